@@ -1,0 +1,51 @@
+"""Print a Markdown table of times and ratios. The exit status is 1 if any result differs from its peer's."""
+
+import argparse
+import importlib
+import re
+import sys
+from pathlib import Path
+
+import cv2
+from threadpoolctl import threadpool_limits
+
+import handcraft as hc
+from benchmarks.harness import Row, time_in_turns
+from handcraft.kernels.threads import thread_count
+
+
+def measure(row: Row, threads: int, seconds: float) -> list[str]:
+    hc.set_threads(threads)
+    cv2.setNumThreads(threads)
+    with threadpool_limits(threads):
+        ours, *peer = time_in_turns([row.ours, row.peer] if row.peer else [row.ours], seconds)
+    return [f"{ours * 1e3:.3g}", *([f"{peer[0] * 1e3:.4g}", f"{peer[0] / ours:.1f}×"] if peer else ["", ""])]
+
+
+def main() -> int:
+    modules = {path.stem.removeprefix("rows_"): path.stem for path in sorted(Path(__file__).parent.glob("rows_*.py"))}
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("groups", nargs="*", help=f"any of {', '.join(modules)}; all by default")
+    parser.add_argument("--only", default="", help="a regular expression that the job must match")
+    parser.add_argument("--threads", type=int, nargs="*", default=sorted({1, thread_count()}), help="none: only check")
+    parser.add_argument("--seconds", type=float, default=0.5, help="time to spend on each figure")
+    options = parser.parse_args()
+
+    header = ["Job", "Peer", "Same result"]
+    for threads in options.threads:
+        header += [f"ms, {threads} thread{'s' * (threads > 1)}", "peer's", "ratio"]
+    print("|", " | ".join(header), "|\n|", " | ".join(["---"] * len(header)), "|")
+    failed = False
+    for group in options.groups or modules:
+        for row in importlib.import_module(f"benchmarks.{modules[group]}").rows():
+            if not re.search(options.only, row.job):
+                continue
+            ours = row.ours()
+            verdict = "" if not (row.agree and row.peer) else "yes" if row.agree(ours, row.peer()) else "NO"
+            failed |= verdict == "NO"
+            figures = [cell for threads in options.threads for cell in measure(row, threads, options.seconds)]
+            print("|", " | ".join([row.job, row.peer_name, verdict, *figures]), "|", flush=True)
+    return int(failed)
+
+
+sys.exit(main())

@@ -1,0 +1,57 @@
+"""Options and output that commands share."""
+
+import re
+from functools import cache
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from handcraft.errors import HandcraftError
+from handcraft.kernels.threads import set_threads
+
+if TYPE_CHECKING:
+    from rich.console import Console
+    from rich.table import Table
+
+Threads = Annotated[
+    int | None, typer.Option("--threads", callback=set_threads, help="Threads to use.", show_default="all cores")
+]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")]
+Seed = Annotated[int, typer.Option(min=0, help="Seed of the random choices.")]
+
+
+@cache
+def console(*, stderr: bool = False) -> "Console":
+    """Results go to standard output and progress to standard error. Users' text is never read as markup."""
+    from rich.console import Console
+
+    made = Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+    if not made.is_terminal:
+        made.width = 400  # a pipe has no edge to wrap at
+    return made
+
+
+def say(message: str) -> None:
+    """Tell the user something on standard error."""
+    console(stderr=True).print(message, soft_wrap=True)
+
+
+def table(*columns: str, text_columns: int = 1, **options: Any) -> "Table":
+    """An empty table whose first columns hold text, and the others numbers."""
+    from rich import box
+    from rich.table import Table
+
+    made = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, **options)
+    for index, column in enumerate(columns):
+        made.add_column(column, justify="left" if index < text_columns else "right", overflow="fold")
+    return made
+
+
+def numbers(option: str, text: str | None, form: str) -> Any:
+    """The whole numbers of an option such as `--window 24x24`, whose `form` is "WxH"."""
+    if text is None:
+        return None
+    parts = re.split(r"\s*[xX×,]\s*", text.strip())
+    if len(parts) != len(re.split("[x,]", form)) or not all(part.isdecimal() for part in parts):
+        raise HandcraftError(f"{option} takes {form} in whole pixels, not {text!r}")
+    return tuple(map(int, parts))

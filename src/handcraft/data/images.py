@@ -1,0 +1,165 @@
+"""Finding and reading image files."""
+
+import os
+import struct
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from PIL import ExifTags, Image, UnidentifiedImageError
+
+from handcraft.errors import HandcraftError, MissingFileError
+from handcraft.files import PathLike
+from handcraft.image.arrays import as_pixels
+from handcraft.kernels.buffers import Array
+
+ImageLike = PathLike | Array | Image.Image
+
+_SUFFIXES = {
+    "JPEG": ".jpg .jpeg .jpe .jfif",
+    "PNG": ".png",
+    "PPM": ".pgm .ppm .pbm .pnm",
+    "BMP": ".bmp",
+    "GIF": ".gif",
+    "TIFF": ".tif .tiff",
+    "WEBP": ".webp",
+    "JPEG2000": ".jp2",
+}
+IMAGE_SUFFIXES = frozenset(" ".join(_SUFFIXES.values()).split())
+_FORMATS = tuple(_SUFFIXES)  # Pillow would otherwise hand PostScript to an outside program
+_UPRIGHT = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+
+
+class ImageHeader(NamedTuple):
+    size: tuple[int, int]  # (width, height) once upright
+    orientation: int  # EXIF's, 1 to 8; from 5 on, the stored pixels have width and height swapped
+    format: str
+
+
+def read_image(path: PathLike, *, bits: int | None = None) -> Array:
+    """Read an image file as upright uint8: (h, w) if grey, else (h, w, 3) RGB.
+
+    Transparency is laid on white. A 16-bit file is scaled from 0..65535, or from 0..2**bits - 1: pass `bits=12` for
+    a 12-bit camera's files.
+    """
+    return np.array(load_image(Path(path), bits))
+
+
+def load_image(image: ImageLike, bits: int | None = None) -> Array:
+    """A path, an array or a Pillow image as standard pixels (see `as_pixels`)."""
+    if isinstance(image, Image.Image):
+        return as_pixels(_values(_upright(image)), bits)
+    if not isinstance(image, str | os.PathLike):
+        return as_pixels(image, bits)
+    values = read_values(image)
+    try:
+        return as_pixels(values, bits)
+    except HandcraftError as error:
+        raise HandcraftError(f"{image}: {error}") from None
+
+
+def read_values(path: PathLike) -> Array:
+    """A file's upright values at their own depth."""
+    with _opened(path) as picture:
+        tiles = picture.tile
+        values = _values(_upright(picture))
+    if not tiles or not _raw_mode(tiles[0].args).startswith(("RGB;16", "RGBA;16", "RGBX;16")):
+        return values
+    with _opened(path) as picture:  # Pillow keeps the high bytes of 16-bit colour; swapping the order gives the low
+        picture.tile = [tile._replace(args=_swapped(tile.args)) for tile in picture.tile]
+        return values.astype(np.uint16) << 8 | _values(_upright(picture))
+
+
+def read_header(path: PathLike) -> ImageHeader:
+    with _opened(path) as picture:
+        # Asking a PNG for EXIF that it has not shown yet would decode all of it.
+        orientation = _orientation(picture) if picture.format != "PNG" or "exif" in picture.info else 1
+        turned = orientation >= 5 and picture.format != "TIFF"  # Pillow gives a TIFF's size upright
+        return ImageHeader((picture.height, picture.width) if turned else picture.size, orientation, picture.format)
+
+
+def is_hidden(name: str) -> bool:
+    return name.startswith(".") or name == "__MACOSX"
+
+
+def list_images(folder: PathLike) -> list[Path]:
+    """The image files in and below `folder`, sorted, without hidden ones."""
+    found, seen = [], set()
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        real = os.path.realpath(parent)
+        folders[:] = [] if real in seen else sorted(name for name in folders if not is_hidden(name))
+        if real not in seen:  # a link may lead back up
+            paths = (Path(parent, name) for name in sorted(names) if not is_hidden(name))
+            found += [path for path in paths if path.suffix.lower() in IMAGE_SUFFIXES]
+        seen.add(real)
+    return found
+
+
+def expand_inputs(inputs: Iterable[PathLike]) -> list[Path]:
+    """Files as they are, and folders as their images."""
+    paths = []
+    for path in map(Path, inputs):
+        found = list_images(path) if path.is_dir() else [path]
+        if not found:
+            raise HandcraftError(f"{path}: no images in this folder")
+        paths += found
+    return paths
+
+
+@contextmanager
+def _opened(path: PathLike) -> Iterator[Any]:
+    try:
+        with Image.open(path, formats=_FORMATS) as picture:
+            yield picture
+    except FileNotFoundError:
+        raise MissingFileError(f"{path}: no such file") from None
+    except UnidentifiedImageError:
+        cause = "the file is empty" if Path(path).stat().st_size == 0 else f"not an image ({', '.join(_FORMATS)})"
+        raise HandcraftError(f"{path}: {cause}") from None
+    except (OSError, ValueError, SyntaxError, EOFError, TypeError, struct.error, Image.DecompressionBombError) as error:
+        raise HandcraftError(f"{path}: cannot read the image: {getattr(error, 'strerror', None) or error}") from error
+
+
+def _orientation(picture: Image.Image) -> int:
+    value = picture.getexif().get(ExifTags.Base.Orientation)
+    return int(value) if value in _UPRIGHT else 1
+
+
+def _upright(picture: Image.Image) -> Image.Image:
+    picture.load()  # turns a TIFF itself, and drops its tag
+    orientation = _orientation(picture)
+    return picture.transpose(_UPRIGHT[orientation]) if orientation > 1 else picture
+
+
+def _values(picture: Image.Image) -> Array:
+    if picture.mode.startswith("I"):
+        values = np.asarray(picture)
+        if values.min(initial=0) < 0 or values.max(initial=0) > 65535:
+            raise HandcraftError("its values lie outside 0..65535")
+        return values.astype(np.uint16)
+    if picture.mode == "F":
+        return np.asarray(picture)
+    mode = ("L" if picture.mode in ("1", "L", "LA") else "RGB") + ("A" if picture.has_transparency_data else "")
+    return np.asarray(picture if picture.mode == mode else picture.convert(mode))
+
+
+def _raw_mode(arguments: Any) -> str:
+    return str(arguments[0] if isinstance(arguments, tuple) else arguments)
+
+
+def _swapped(arguments: Any) -> Any:
+    mode = _raw_mode(arguments)
+    little = mode.endswith("L") or (mode.endswith("N") and sys.byteorder == "little")
+    mode = mode[:-1] + ("B" if little else "L")
+    return (mode, *arguments[1:]) if isinstance(arguments, tuple) else mode

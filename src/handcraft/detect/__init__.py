@@ -1,0 +1,1 @@
+"""Sliding a scorer over a pyramid, and turning its hits into boxes."""

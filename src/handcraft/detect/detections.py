@@ -1,0 +1,52 @@
+"""What a detector returns, and how boxes are compared."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from handcraft.errors import HandcraftError
+from handcraft.kernels.buffers import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Detections:
+    """The objects found in one image, best first. Index it with a mask, a slice or a number to get a subset."""
+
+    boxes: Array  # (n, 4) float x1 y1 x2 y2, in pixels
+    scores: Array  # (n,) in 0..1
+    labels: Array  # (n,) str
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "boxes", np.asarray(self.boxes, np.float64).reshape(-1, 4))
+        object.__setattr__(self, "scores", np.asarray(self.scores, np.float64).reshape(-1))
+        object.__setattr__(self, "labels", np.asarray(self.labels, np.str_).reshape(-1))
+        if not len(self.boxes) == len(self.scores) == len(self.labels):
+            raise HandcraftError(f"{len(self.boxes)} boxes, {len(self.scores)} scores and {len(self.labels)} labels")
+
+    def __len__(self) -> int:
+        return len(self.scores)
+
+    def __getitem__(self, which: Any) -> "Detections":
+        return Detections(self.boxes[which], self.scores[which], self.labels[which])
+
+    def records(self) -> list[dict[str, Any]]:
+        """One plain dictionary for each object, as `--json` prints them."""
+        rows = zip(self.boxes.round(2).tolist(), self.scores.round(6).tolist(), self.labels.tolist(), strict=True)
+        return [{"box": box, "score": score, "label": label} for box, score, label in rows]
+
+
+def areas(boxes: Array) -> Array:
+    return (boxes[:, 2] - boxes[:, 0]) * (boxes[:, 3] - boxes[:, 1])
+
+
+def intersections(first: Array, second: Array) -> Array:
+    """The area that each box of `first` (rows) shares with each of `second` (columns)."""
+    sides = np.minimum(first[:, None, 2:], second[:, 2:]) - np.maximum(first[:, None, :2], second[:, :2])
+    return np.maximum(sides[..., 0], 0) * np.maximum(sides[..., 1], 0)
+
+
+def iou(first: Array, second: Array) -> Array:
+    """Intersection over union of each box of `first` (rows) with each of `second` (columns)."""
+    shared = intersections(first, second)
+    return shared / np.maximum(areas(first)[:, None] + areas(second) - shared, 1e-12)

@@ -1,0 +1,1 @@
+"""Features: each a frozen set of settings, and its kernels."""

@@ -1,0 +1,1 @@
+"""Pixel operations: the array boundary, grey, resizing and integral images."""

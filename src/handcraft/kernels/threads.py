@@ -1,0 +1,95 @@
+"""One pool of threads for all kernels. Results come in input order, whatever the number of threads."""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
+from typing import Any, TypeVar
+
+from handcraft.errors import whole_number
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+MAX_THREADS = 1024
+_chosen: int | None = None
+_state = threading.local()
+
+
+def set_threads(count: int | None) -> None:
+    """Use at most `count` threads from now on. None means all usable cores, which is the default."""
+    global _chosen
+    _chosen = None if count is None else whole_number("threads", count, 1, MAX_THREADS)
+
+
+def thread_count() -> int:
+    """The threads that the caller may use: one, if it is itself a share of parallel work."""
+    if getattr(_state, "busy", False):
+        return 1
+    return _chosen or (len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1)
+
+
+@cache
+def _pool(workers: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(workers, "handcraft", initializer=setattr, initargs=(_state, "busy", True))
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)  # a child inherits the pool but not its threads
+
+
+def parallel_map(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
+    """`function` of each item. The caller works too, so a short job never waits for a thread to wake."""
+    threads = thread_count()
+    if threads == 1 or len(items) < 2:
+        return [function(item) for item in items]
+    results: list[Any] = [None] * len(items)
+    waiting = deque(range(len(items)))
+
+    def work() -> None:
+        try:
+            while True:
+                try:
+                    index = waiting.popleft()
+                except IndexError:
+                    return
+                results[index] = function(items[index])
+        finally:
+            waiting.clear()  # after an error or Ctrl-C, the others stop too
+
+    helpers = [_pool(threads).submit(work) for _ in range(min(threads, len(items)) - 1)]
+    _state.busy = True
+    try:
+        work()
+    finally:
+        _state.busy = False
+    for helper in helpers:
+        if not helper.cancel():
+            helper.result()
+    return results
+
+
+def parallel_stream(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    """`function` of each item, lazily, with only a few items in hand at a time."""
+    threads = thread_count()
+    if threads == 1:
+        yield from map(function, items)
+        return
+    pending: deque[Future[R]] = deque()
+    try:
+        for item in items:
+            pending.append(_pool(threads).submit(function, item))
+            if len(pending) > 2 * threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        for future in pending:
+            future.cancel()
+
+
+def chunks(count: int, size: int) -> list[slice]:
+    """Slices of at most `size` that cover `count` items."""
+    return [slice(start, min(start + size, count)) for start in range(0, count, size)]

@@ -1,0 +1,1 @@
+"""Learning algorithms: flat arrays in, flat arrays out."""

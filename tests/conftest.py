@@ -1,0 +1,15 @@
+import pytest
+from hypothesis import HealthCheck, settings
+
+import handcraft as hc
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, max_examples=40, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _default_threads():
+    yield
+    hc.set_threads(None)
