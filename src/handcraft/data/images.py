@@ -30,6 +30,7 @@ _SUFFIXES = {
 }
 IMAGE_SUFFIXES = frozenset(" ".join(_SUFFIXES.values()).split())
 _FORMATS = tuple(_SUFFIXES)  # Pillow would otherwise hand PostScript to an outside program
+_PREVIEW_SIZE = (96, 96)
 _UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -72,9 +73,9 @@ def load_image(image: ImageLike, bits: int | None = None) -> Array:
 def read_values(path: PathLike) -> Array:
     """A file's upright values at their own depth."""
     with _opened(path) as picture:
-        tiles = picture.tile
+        deep_colour = _is_deep_colour(picture)
         values = _values(_upright(picture))
-    if not tiles or not _raw_mode(tiles[0].args).startswith(("RGB;16", "RGBA;16", "RGBX;16")):
+    if not deep_colour:
         return values
     with _opened(path) as picture:  # Pillow keeps the high bytes of 16-bit colour; swapping the order gives the low
         picture.tile = [tile._replace(args=_swapped(tile.args)) for tile in picture.tile]
@@ -83,27 +84,44 @@ def read_values(path: PathLike) -> Array:
 
 def read_header(path: PathLike) -> ImageHeader:
     with _opened(path) as picture:
-        # Asking a PNG for EXIF that it has not shown yet would decode all of it.
-        orientation = _orientation(picture) if picture.format != "PNG" or "exif" in picture.info else 1
-        turned = orientation >= 5 and picture.format != "TIFF"  # Pillow gives a TIFF's size upright
-        return ImageHeader((picture.height, picture.width) if turned else picture.size, orientation, picture.format)
+        return _header(picture)
+
+
+def read_preview(path: PathLike) -> tuple[ImageHeader, Array]:
+    """A file's header and upright values. All of it is decoded, but a large JPEG only at reduced size."""
+    with _opened(path) as picture:
+        if picture.format == "PNG" and not _is_deep_colour(picture):
+            picture.load()  # its EXIF may follow the pixels
+        header = _header(picture)
+        if not _is_deep_colour(picture):
+            picture.draft(None, _PREVIEW_SIZE)
+            return header, _values(_upright(picture))
+    return header, read_values(path)
 
 
 def is_hidden(name: str) -> bool:
     return name.startswith(".") or name == "__MACOSX"
 
 
-def list_images(folder: PathLike) -> list[Path]:
-    """The image files in and below `folder`, sorted, without hidden ones."""
+def is_image(path: Path) -> bool:
+    return path.suffix.lower() in IMAGE_SUFFIXES
+
+
+def list_files(folder: PathLike) -> list[Path]:
+    """The files in and below `folder`, sorted, without hidden ones."""
     found, seen = [], set()
     for parent, folders, names in os.walk(folder, followlinks=True):
-        real = os.path.realpath(parent)
+        real, base = os.path.realpath(parent), Path(parent)
         folders[:] = [] if real in seen else sorted(name for name in folders if not is_hidden(name))
         if real not in seen:  # a link may lead back up
-            paths = (Path(parent, name) for name in sorted(names) if not is_hidden(name))
-            found += [path for path in paths if path.suffix.lower() in IMAGE_SUFFIXES]
+            found += [base / name for name in sorted(names) if not is_hidden(name)]
         seen.add(real)
     return found
+
+
+def list_images(folder: PathLike) -> list[Path]:
+    """The image files in and below `folder`, sorted, without hidden ones."""
+    return list(filter(is_image, list_files(folder)))
 
 
 def expand_inputs(inputs: Iterable[PathLike]) -> list[Path]:
@@ -129,6 +147,17 @@ def _opened(path: PathLike) -> Iterator[Any]:
         raise HandcraftError(f"{path}: {cause}") from None
     except (OSError, ValueError, SyntaxError, EOFError, TypeError, struct.error, Image.DecompressionBombError) as error:
         raise HandcraftError(f"{path}: cannot read the image: {getattr(error, 'strerror', None) or error}") from error
+
+
+def _header(picture: Any) -> ImageHeader:
+    # Asking a PNG for EXIF that it has not shown yet would decode all of it.
+    orientation = _orientation(picture) if picture.format != "PNG" or "exif" in picture.info else 1
+    turned = orientation >= 5 and picture.format != "TIFF"  # Pillow gives a TIFF's size upright
+    return ImageHeader((picture.height, picture.width) if turned else picture.size, orientation, picture.format)
+
+
+def _is_deep_colour(picture: Any) -> bool:
+    return bool(picture.tile) and _raw_mode(picture.tile[0].args).startswith(("RGB;16", "RGBA;16", "RGBX;16"))
 
 
 def _orientation(picture: Image.Image) -> int:

@@ -1,0 +1,1 @@
+"""One file for each annotation format. Each yields raw records, and leaves checks and repairs to `checks`."""

@@ -1,0 +1,100 @@
+"""What an annotation file says, before anything is checked against the images."""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from handcraft.data.text import finite_numbers
+from handcraft.errors import HandcraftError
+from handcraft.kernels.buffers import Array
+
+Corners = tuple[float, float, float, float]
+
+
+class RawBox(NamedTuple):
+    place: str  # the file, and the line or object
+    label: str  # empty if the file names none
+    corners: Corners | None  # None for an object whose box could not be read
+    ignored: bool = False
+    crowd: bool = False
+    fault: str = ""  # why it could not
+
+
+@dataclass(eq=False)
+class Record:
+    """One image, as an annotation file describes it."""
+
+    format: str
+    place: str
+    image: Path | Array | None  # None if it was not found
+    fault: str = ""  # why it was not
+    boxes: list[RawBox] = field(default_factory=list)
+    size: tuple[int, int] | None = None  # (width, height), if the file declares it
+    fractions: bool = False  # corners are shares of the width and height
+    split: str = ""
+    remark: str = ""  # a kind of note to count this image under, if it is used
+
+    def add(
+        self,
+        place: str,
+        label: Any,
+        shape: Callable[[Any], Corners],
+        values: Any,
+        *,
+        ignored: bool = False,
+        crowd: bool = False,
+    ) -> None:
+        """Add the box `shape(values)`. If that fails, remember that the image has an object somewhere."""
+        name = "" if label is None else str(label).strip()
+        try:
+            self.boxes.append(RawBox(place, name, shape(values), ignored or crowd, crowd))
+        except HandcraftError as error:
+            self.boxes.append(RawBox(place, name, None, fault=str(error)))
+
+
+def declared_size(width: Any, height: Any) -> tuple[int, int] | None:
+    """A declared image size, or None for the zeros and blanks that tools write when they don't know it."""
+    try:
+        across, down = map(round, finite_numbers((width, height)))
+    except HandcraftError:
+        return None
+    return (across, down) if across > 0 and down > 0 else None
+
+
+def from_corners(values: Any) -> Corners:
+    if not isinstance(values, list | tuple) or len(values) != 4:
+        raise HandcraftError(f"a box needs four numbers, not {values!r:.60}")
+    x1, y1, x2, y2 = finite_numbers(values)
+    return x1, y1, x2, y2
+
+
+def from_corner_and_size(values: Any) -> Corners:
+    x, y, width, height = from_corners(values)
+    return x, y, x + width, y + height
+
+
+def from_centre_and_size(values: Any) -> Corners:
+    x, y, width, height = from_corners(values)
+    return x - width / 2, y - height / 2, x + width / 2, y + height / 2
+
+
+def from_outline(values: Iterable[Any]) -> Corners:
+    """The box that encloses the points x, y, x, y, ..."""
+    numbers = finite_numbers(values)
+    if len(numbers) < 4 or len(numbers) % 2:
+        raise HandcraftError(f"an outline needs two or more x, y pairs, not {len(numbers)} numbers")
+    return min(numbers[::2]), min(numbers[1::2]), max(numbers[::2]), max(numbers[1::2])
+
+
+def turned(corners: Corners, degrees: Any, *, ellipse: bool = False) -> Corners:
+    """The box that encloses a rectangle, or the ellipse within it, once turned about its centre."""
+    angle = math.radians(finite_numbers([degrees or 0])[0])
+    if not angle:
+        return corners
+    x1, y1, x2, y2 = corners
+    cos, sin, width, height = abs(math.cos(angle)), abs(math.sin(angle)), abs(x2 - x1), abs(y2 - y1)
+    reaches = (width * cos, height * sin), (width * sin, height * cos)
+    sides = [math.hypot(*reach) if ellipse else sum(reach) for reach in reaches]
+    return from_centre_and_size([(x1 + x2) / 2, (y1 + y2) / 2, *sides])

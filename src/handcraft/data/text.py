@@ -1,0 +1,60 @@
+"""Reading the bytes, text and numbers of annotation files, with errors that name the file."""
+
+import json
+import math
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from handcraft.errors import HandcraftError, MissingFileError
+from handcraft.files import PathLike
+
+
+def read_bytes(path: PathLike) -> bytes:
+    try:
+        return Path(path).read_bytes()
+    except FileNotFoundError:
+        raise MissingFileError(f"{path}: no such file") from None
+    except OSError as error:
+        raise HandcraftError(f"{path}: cannot read: {error.strerror or error}") from error
+
+
+def read_text(path: Path) -> str:
+    try:
+        return read_bytes(path).decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise HandcraftError(f"{path}: not UTF-8 text (byte {error.start}); save it as UTF-8") from None
+
+
+def read_lines(path: Path) -> Iterator[tuple[str, str]]:
+    """The place and the stripped text of each line that is neither blank nor a comment."""
+    for number, line in enumerate(map(str.strip, read_text(path).splitlines()), 1):
+        if line and not line.startswith("#"):
+            yield f"{path}, line {number}", line
+
+
+def read_json(path: Path) -> Any:
+    content = read_bytes(path)
+    try:
+        return json.loads(content)
+    except (ValueError, RecursionError) as error:
+        raise HandcraftError(f"{path}: not valid JSON: {error}") from None
+
+
+def finite_numbers(values: Iterable[Any]) -> list[float]:
+    """`values` as floats. The error names the value, and the caller adds the place."""
+    numbers = []
+    for value in values:
+        try:
+            number = math.nan if isinstance(value, bool) else float(value)
+        except (TypeError, ValueError, OverflowError):
+            number = math.nan
+        if not math.isfinite(number):
+            raise HandcraftError("a number is missing" if value in (None, "") else f"{value!r:.40} is not a number")
+        numbers.append(number)
+    return numbers
+
+
+def is_set(flag: Any) -> bool:
+    """Whether a flag such as `difficult` is on, however it is spelled."""
+    return str(flag).strip().lower() in ("1", "1.0", "true", "yes")
