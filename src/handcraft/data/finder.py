@@ -3,7 +3,7 @@
 import os
 import unicodedata
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, takewhile
 from pathlib import Path, PurePosixPath
 from urllib.parse import unquote
 
@@ -12,7 +12,7 @@ from handcraft.data.records import Record
 from handcraft.data.splits import split_of_file, split_of_folder, split_of_folders
 from handcraft.errors import HandcraftError
 
-_IMAGE_FOLDERS = ("images", "image", "imgs", "img", "jpegimages", "pngimages", "photos")
+IMAGE_FOLDERS = ("images", "image", "imgs", "img", "jpegimages", "pngimages", "photos")
 
 
 class ImageFinder:
@@ -83,8 +83,8 @@ def _places_around(folder: Path) -> list[tuple[Path, bool]]:
     """Folders to search, each with whether to search below it. A whole parent could be a whole disk."""
     parent = above(folder)
     places = [(folder, False), (folder, True)]
-    places += [(path, True) for path in children(parent) if path.name.lower() in _IMAGE_FOLDERS]
-    places += [(path / folder.name, True) for path in children(above(parent)) if path.name.lower() in _IMAGE_FOLDERS]
+    places += [(path, True) for path in children(parent) if path.name.lower() in IMAGE_FOLDERS]
+    places += [(path / folder.name, True) for path in children(above(parent)) if path.name.lower() in IMAGE_FOLDERS]
     places.append((parent, False))
     if not split_of_folder(folder.name):  # annotations/instances_val2017.json beside val2017/
         places += [(path, True) for path in children(parent) if split_of_folder(path.name)]
@@ -95,7 +95,8 @@ def _only(found: list[Path], name: Path, split: str) -> Path:
     """The candidate whose folders agree best with the written path, and then with the annotation's split."""
 
     def agreement(path: Path) -> tuple[int, bool]:
-        shared = os.path.commonprefix([path.parent.parts[::-1], name.parent.parts[::-1]])
+        pairs = zip(reversed(path.parent.parts), reversed(name.parent.parts), strict=False)
+        shared = list(takewhile(lambda pair: pair[0] == pair[1], pairs))
         return len(shared), bool(split) and split_of_folders(path.parent.parts[-2:]) == split
 
     best, *others = sorted(found, key=agreement, reverse=True)

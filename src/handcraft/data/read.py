@@ -5,7 +5,10 @@ from pathlib import Path
 
 from handcraft.data.checks import check_records
 from handcraft.data.dataset import Dataset
+from handcraft.data.finder import ImageFinder
 from handcraft.data.formats.crops import CROPS
+from handcraft.data.formats.lists import read_image_list
+from handcraft.data.formats.vec import VEC
 from handcraft.data.images import is_image, list_images
 from handcraft.data.notes import Notes
 from handcraft.data.recognise import read_records
@@ -39,7 +42,7 @@ def read_dataset(
     if not records:
         raise notes.error(f"{path}: no annotated images or crops found")
     format = records[0].format
-    crops = format in (CROPS, "vec")
+    crops = format in (CROPS, VEC)
     if object_box is not None:
         if not crops:
             raise HandcraftError(
@@ -59,8 +62,11 @@ def read_dataset(
 def read_backgrounds(path: PathLike) -> Dataset:
     """Read images that hold none of the objects: a folder, one image, or a list such as OpenCV's `bg.txt`."""
     location, notes = _existing(path), Notes()
-    images = list_images(location) if location.is_dir() else [location]
-    records = [Record("backgrounds", str(image), image) for image in images if is_image(image)]
+    if location.is_dir() or is_image(location):
+        images = list_images(location) if location.is_dir() else [location]
+        records = [Record("backgrounds", str(image), image) for image in images]
+    else:
+        records = read_image_list(location, ImageFinder())
     samples = check_records(merge_repeats(records), (), notes, crops=False)
     if not samples:
         raise notes.error(f"{path}: no usable background images")

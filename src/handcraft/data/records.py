@@ -46,12 +46,16 @@ class Record:
         ignored: bool = False,
         crowd: bool = False,
     ) -> None:
-        """Add the box `shape(values)`. If that fails, remember that the image has an object somewhere."""
+        """Add the box `shape(values)`. If that fails, it is lost."""
         name = "" if label is None else str(label).strip()
         try:
             self.boxes.append(RawBox(place, name, shape(values), ignored or crowd, crowd))
         except HandcraftError as error:
-            self.boxes.append(RawBox(place, name, None, fault=str(error)))
+            self.lose(place, str(error), name)
+
+    def lose(self, place: str, fault: str, label: str = "") -> None:
+        """Remember an object whose box cannot be read, so that it is never taken for background."""
+        self.boxes.append(RawBox(place, label, None, fault=fault))
 
 
 def declared_size(width: Any, height: Any) -> tuple[int, int] | None:

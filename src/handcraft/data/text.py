@@ -41,6 +41,13 @@ def read_json(path: Path) -> Any:
         raise HandcraftError(f"{path}: not valid JSON: {error}") from None
 
 
+def json_objects(path: Path, content: dict[str, Any], key: str) -> list[dict[str, Any]]:
+    entries = content.get(key) or []
+    if not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):
+        raise HandcraftError(f'{path}: "{key}" must be a list of objects')
+    return entries
+
+
 def finite_numbers(values: Iterable[Any]) -> list[float]:
     """`values` as floats. The error names the value, and the caller adds the place."""
     numbers = []

@@ -86,6 +86,7 @@ class DetectorEvaluation:
     overall: Curve  # the scored classes together
     iou: float
     threshold: float  # at which `precision` and `recall` are taken
+    split: str = ""  # which of the set's own splits was scored
     notes: tuple[str, ...] = ()
 
     @property
@@ -112,6 +113,7 @@ class DetectorEvaluation:
         """The figures as plain values, as `--json` prints them."""
         return {
             "images": self.overall.images,
+            "split": self.split,
             "iou": self.iou,
             "threshold": self.threshold,
             **self.overall.summary(self.threshold),

@@ -6,14 +6,13 @@ from typing import Any
 from handcraft.data.finder import ImageFinder
 from handcraft.data.notes import Notes
 from handcraft.data.records import Corners, Record, declared_size, from_corner_and_size, from_outline, turned
-from handcraft.data.text import is_set
-from handcraft.errors import HandcraftError
+from handcraft.data.text import is_set, json_objects
 
 
 def read_coco(file: Path, content: dict[str, Any], finder: ImageFinder, notes: Notes) -> list[Record]:
-    categories = {_id(entry.get("id")): entry.get("name") for entry in _entries(file, content, "categories")}
+    categories = {_id(entry.get("id")): entry.get("name") for entry in json_objects(file, content, "categories")}
     records: dict[str, Record] = {}
-    for image in _entries(file, content, "images"):
+    for image in json_objects(file, content, "images"):
         key, name = _id(image.get("id")), image.get("file_name") or image.get("path") or image.get("coco_url")
         place = f"{file}, image {key}"
         if key in records:
@@ -21,13 +20,13 @@ def read_coco(file: Path, content: dict[str, Any], finder: ImageFinder, notes: N
         else:
             records[key] = finder.record("COCO", place, file, name)
             records[key].size = declared_size(image.get("width"), image.get("height"))
-    for number, annotation in enumerate(_entries(file, content, "annotations"), 1):
+    for number, annotation in enumerate(json_objects(file, content, "annotations"), 1):
         place = f"{file}, annotation {annotation.get('id', f'number {number}')}"
         image_id, category = _id(annotation.get("image_id")), _id(annotation.get("category_id"))
         if image_id not in records:
             notes.add("Annotations of unknown images, skipped", f"{place}: image_id {image_id}")
         elif categories and category not in categories:
-            records[image_id].add(place, "", _unknown_category, category)
+            records[image_id].lose(place, f"category_id {category} is not among the categories")
         else:
             label = categories.get(category) or annotation.get("category_id")
             ignored, crowd = is_set(annotation.get("ignore")), is_set(annotation.get("iscrowd"))
@@ -35,19 +34,8 @@ def read_coco(file: Path, content: dict[str, Any], finder: ImageFinder, notes: N
     return list(records.values())
 
 
-def _entries(file: Path, content: dict[str, Any], key: str) -> list[dict[str, Any]]:
-    entries = content.get(key) or []
-    if not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):
-        raise HandcraftError(f'{file}: "{key}" must be a list of objects')
-    return entries
-
-
 def _id(value: Any) -> str:
     return str(value).removesuffix(".0")  # 7, 7.0 and "7" are one id
-
-
-def _unknown_category(category: str) -> Corners:
-    raise HandcraftError(f"category_id {category} is not among the categories")
 
 
 def _box(annotation: dict[str, Any]) -> Corners:

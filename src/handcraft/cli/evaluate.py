@@ -1,0 +1,50 @@
+"""`handcraft evaluate`."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from handcraft.cli.common import Json, Threads, console, table
+
+if TYPE_CHECKING:
+    from handcraft.evaluation.boxes import DetectorEvaluation
+
+
+def evaluate(
+    model: Annotated[str, typer.Argument(help="A bundled model's name, a model file or an OpenCV cascade.")],
+    data: Annotated[Path, typer.Argument(help="An annotated set. Its test split is used, if it has one.")],
+    iou: Annotated[float, typer.Option(help="The overlap at which a detection is right.")] = 0.5,
+    as_json: Json = False,
+    threads: Threads = None,
+) -> None:
+    """Measure a model on annotated images."""
+    from handcraft.evaluation.evaluate import evaluate as measure
+
+    result = measure(model, data, iou=iou)
+    if as_json:
+        print(json.dumps(result.summary()))
+    else:
+        show_evaluation(result)
+
+
+def show_evaluation(result: "DetectorEvaluation") -> None:
+    summary = result.summary()
+    rates = summary["recall_by_false_positives_per_image"]
+    figures = table("Class", "Objects", "AP", "Precision", "Recall", *(f"R@{rate}" for rate in rates))
+    for label, row in summary["classes"].items():
+        figures.add_row(label, *_cells(row))
+    if len(summary["classes"]) > 1:
+        figures.add_section()
+        figures.add_row("all", *_cells(summary))
+    split = f" of the {result.split} split" if result.split else ""
+    console().print(f"AP {result.average_precision:.3f} at IoU {result.iou:g}, on {summary['images']} images{split}\n")
+    console().print(figures)
+    console().print(f"\nPrecision and recall are at the model's threshold, {result.threshold:.3g}.")
+    console().print("R@x is the recall at x false positives per image.")
+
+
+def _cells(row: dict[str, Any]) -> list[str]:
+    shares = row["average_precision"], row["precision"], row["recall"]
+    return [str(row["objects"]), *(f"{x:.3f}" for x in (*shares, *row["recall_by_false_positives_per_image"].values()))]

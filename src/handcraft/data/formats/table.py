@@ -1,0 +1,118 @@
+"""A CSV file with one box in each row."""
+
+import csv
+import io
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from handcraft.data.finder import ImageFinder
+from handcraft.data.images import is_image
+from handcraft.data.records import (
+    Corners,
+    Record,
+    declared_size,
+    from_centre_and_size,
+    from_corner_and_size,
+    from_corners,
+)
+from handcraft.data.splits import split_of_folder
+from handcraft.data.text import is_set, read_text
+from handcraft.errors import HandcraftError
+
+_NAMES = {  # in order of preference, without case or punctuation
+    "image": "filename imagepath filepath path imagename imagefile file image imgpath imgname img imageid frame",
+    "label": "classname labelname categoryname class label category name classid categoryid",
+    "left": "xmin x1 left xtl minx bboxx bboxleft x0 x",
+    "top": "ymin y1 top ytl miny bboxy bboxtop y0 y",
+    "right": "xmax x2 right xbr maxx",
+    "bottom": "ymax y2 bottom ybr maxy",
+    "middle x": "xcenter xcentre centerx centrex cx xc",
+    "middle y": "ycenter ycentre centery centrey cy yc",
+    "width": "bboxwidth boxwidth bboxw w width",
+    "height": "bboxheight boxheight bboxh h height",
+    "image width": "imagewidth imgwidth imgw width",
+    "image height": "imageheight imgheight imgh height",
+    "ignored": "difficult ignore",
+    "crowd": "iscrowd isgroupof",
+    "split": "split subset set",
+}
+_SHAPES = (
+    (("left", "top", "right", "bottom"), from_corners),
+    (("middle x", "middle y", "width", "height"), from_centre_and_size),
+    (("left", "top", "width", "height"), from_corner_and_size),
+)
+_WITHOUT_HEADER = ["image", "x1", "y1", "x2", "y2", "class"]  # Keras RetinaNet's
+_TITLE_LINES = 10
+_LARGEST_FRACTION = 1.05
+
+
+class _Layout(NamedTuple):
+    columns: dict[str, int]
+    box: list[int]
+    shape: Callable[[Any], Corners]
+    header: list[str]
+
+
+def read_table(file: Path, finder: ImageFinder) -> list[Record]:
+    """Nothing, if the file has no columns for an image and a box."""
+    text = read_text(file)
+    for delimiter in ",;\t|":
+        reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
+        try:
+            rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader if "".join(row).strip()]
+        except csv.Error as error:
+            raise HandcraftError(f"{file}, line {reader.line_num}: {error}") from None
+        for index, (_, row) in enumerate(rows[:_TITLE_LINES]):
+            if layout := _layout(row):
+                return _records(file, rows[index + 1 :], layout, finder)
+        first = rows[0][1] if rows else []
+        if len(first) == len(_WITHOUT_HEADER) and is_image(Path(first[0])) and (layout := _layout(_WITHOUT_HEADER)):
+            records = _records(file, rows, layout, finder)
+            records[0].remark = "Tables without a header, read as image, x1, y1, x2, y2, class, from this image on"
+            return records
+    return []
+
+
+def _layout(header: list[str]) -> _Layout | None:
+    names = [re.sub(r"\(.*\)|[^a-z0-9]", "", name.lower()) for name in header]
+    if {"x0", "y0", "x1", "y1"} <= set(names):
+        names = [{"x1": "xmax", "y1": "ymax"}.get(name, name) for name in names]
+    columns = {
+        role: names.index(name) for role, known in _NAMES.items() for name in reversed(known.split()) if name in names
+    }
+    for roles, shape in _SHAPES:
+        if {"image", *roles} <= columns.keys():
+            box = [columns[role] for role in roles]
+            return _Layout({role: at for role, at in columns.items() if at not in box}, box, shape, header)
+    return None
+
+
+def _records(file: Path, rows: list[tuple[int, list[str]]], layout: _Layout, finder: ImageFinder) -> list[Record]:
+    records: dict[str, Record] = {}
+    for line, row in rows:
+        if row == layout.header:  # files that were joined
+            continue
+        place, cells = f"{file}, line {line}", row + [""] * (len(layout.header) - len(row))
+        value = {role: cells[at] for role, at in layout.columns.items()}
+        if value["image"] not in records:
+            records[value["image"]] = record = finder.record("CSV", place, file, value["image"])
+            record.size = declared_size(value.get("image width"), value.get("image height"))
+            record.split = split_of_folder(value.get("split", ""))
+        record, label = records[value["image"]], value.get("label", "")
+        box = [_with_decimal_point(cells[at]) for at in layout.box]
+        if any(row[len(layout.header) :]):
+            record.lose(place, f"it has {len(row)} cells under {len(layout.header)} columns")
+        elif any(box) or label or len(row) not in (1, len(layout.header)):  # an image alone is a background
+            ignored, crowd = is_set(value.get("ignored")), is_set(value.get("crowd"))
+            record.add(place, label, layout.shape, box, ignored=ignored, crowd=crowd)
+    largest = max((max(box.corners) for r in records.values() for box in r.boxes if box.corners), default=0)
+    for record in records.values():
+        record.fractions = largest <= _LARGEST_FRACTION
+    return list(records.values())
+
+
+def _with_decimal_point(number: str) -> str:
+    """1,234 could be either a thousand or a fraction, so it stays as it is and is refused."""
+    return number if re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", number) else number.replace(",", ".")
