@@ -1,0 +1,138 @@
+"""Joint histograms of colours."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from handcraft.data.images import ImageLike
+from handcraft.errors import HandcraftError, one_of, whole_number
+from handcraft.features.base import Feature, is_batch
+from handcraft.features.color_counts import BIAS, RUN, count_colours
+from handcraft.features.pairs import whole_pair
+from handcraft.image.hsv import HUES, to_hsv
+from handcraft.image.lab import to_lab
+from handcraft.kernels.buffers import Array, frozen, scratch
+from handcraft.kernels.threads import chunks, parallel_map
+
+_DEFAULT_BINS = {"hs": (30, 32), "hsv": (8, 4, 4), "rgb": (8, 8, 8), "lab": (8, 8, 8)}
+_MAX_VALUES = 1 << 24  # places are computed in float32
+_BAND_PIXELS = 1 << 19
+_NO_MASK = frozen(np.empty((0, 0), np.uint8))
+
+
+class _Binning(NamedTuple):
+    scales: Array  # empty if multiplying cannot reproduce the tables
+    tables: Array
+    copies: int
+
+
+@dataclass(frozen=True)
+class ColorHistogram(Feature):
+    """The share of the pixels in each bin of a colour space, equal to OpenCV's counts divided by their sum.
+
+    Invariant to rotation, mirroring and any other rearrangement of the pixels, and nearly to scale; the price is that
+    it knows nothing of shape or texture. A grid buys back coarse layout and gives up that invariance. "hs" also
+    ignores brightness, so it cannot tell black from white. A change in the colour of the light changes every space.
+
+    Args:
+        space: "hs" (hue and saturation), "hsv", "rgb" or "lab". The first channel varies slowest in the vector.
+        bins: for each channel, or one number for all. By default (30, 32), (8, 4, 4), 8 and 8 respectively.
+        grid: (columns, rows) of regions, listed row by row. Each sums to 1, or is zero if it has no pixels.
+    """
+
+    space: str = "hs"
+    bins: int | tuple[int, ...] | None = None
+    grid: int | tuple[int, int] = 1
+
+    def __post_init__(self) -> None:
+        one_of("space", self.space, _DEFAULT_BINS)
+        length = math.prod(self._bins + self._grid)
+        if length > _MAX_VALUES:
+            raise HandcraftError(f"bins and grid give {length:,} values, and the most is {_MAX_VALUES:,}")
+
+    def __call__(self, images: ImageLike | Iterable[ImageLike], mask: ArrayLike | None = None) -> Array:
+        """As for any feature. Only pixels where `mask`, (h, w), is not zero count; a batch shares one mask."""
+        if mask is None:
+            return super().__call__(images)
+        return _Masked(self, frozen(np.asarray(mask) != 0).view(np.uint8))(images)
+
+    def dense(self, image: ImageLike, mask: ArrayLike | None = None) -> Array:
+        """The histograms as (grid rows, grid columns, bins of each channel...)."""
+        if is_batch(image):
+            raise HandcraftError("dense takes one image, not a batch")
+        return self(image, mask).reshape(*self._grid[::-1], *self._bins)
+
+    def describe(self, pixels: Array, mask: Array | None = None) -> Array:
+        height, width = pixels.shape[:2]
+        if mask is not None and mask.shape != (height, width):
+            raise HandcraftError(f"mask must have the image's shape {(height, width)}, not {mask.shape}")
+        if pixels.ndim == 2:
+            pixels = np.stack([pixels] * 3, axis=-1)
+        columns, rows = self._grid
+        shares = np.empty((rows, columns, math.prod(self._bins)), np.float32)
+        xs = [width * column // columns for column in range(columns + 1)]
+        for row in range(rows):
+            part = slice(height * row // rows, height * (row + 1) // rows)
+            counts = self._count(pixels[part], _NO_MASK if mask is None else mask[part], xs)
+            np.divide(counts, np.maximum(counts.sum(axis=1, keepdims=True), 1), out=shares[row])
+        return shares.ravel()
+
+    def _count(self, pixels: Array, mask: Array, xs: list[int]) -> Array:
+        """The counts between each pair of `xs`, band by band."""
+        scales, tables, copies = self._binning
+        size, hsv = math.prod(self._bins), self.space.startswith("hs")
+
+        def count(band: slice) -> Array:
+            part = pixels[band]
+            part = frozen(to_lab(part) if self.space == "lab" else to_hsv(part) if hsv and not scales.size else part)
+            places, counts = scratch("colour places", RUN, np.int32), np.zeros((len(xs) - 1, size * copies), np.int32)
+            for region, (left, right) in zip(counts, pairwise(xs), strict=True):
+                count_colours(
+                    part, mask[band], (left, 0, right, len(part)), hsv, scales, tables, copies, places, region
+                )
+            return sum((counts[:, copy::copies] for copy in range(1, copies)), counts[:, ::copies])
+
+        bands = chunks(max(len(pixels), 1), max(_BAND_PIXELS, 16 * size * len(xs)) // max(xs[-1], 1) + 1)
+        return count(bands[0]) if len(bands) == 1 else np.sum(parallel_map(count, bands), axis=0)
+
+    @cached_property
+    def _grid(self) -> tuple[int, int]:
+        return whole_pair("grid", self.grid, 1)
+
+    @property
+    def _levels(self) -> tuple[int, ...]:
+        return (HUES if self.space.startswith("hs") else 256, 256, 256)[: len(self.space)]
+
+    @cached_property
+    def _bins(self) -> tuple[int, ...]:
+        given = _DEFAULT_BINS[self.space] if self.bins is None else self.bins
+        bins = tuple(given) if isinstance(given, Iterable) else (given,) * len(self._levels)
+        if len(bins) != len(self._levels):
+            raise HandcraftError(f"bins must be one number or {len(self._levels)} for {self.space}, not {self.bins!r}")
+        return tuple(whole_number("bins", count, 1, levels) for count, levels in zip(bins, self._levels, strict=True))
+
+    @cached_property
+    def _binning(self) -> _Binning:
+        copies = 4 if math.prod(self._bins) <= 2048 else 1
+        scales, tables, linear = np.zeros((2, 3)), np.zeros((3, 256)), True
+        for channel, (bins, levels) in enumerate(zip(self._bins, self._levels, strict=True)):
+            scale, stride = bins / levels, math.prod(self._bins[channel + 1 :]) * copies
+            scaled = np.arange(levels) * scale  # as OpenCV has it: for a few counts, a level falls short of its edge
+            linear &= np.array_equal(np.floor(scaled), np.floor(scaled + BIAS))
+            scales[:, channel], tables[channel, :levels] = (scale, stride), np.floor(scaled) * stride
+        return _Binning(frozen(scales.ravel() if linear else [], np.float32), frozen(tables, np.int32), copies)
+
+
+@dataclass(frozen=True)
+class _Masked(Feature):
+    histogram: ColorHistogram
+    mask: Array
+
+    def describe(self, pixels: Array) -> Array:
+        return self.histogram.describe(pixels, self.mask)

@@ -1,0 +1,94 @@
+"""RGB to HSV, equal to OpenCV's on bytes: hue in 0..179, saturation and value in 0..255."""
+
+import numpy as np
+
+from handcraft.kernels.buffers import Array, frozen
+from handcraft.kernels.compile import inline, kernel
+from handcraft.kernels.lanes import (
+    Lanes,
+    at,
+    convert,
+    floor,
+    join,
+    lane,
+    load,
+    maximum,
+    minimum,
+    multiply_add,
+    put,
+    ramp,
+    reinterpret,
+    select,
+    shuffler,
+    splat,
+    store,
+)
+
+HUES = 180
+LANES = 32  # the chain of operations is long, so several registers go through it side by side
+
+# Two overlapping halves hold four pixels each, so that no byte has to cross between 128-bit registers.
+_pixel_words = shuffler(lambda _: [3 * (i // 4) + min(i % 4, 2) + 8 * (i // 16) for i in range(32)])
+_three_of_four = shuffler(lambda _: [i for i in range(4 * LANES) if i % 4 < 3])
+
+
+def to_hsv(pixels: Array) -> Array:
+    """(h, w, 3) RGB bytes as HSV bytes."""
+    hsv = np.empty(pixels.shape, np.uint8)
+    _convert(frozen(pixels), hsv)
+    return hsv
+
+
+@inline
+def _eight_words(pixels: Array, start: int) -> Lanes:
+    halves = join(load(pixels, start, 16), load(pixels, start + 8, 16))
+    return reinterpret(_pixel_words(halves, halves), np.int32)
+
+
+@inline
+def load_colours(pixels: Array, first: int) -> tuple[Lanes, Lanes, Lanes]:
+    """The three channels of `LANES` pixels as floats. Pixels past the end of the image are black."""
+    start = 3 * first
+    if start + 3 * LANES <= pixels.size:
+        low = join(_eight_words(pixels, start), _eight_words(pixels, start + 24))
+        words = join(low, join(_eight_words(pixels, start + 48), _eight_words(pixels, start + 72)))
+    else:
+        words = splat(0, np.int32, LANES)
+        for index in range(pixels.size - start):
+            byte = np.int32(at(pixels, start + index)) << index % 3 * 8
+            words |= select(ramp(np.int32, LANES) == index // 3, splat(byte, np.int32, LANES), 0)
+    return (
+        convert(words & 255, np.float32),
+        convert(words >> 8 & 255, np.float32),
+        convert(words >> 16 & 255, np.float32),
+    )
+
+
+@inline
+def _scaled(amount: Lanes, top: int, divisor: Lanes) -> Lanes:
+    """`amount * top / divisor` by a reciprocal rounded to 12 bits. Every step is exact in float32."""
+    shift = 2048.0  # adding it leaves 12 bits after the point
+    return floor(multiply_add(amount, top / maximum(divisor, 1) + shift - shift, 0.5))
+
+
+@inline
+def hsv_lanes(red: Lanes, green: Lanes, blue: Lanes) -> tuple[Lanes, Lanes, Lanes]:
+    value = maximum(maximum(red, green), blue)
+    spread = value - minimum(minimum(red, green), blue)
+    turn = select(value == green, multiply_add(spread, 2, blue - red), multiply_add(spread, 4, red - green))
+    hue = _scaled(select(value == red, green - blue, turn), HUES // 6, spread)
+    return hue + select(hue < 0, splat(HUES, np.float32, LANES), 0), _scaled(spread, 255, value), value
+
+
+@kernel
+def _convert(pixels: Array, hsv: Array) -> None:
+    for first in range(0, pixels.size // 3, LANES):
+        red, green, blue = load_colours(pixels, first)
+        hue, saturation, value = hsv_lanes(red, green, blue)
+        words = reinterpret(convert(hue + saturation * 256 + value * 65536, np.int32), np.uint8)
+        packed = _three_of_four(words, words)
+        if 3 * (first + LANES) <= hsv.size:
+            store(hsv, 3 * first, packed)
+        else:
+            for index in range(hsv.size - 3 * first):
+                put(hsv, 3 * first + index, lane(packed, index))
