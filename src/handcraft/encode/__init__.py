@@ -1,0 +1,1 @@
+"""Encoders: pooling an image's local descriptors into one vector, and shortening vectors."""

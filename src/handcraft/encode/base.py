@@ -1,0 +1,88 @@
+"""What encoders share. Settings are fitted to images, which gives a feature whose state is named float32 arrays."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping
+from types import MappingProxyType
+from typing import Any
+
+import numpy as np
+
+from handcraft.data.images import ImageLike
+from handcraft.errors import HandcraftError, whole_number
+from handcraft.features.base import Feature, is_batch
+from handcraft.kernels.buffers import Array, frozen
+
+Shapes = dict[str, tuple[int, ...]]
+
+_LARGEST = 1e9  # far above anything fitted, and low enough that products stay finite in float32
+
+
+class Encoder(ABC):
+    """A frozen dataclass of settings that must see training images before it can describe one."""
+
+    def fit(self, images: Iterable[ImageLike], seed: int = 0) -> "Fitted":
+        """Learn from training images, as arrays or paths. The result depends on `seed`, never on the threads."""
+        items = list(images) if is_batch(images) else []
+        if not items:
+            raise HandcraftError(f"{type(self).__name__}.fit needs a list of training images")
+        return self.restore(self._learn(items, whole_number("seed", seed, 0)))
+
+    @abstractmethod
+    def restore(self, arrays: Mapping[str, Array]) -> "Fitted":
+        """The feature whose `arrays` these are. Arrays that do not suit the settings are refused."""
+
+    @abstractmethod
+    def _learn(self, images: list[Any], seed: int) -> dict[str, Array]: ...
+
+    def __call__(self, images: Any) -> Array:
+        raise HandcraftError(f"{type(self).__name__} is not fitted: use the feature that .fit(images) returns")
+
+
+class Fitted(Feature):
+    """An encoder with what it learned. It is immutable, and can be pickled and shared between threads."""
+
+    def __init__(self, settings: Encoder, arrays: Mapping[str, Array], shapes: Shapes) -> None:
+        if set(arrays) != set(shapes):
+            raise HandcraftError(f"{type(settings).__name__} needs the arrays {sorted(shapes)}, not {sorted(arrays)}")
+        self._settings = settings
+        self._arrays = {name: _checked(name, arrays[name], shape) for name, shape in shapes.items()}
+
+    @property
+    def settings(self) -> Encoder:
+        return self._settings
+
+    @property
+    def arrays(self) -> Mapping[str, Array]:
+        """All that was learned: `settings.restore(arrays)` gives this feature again."""
+        return MappingProxyType(self._arrays)
+
+    @property
+    @abstractmethod
+    def length(self) -> int:
+        """The number of values in any image's vector."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self._settings.restore, (dict(self.arrays),)
+
+    def __repr__(self) -> str:
+        return f"<fitted {self._settings!r}>"
+
+
+def _checked(name: str, given: Array, shape: tuple[int, ...]) -> Array:
+    array = np.asarray(given)
+    if array.shape != shape or array.dtype.kind != "f":
+        raise HandcraftError(f"the array {name} must be floats of shape {shape}, not {array.dtype} {array.shape}")
+    if not (abs(array) < _LARGEST).all():
+        raise HandcraftError(f"the array {name} holds NaN or huge values")
+    return frozen(array.astype(np.float32))
+
+
+def unit(vectors: Array) -> Array:
+    """Each vector along the last axis at length 1. Zeros stay zeros."""
+    lengths = np.sqrt(np.einsum("...i,...i->...", vectors, vectors))[..., None]
+    return vectors / np.maximum(lengths, 1e-12)
+
+
+def signed_root(values: Array) -> Array:
+    """Damps bursts: a pattern that repeats across the image should not drown the rest."""
+    return np.copysign(np.sqrt(abs(values)), values)

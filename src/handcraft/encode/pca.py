@@ -1,0 +1,84 @@
+"""Shortening whole vectors. Local descriptors are shortened by the `dimensions` of their encoder instead."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from handcraft.data.images import ImageLike
+from handcraft.encode.base import Encoder, Fitted, unit
+from handcraft.encode.vlad import VLAD
+from handcraft.errors import HandcraftError, whole_number
+from handcraft.features.base import Feature
+from handcraft.features.local import flag, settle
+from handcraft.kernels.buffers import Array
+
+_INNER = "feature."  # starts the names of the inner encoder's arrays
+
+
+@dataclass(frozen=True)
+class PCA(Encoder):
+    """The vector of `feature` on its first `dimensions` principal axes, at unit length.
+
+    `feature` is any feature, or an encoder, which is then fitted to the same images. The axes are learned from at most
+    `samples` images. Invariant to what `feature` is. `whiten` gives all axes one variance, which discounts patterns
+    that come together; it also magnifies noise, unless the images far outnumber the dimensions.
+    """
+
+    feature: Feature | Encoder = VLAD()  # noqa: RUF009 (it is immutable)
+    dimensions: int = 128
+    whiten: bool = False
+    samples: int = 2000
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.feature, Feature | Encoder):
+            raise HandcraftError(f"feature must be a feature or an encoder, such as VLAD(), not {self.feature!r}")
+        settle(self, dimensions=whole_number("dimensions", self.dimensions, 1), whiten=flag("whiten", self.whiten))
+        settle(self, samples=whole_number("samples", self.samples, self.dimensions + 1))
+
+    def restore(self, arrays: Mapping[str, Array]) -> "FittedPCA":
+        return FittedPCA(self, arrays)
+
+    def _learn(self, images: list[Any], seed: int) -> dict[str, Array]:
+        from handcraft.learn.vocabulary import fit_axes
+
+        if len(images) <= self.dimensions:
+            raise HandcraftError(f"PCA to {self.dimensions} dimensions needs more images than that, not {len(images)}")
+        feature, arrays = self.feature, {}
+        if isinstance(feature, Encoder):
+            feature = fitted = feature.fit(images, seed)
+            arrays = {_INNER + name: array for name, array in fitted.arrays.items()}
+        chosen = np.sort(np.random.default_rng(seed).permutation(len(images))[: self.samples])
+        vectors = feature.describe_batch(images[index] for index in chosen)
+        if vectors.shape[1] < self.dimensions:
+            raise HandcraftError(f"dimensions is {self.dimensions}, but the feature has only {vectors.shape[1]} values")
+        arrays["mean"], arrays["axes"] = fit_axes(vectors, self.dimensions, whiten=self.whiten)
+        return arrays
+
+
+class FittedPCA(Fitted):
+    _settings: PCA
+
+    def __init__(self, settings: PCA, arrays: Mapping[str, Array]) -> None:
+        feature, shapes = settings.feature, {}
+        if isinstance(feature, Encoder):
+            inner = {name.removeprefix(_INNER): array for name, array in arrays.items() if name.startswith(_INNER)}
+            feature = fitted = feature.restore(inner)
+            shapes = {_INNER + name: array.shape for name, array in fitted.arrays.items()}
+        length = feature.length if isinstance(feature, Fitted) else np.size(arrays.get("mean", ()))
+        super().__init__(settings, arrays, shapes | {"mean": (length,), "axes": (length, settings.dimensions)})
+        self._feature = feature
+
+    @property
+    def length(self) -> int:
+        return self._settings.dimensions
+
+    def read(self, image: ImageLike) -> Array:
+        return self._feature.read(image)
+
+    def describe(self, pixels: Array) -> Array:
+        vector, mean = self._feature.describe(pixels), self.arrays["mean"]
+        if len(vector) != len(mean):
+            raise HandcraftError(f"the image gives {len(vector)} values and PCA was fitted to {len(mean)}: resize it")
+        return unit(np.einsum("i,ij->j", vector.astype(np.float32) - mean, self.arrays["axes"]))  # einsum avoids BLAS

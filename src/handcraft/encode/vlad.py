@@ -1,0 +1,26 @@
+"""The vector of locally aggregated descriptors."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from handcraft.encode.base import signed_root, unit
+from handcraft.encode.pooling import Pooling
+from handcraft.kernels.buffers import Array
+
+
+@dataclass(frozen=True)
+class VLAD(Pooling):
+    """For each word, the sum of its descriptors' differences from it: square-rooted, and at unit length.
+
+    Invariant to where things are within a cell of `pyramid`, and nearly so to how often a pattern repeats. The cost:
+    a word seen once weighs as much as one seen everywhere. See `Pooling` for the settings.
+    """
+
+    @property
+    def _moments(self) -> int:
+        return 1
+
+    def _finish(self, counts: Array, sums: Array, arrays: Mapping[str, Array]) -> Array:
+        residuals = sums - counts[..., None] * arrays["centres"]
+        residuals *= abs(residuals) > 1e-4 * abs(sums)  # or rounding alone would be raised to unit length
+        return unit(unit(signed_root(residuals)).reshape(-1))
