@@ -1,0 +1,81 @@
+"""Each feature as a scikit-learn transformer with the same name and settings.
+
+>>> from sklearn.pipeline import make_pipeline
+>>> from sklearn.svm import LinearSVC
+>>> import handcraft.sklearn
+>>> model = make_pipeline(handcraft.sklearn.HOG(cell=5), LinearSVC())
+"""
+
+import inspect
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, TransformerMixin
+
+from handcraft.errors import HandcraftError
+from handcraft.features.base import Feature
+from handcraft.features.catalogue import FEATURES, default_settings, feature_class
+from handcraft.kernels.buffers import Array
+
+__all__ = list(FEATURES.values())
+
+
+class FeatureTransformer(TransformerMixin, BaseEstimator):
+    """Turns images into rows. It learns nothing; as scikit-learn asks, settings are checked only on use."""
+
+    feature_class: Any
+
+    def fit(self, X: Any, y: Any = None) -> "FeatureTransformer":
+        self._feature()
+        return self
+
+    def transform(self, X: Any) -> Array:
+        """One row for each item of `X`: a sequence of arrays or paths, a stack of images, or a column of paths."""
+        images = X.to_numpy() if hasattr(X, "to_numpy") else X
+        if isinstance(images, np.ndarray) and images.ndim == 2:
+            if images.dtype.kind not in "OU" or images.shape[1] != 1:
+                raise HandcraftError(f"X must hold images, not rows of numbers: reshape {images.shape} to (n, h, w)")
+            images = images[:, 0]
+        if isinstance(images, str) or not np.iterable(images):
+            raise HandcraftError(f"X must be a sequence of images, not {X!r}")
+        return self._feature().describe_batch(images)
+
+    def _feature(self) -> Feature:
+        return self.feature_class(**self.get_params(deep=False))
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return True
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.requires_fit = tags.input_tags.two_d_array = False
+        tags.input_tags.three_d_array = tags.input_tags.string = True
+        tags.transformer_tags.preserves_dtype = []
+        return tags
+
+
+def _transformer(kind: Any) -> type[FeatureTransformer]:
+    """scikit-learn reads an estimator's parameters from the signature of its `__init__`."""
+    either = inspect.Parameter.POSITIONAL_OR_KEYWORD
+    settings = [inspect.Parameter(name, either, default=value) for name, value in default_settings(kind).items()]
+    signature = inspect.Signature([inspect.Parameter("self", either), *settings])
+
+    def __init__(self: Any, *arguments: Any, **options: Any) -> None:
+        given = signature.bind(self, *arguments, **options)
+        given.apply_defaults()
+        for setting in settings:
+            setattr(self, setting.name, given.arguments[setting.name])
+
+    __init__.__dict__["__signature__"] = signature
+    members = {"__init__": __init__, "__doc__": kind.__doc__, "__module__": __name__, "feature_class": kind}
+    return type(kind.__name__, (FeatureTransformer,), members)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return globals().setdefault(name, _transformer(feature_class(name)))
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,38 @@
+import pickle
+
+import numpy as np
+import pytest
+from skimage import data
+from sklearn.base import clone
+from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.svm import LinearSVC
+
+import handcraft as hc
+from handcraft import sklearn as transformers
+
+FACES, LABELS = (data.lfw_subset() * 255).astype(np.uint8), np.arange(200) < 100
+
+
+@pytest.mark.parametrize("name", transformers.__all__)
+def test_a_transformer_gives_its_features_rows(name):
+    transformer = pickle.loads(pickle.dumps(clone(getattr(transformers, name)())))
+    images = np.stack([FACES[:3]] * 3, axis=-1)
+    assert np.array_equal(transformer.fit_transform(images), getattr(hc, name)()(images))
+
+
+def test_settings_are_searched_in_a_pipeline():
+    search = GridSearchCV(make_pipeline(transformers.HOG(), LinearSVC()), {"hog__cell": [5, 12]}).fit(FACES, LABELS)
+    assert search.best_estimator_[0].transform(FACES[:1]).shape == (1, 576)
+
+
+def test_the_textbook_lbp_face_experiment():
+    model = make_pipeline(transformers.LBP(method="nri_uniform", grid=5), LinearSVC())
+    assert cross_val_score(model, FACES, LABELS).mean() == pytest.approx(0.985)
+
+
+def test_mistakes_are_named():
+    with pytest.raises(hc.HandcraftError, match="points"):
+        transformers.LBP(points=99).fit(FACES)
+    with pytest.raises(hc.HandcraftError, match="reshape"):
+        transformers.LBP().transform(FACES.reshape(200, -1))
