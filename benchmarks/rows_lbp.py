@@ -11,11 +11,6 @@ from benchmarks.harness import Row, photo
 from handcraft.compat import skimage as drop_in
 
 
-def peer(image, points, radius, method):
-    with warnings.catch_warnings(action="ignore"):  # it warns of every float image
-        return feature.local_binary_pattern(image, points, radius, method)
-
-
 def equal_but_for_ties(image, points, radius, ours, theirs):
     """Wherever the labels differ, some sample must equal its centre."""
     rows, columns = np.nonzero(ours != theirs)
@@ -37,6 +32,7 @@ def close_variances(ours, theirs):
 
 
 def rows():
+    warnings.filterwarnings("ignore", "Applying `local_binary_pattern`")
     grey = photo(640, 480)
     for name, image, points, radius, method in [
         ("640×480", grey, 8, 1, "uniform"),
@@ -50,7 +46,7 @@ def rows():
     ]:
         job, settings = f"LBP ({points}, {radius}) {method}, {name}", (image, points, radius, method)
         agree = close_variances if method == "var" else partial(equal_but_for_ties, image, points, radius)
-        against = ("scikit-image", partial(peer, *settings), agree)
+        against = ("scikit-image", partial(feature.local_binary_pattern, *settings), agree)
         yield Row(job, partial(hc.LBP(points, radius, method).codes, image), *against)
         yield Row(f"{job}, drop-in", partial(drop_in.local_binary_pattern, *settings), *against)
     yield Row("LBP histogram, 640×480", partial(hc.LBP(), grey))

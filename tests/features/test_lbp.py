@@ -10,7 +10,7 @@ import handcraft as hc
 from handcraft.compat import skimage as ours
 from handcraft.image.resize import halve
 
-pytestmark = pytest.mark.kernel
+pytestmark = [pytest.mark.kernel, pytest.mark.filterwarnings("ignore:Applying")]
 PHOTO = data.camera()[100:210, 150:450]
 
 
@@ -56,7 +56,6 @@ def test_labels_equal_scikit_image_away_from_ties(method, points, radius):
     assert np.array_equal(hc.LBP(points, radius, method).codes(PHOTO), found)
 
 
-@pytest.mark.filterwarnings("ignore:Applying")
 def test_floats_and_variance_equal_scikit_image():
     noise = np.random.default_rng(0).normal(size=(60, 45))
     assert np.array_equal(ours.local_binary_pattern(noise, 12, 2.5), feature.local_binary_pattern(noise, 12, 2.5))

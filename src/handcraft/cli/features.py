@@ -32,7 +32,7 @@ def features(
     """Write each image's feature vector, with its file name."""
     from handcraft.data.images import expand_inputs, read_image
     from handcraft.data.vectors import SUFFIXES, write_vectors
-    from handcraft.image.resize import resize
+    from handcraft.image.smooth_resize import smooth_resize
 
     one_of("the output's extension", output.suffix.lower(), SUFFIXES)
     check_writable(output)
@@ -45,7 +45,7 @@ def features(
 
     def describe(path: Path) -> Any:
         try:
-            return feature(resize(read_image(path), sides[0], sides[1]) if sides else path)
+            return feature(smooth_resize(read_image(path), (sides[0], sides[1])) if sides else path)
         except HandcraftError as error:
             return str(error) if str(path) in str(error) else f"{path}: {error}"
 

@@ -13,7 +13,7 @@ from handcraft.features.base import Feature
 from handcraft.features.haar_shapes import GRIDS, TYPES, count_shapes, enumerate_shapes, shapes_at, type_indices
 from handcraft.features.haar_values import haar_values
 from handcraft.image.grey import to_grey
-from handcraft.image.resize import resize
+from handcraft.image.smooth_resize import smooth_resize
 from handcraft.kernels.buffers import Array, frozen
 from handcraft.kernels.threads import parallel_map
 
@@ -66,7 +66,7 @@ class Haar(Feature):
         grey = to_grey(load_image(image))
         if not grey.size:
             raise HandcraftError("the image has no pixels")
-        return grey if self.window is None or self.window == grey.shape[::-1] else resize(grey, *self.window)
+        return smooth_resize(grey, self.window) if self.window else grey
 
     def describe(self, pixels: Array) -> Array:
         return self._values(pixels[None])[0]

@@ -22,7 +22,7 @@ class RectanglePlan(NamedTuple):
 
 
 def plan_rectangles(rectangles: Array, counts: Array) -> RectanglePlan:
-    """`rectangles` are rows of first row, first column, last row and last column; each feature owns `counts` of them."""
+    """`rectangles` are rows of first row and column, then last row and column; each feature owns `counts` of them."""
     if rectangles.size and (rectangles.dtype.kind not in "iu" or rectangles.min() < 0 or rectangles.max() > 65000):
         raise HandcraftError("the corners of a feature must be whole numbers from 0 to 65000")
     top, left, bottom, right = (rectangles.astype(np.int64) + np.array((0, 0, 1, 1))).T

@@ -62,7 +62,8 @@ def shapes_at(ranks: NDArray[np.int64], width: int, height: int, kinds: list[int
         rows = slice(bounds[0], bounds[-1])
         y, x = np.divmod(corners, max(width, 1))
         taller, wider = np.divmod(ranks[rows] - starts[corners], widest[x])
-        for column, values in enumerate((kind, x, y, wider + 1, taller + 1)):
+        shapes[rows, 0] = kind
+        for column, values in enumerate((x, y, wider + 1, taller + 1), 1):
             shapes[rows, column] = values
         first = int(starts[-1])
     return shapes

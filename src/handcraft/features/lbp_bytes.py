@@ -29,6 +29,7 @@ from handcraft.kernels.lanes import (
 BLOCK = 32  # pixels in hand at once, and the most that a kernel writes past the end of its results
 _TILE = 256
 _OFFSETS = 4 * 32
+Samples = tuple[Array, Array, Array, int]  # offsets into the planes, slopes, bits, and how many fall on a pixel
 
 
 def workspace(rows: int, reach: int) -> tuple[Array, Array, Array]:
@@ -39,12 +40,6 @@ def workspace(rows: int, reach: int) -> tuple[Array, Array, Array]:
         scratch("lbp planes", 4 * shape[0] * shape[1], np.float32),
         scratch("lbp offsets", _OFFSETS, np.int64),
     )
-
-
-@inline
-def push_bit(code: Lanes, mask: Lanes, lanes: Lanes) -> Lanes:
-    """Shift a bit in from the right. `lanes` is zeros of the code's type."""
-    return code + code - select(mask, ~lanes, lanes)
 
 
 @routine
@@ -90,39 +85,42 @@ def _compare(planes: Array, place: int, offsets: Array, slopes: Array, row: int,
 
 
 @routine
-def _row_signs(planes: Array, start: int, count: int, offsets: Array, slopes: Array, codes: Array, target: int) -> None:
-    zeros = splat(0, np.uint32, 16)
+def _row_signs(planes: Array, start: int, count: int, samples: Samples, codes: Array, target: int) -> None:
+    offsets, slopes, bits, on_pixels = samples
     for x in range(0, count, BLOCK):
         place = start + x
         left_centre, right_centre = load(planes, place, 16), load(planes, place + 16, 16)
-        left = right = zeros
-        for row in range(0, slopes.size, 4):
-            if at(offsets, row + 1) == at(offsets, row):  # the sample is a pixel
-                left = push_bit(left, load(planes, place + at(offsets, row), 16) >= left_centre, zeros)
-                right = push_bit(right, load(planes, place + 16 + at(offsets, row), 16) >= right_centre, zeros)
-            else:
-                left = push_bit(left, _compare(planes, place, offsets, slopes, row, left_centre)[0], zeros)
-                right = push_bit(right, _compare(planes, place + 16, offsets, slopes, row, right_centre)[0], zeros)
+        left = right = splat(0, np.uint32, 16)
+        for point in range(on_pixels):
+            bit, sample = splat(at(bits, point), np.uint32, 16), place + at(offsets, 4 * point)
+            left |= select(load(planes, sample, 16) >= left_centre, bit, 0)
+            right |= select(load(planes, sample + 16, 16) >= right_centre, bit, 0)
+        for point in range(on_pixels, len(bits)):
+            bit = splat(at(bits, point), np.uint32, 16)
+            left |= select(_compare(planes, place, offsets, slopes, 4 * point, left_centre)[0], bit, 0)
+            right |= select(_compare(planes, place + 16, offsets, slopes, 4 * point, right_centre)[0], bit, 0)
         store(codes, target + x, left)
         store(codes, target + x + 16, right)
 
 
 @routine
 def _row_signs_and_magnitudes(
-    planes: Array, start: int, count: int, offsets: Array, slopes: Array, threshold: float, codes: Array, target: int
+    planes: Array, start: int, count: int, samples: Samples, threshold: float, codes: Array, target: int
 ) -> None:
-    zeros = splat(0, np.uint32, 16)
+    offsets, slopes, bits, on_pixels = samples
     for x in range(0, count, 16):
         centre = load(planes, start + x, 16)
-        signs = sizes = zeros
-        for row in range(0, slopes.size, 4):
-            if at(offsets, row + 1) == at(offsets, row):
-                difference = load(planes, start + x + at(offsets, row), 16) - centre
-                signs = push_bit(signs, difference >= 0, zeros)
-            else:
-                reached, difference = _compare(planes, start + x, offsets, slopes, row, centre)
-                signs = push_bit(signs, reached, zeros)
-            sizes = push_bit(sizes, absolute(difference) >= threshold, zeros)
+        signs = sizes = splat(0, np.uint32, 16)
+        for point in range(on_pixels):
+            bit = splat(at(bits, point), np.uint32, 16)
+            difference = load(planes, start + x + at(offsets, 4 * point), 16) - centre
+            signs |= select(difference >= 0, bit, 0)
+            sizes |= select(absolute(difference) >= threshold, bit, 0)
+        for point in range(on_pixels, len(bits)):
+            bit = splat(at(bits, point), np.uint32, 16)
+            reached, difference = _compare(planes, start + x, offsets, slopes, 4 * point, centre)
+            signs |= select(reached, bit, 0)
+            sizes |= select(absolute(difference) >= threshold, bit, 0)
         store(codes, target + x, signs)
         store(codes, codes.shape[1] + target + x, sizes)
 
@@ -133,6 +131,7 @@ def byte_codes(
     region: tuple[int, int, int, int],
     places: Array,
     slopes: Array,
+    bits: Array,
     reach: int,
     threshold: float,
     work: tuple[Array, Array, Array],
@@ -146,13 +145,15 @@ def byte_codes(
     tile, planes, offsets = work
     width = right - left
     stride = (min(width, _TILE) + 2 * reach + 17) // 16 * 16 + 16
+    on_pixels = len(places)
     for point in range(len(places)):
         y, x, corner_y, corner_x = places[point, 0], places[point, 1], places[point, 2], places[point, 3]
-        between = slopes[point, 0] != 0 or slopes[point, 1] != 0
+        on_pixels -= slopes[point, 0] != 0 or slopes[point, 1] != 0
         offsets[4 * point] = 4 * y * stride + x
-        offsets[4 * point + 1] = (4 * corner_y + 1) * stride + x if between else offsets[4 * point]
+        offsets[4 * point + 1] = (4 * corner_y + 1) * stride + x
         offsets[4 * point + 2] = (4 * y + 2) * stride + corner_x
         offsets[4 * point + 3] = (4 * corner_y + 3) * stride + corner_x
+    samples = (offsets, slopes, bits, on_pixels)
     # From right to left: a row's last block spills into the start of the next row, which is written later.
     for first in range((width - 1) // _TILE * _TILE, -1, -_TILE):
         count = min(_TILE, width - first)
@@ -161,9 +162,9 @@ def byte_codes(
         for row in range(bottom - top):
             start, target = 4 * (row + reach) * stride + reach, row * width + first
             if threshold < 0:
-                _row_signs(planes, start, count, offsets, slopes, codes, target)
+                _row_signs(planes, start, count, samples, codes, target)
             else:
-                _row_signs_and_magnitudes(planes, start, count, offsets, slopes, threshold * UNIT, codes, target)
+                _row_signs_and_magnitudes(planes, start, count, samples, threshold * UNIT, codes, target)
 
 
 @inline
@@ -186,7 +187,7 @@ def _distances(grey: Array, first: int, second: int, count: int) -> int:
 
 @kernel
 def mean_contrast(grey: Array, distance: int) -> float:
-    """The mean absolute difference of pixels `distance` apart in a row or column; never 0, so that flat gives 0 bits."""
+    """The mean absolute difference of pixels `distance` apart in a row or column. Never 0, so flat gives no bits."""
     height, width = grey.shape
     across, down = max(width - distance, 0), max(height - distance, 0) * width
     summed = _distances(grey, 0, distance * width, down)

@@ -25,11 +25,12 @@ _LARGEST_TWIST = 510
 
 
 class Circle(NamedTuple):
-    """One row for each neighbour, from the highest bit down."""
+    """One row for each neighbour, those that fall on a pixel first."""
 
     places: Array  # int64: row and column of the nearest pixel, then of the top left one of the four
     slopes: Array  # float32: y, x, and the whole part and fraction of x * y
     weights: Array  # float64: of the four pixels, in 1e-10ths, scaled by WEIGHT_SCALE
+    bits: Array  # uint32: its value in the code
     reach: int  # the furthest row or column that has any weight
 
 
@@ -38,8 +39,10 @@ WEIGHT_SCALE = 2.0**-34  # keeps sums finite, and as a power of two rounds nothi
 
 @lru_cache(maxsize=64)
 def circle(points: int, radius: float) -> Circle:
-    angles = 2 * np.pi * np.arange(points)[::-1] / points
+    angles = 2 * np.pi * np.arange(points) / points
     offsets = np.rint(np.stack([-radius * np.sin(angles), radius * np.cos(angles)], axis=1) * UNIT).astype(np.int64)
+    order = np.argsort((offsets % UNIT).any(axis=1), kind="stable")
+    offsets = offsets[order]
     corners, beyond = np.divmod(offsets, UNIT)
     nearest = corners + (2 * beyond > UNIT)
     slopes = []
@@ -49,7 +52,8 @@ def circle(points: int, radius: float) -> Circle:
     shares = np.stack([UNIT - beyond, beyond], axis=2)
     weights = (shares[:, 0, :, None] * shares[:, 1, None, :]).reshape(-1, 4) * WEIGHT_SCALE
     reach = math.ceil(np.abs(offsets).max() / UNIT)
-    return Circle(frozen(np.hstack([nearest, corners])), frozen(slopes, np.float32), frozen(weights), reach)
+    places = frozen(np.hstack([nearest, corners]))
+    return Circle(places, frozen(slopes, np.float32), frozen(weights), frozen(1 << order, np.uint32), reach)
 
 
 def _simplest_alike(numerator: int) -> float:

@@ -1,5 +1,7 @@
 """From raw binary patterns to each method's labels, and their counts. Bit arithmetic replaces tables of 2**P."""
 
+from typing import Any
+
 import numpy as np
 
 from handcraft.features.lbp_bytes import BLOCK
@@ -10,6 +12,7 @@ from handcraft.kernels.lanes import Lanes, at, convert, count_ones, load, minimu
 METHODS = ("default", "ror", "uniform", "nri_uniform", "var")
 DEFAULT, ROR, UNIFORM, NRI_UNIFORM, VAR = range(5)
 VARIANCE_BINS = 16
+_plain: Any = np.int64  # Numba would compile a callee again for each constant passed as it is
 
 
 def label_count(points: int, method: int) -> int:
@@ -87,14 +90,15 @@ def count_labels(
     top, bottom, width, height = band
     rows, columns, values = counts.shape
     count, length = (bottom - top) * width, labels.shape[1]
+    zero, uniform = _plain(0), _plain(UNIFORM)
     if values > bins:
-        write_labels(codes, np.int64(0), count, points, np.int64(UNIFORM), labels, np.int64(0))
-        write_labels(codes, codes.shape[1], count, points, np.int64(UNIFORM), labels, length)
+        write_labels(codes, zero, count, points, uniform, labels, zero)
+        write_labels(codes, codes.shape[1], count, points, uniform, labels, length)
         for start in range(0, count, 16):
             joint = load(labels, start, 16) * (points + 2) + load(labels, length + start, 16)
             store(labels, 2 * length + start, joint)
         write_labels(codes, codes.shape[1], count, points, method, labels, length)
-    write_labels(codes, np.int64(0), count, points, method, labels, np.int64(0))
+    write_labels(codes, zero, count, points, method, labels, zero)
     for row in range(rows):
         first, last = max(row * height // rows, top) - top, min((row + 1) * height // rows, bottom) - top
         step = max(last - first, 1) if columns == 1 else 1  # whole rows follow each other, and make one run

@@ -13,6 +13,7 @@ from handcraft.kernels.threads import chunks, parallel_map, thread_count
 MOST_POINTS = 32
 LARGEST_RADIUS = 1000
 _SIGNS_ONLY = -1.0
+_BAND_ROWS = 50  # a tile's planes then take about 250 kB
 _PIXELS_PER_THREAD = 100_000  # less is not worth waking one
 
 
@@ -20,17 +21,16 @@ class _Bands:
     """One thread's buffers for bands of an image of some width."""
 
     def __init__(self, width: int, reach: int) -> None:
-        self.rows = _band_rows(reach)
+        self.rows = max(_BAND_ROWS, 2 * reach)
         self.work = workspace(self.rows, reach)
         self.codes = scratch("lbp codes", (2, self.rows * width + BLOCK), np.uint32)
         self.labels = scratch("lbp labels", (3, self.rows * width + BLOCK), np.uint16)
 
+    def code(self, grey: Array, region: tuple[int, int, int, int], ring: Circle, threshold: float) -> None:
+        byte_codes(grey, region, ring.places, ring.slopes, ring.bits, ring.reach, threshold, self.work, self.codes)
+
     def of(self, rows: slice) -> list[slice]:
         return [slice(top, min(top + self.rows, rows.stop)) for top in range(rows.start, rows.stop, self.rows)]
-
-
-def _band_rows(reach: int) -> int:
-    return max(48, 2 * reach)
 
 
 def _shares(height: int, width: int) -> list[slice]:
@@ -64,9 +64,10 @@ def code_image(
                 continue
             if image.dtype == np.uint8:
                 region = (0, rows.start, width, rows.stop)
-                byte_codes(image, region, ring.places, ring.slopes, ring.reach, threshold, bands.work, bands.codes)
+                bands.code(image, region, ring, threshold)
             else:
-                real_codes(padded_rows(image, rows, ring.reach), ring.places, ring.weights, ring.reach, bands.codes)
+                padded = padded_rows(image, rows, ring.reach)
+                real_codes(padded, ring.places, ring.weights, ring.bits, ring.reach, bands.codes)
             source, count = sizes * bands.codes.shape[1], (rows.stop - rows.start) * width
             # A band shorter than a block would spill into rows that another thread may have written.
             room = flat if count >= BLOCK else np.empty(BLOCK, dtype)
@@ -108,7 +109,7 @@ class Counter:
                     bands.codes[0, : values.size] = _octaves(values).ravel()
                 else:
                     region = (margin, top, margin + width, bottom)
-                    byte_codes(grey, region, ring.places, ring.slopes, ring.reach, threshold, bands.work, bands.codes)
+                    bands.code(grey, region, ring, threshold)
                 band = (rows.start, rows.stop, width, height)
                 count_labels(bands.codes, band, points, method, bins, bands.labels, counts)
             return counts

@@ -6,11 +6,11 @@ but for a power of two, which makes the sums exact for 16-bit images, and nothin
 
 import numpy as np
 
-from handcraft.features.lbp_bytes import BLOCK, push_bit
+from handcraft.features.lbp_bytes import BLOCK
 from handcraft.features.lbp_circle import UNIT, WEIGHT_SCALE
 from handcraft.kernels.buffers import Array, scratch
 from handcraft.kernels.compile import inline, kernel
-from handcraft.kernels.lanes import Lanes, at, convert, load, maximum, splat, store
+from handcraft.kernels.lanes import Lanes, at, convert, load, maximum, select, splat, store
 
 
 def padded_rows(image: Array, rows: slice, reach: int) -> Array:
@@ -39,15 +39,16 @@ def _difference(padded: Array, place: int, places: Array, weights: Array, row: i
 
 
 @kernel
-def real_codes(padded: Array, places: Array, weights: Array, reach: int, codes: Array) -> None:
+def real_codes(padded: Array, places: Array, weights: Array, bits: Array, reach: int, codes: Array) -> None:
     """Fill `codes[0]` with the signs of `padded_rows`, row after row."""
     width, zeros = padded.shape[1] - 2 * reach - BLOCK, splat(0, np.uint64, 16)
     for y in range(len(padded) - 2 * reach - 1):
         for x in range(0, width, 16):
             place = (y + reach) * padded.shape[1] + reach + x
             centre, code = load(padded, place, 16), zeros
-            for row in range(0, weights.size, 4):
-                code = push_bit(code, _difference(padded, place, places, weights, row, centre) >= 0, zeros)
+            for point in range(len(bits)):
+                reached = _difference(padded, place, places, weights, 4 * point, centre) >= 0
+                code |= select(reached, splat(at(bits, point), np.uint64, 16), 0)
             store(codes, y * width + x, convert(code, np.uint32))
 
 

@@ -1,4 +1,4 @@
-"""`haar_like_feature`. It is called once for each crop, so the features' conversion to numbers is kept between calls."""
+"""`haar_like_feature`. It is called for each crop, so the features' conversion to numbers is kept between calls."""
 
 from collections.abc import Iterable
 from functools import lru_cache

@@ -1,14 +1,18 @@
 """`local_binary_pattern` and `multiblock_lbp`."""
 
+import warnings
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from handcraft.compat.skimage._arrays import as_plane
-from handcraft.errors import HandcraftError, one_of, real_number, whole_number
+from handcraft.errors import HandcraftError, HandcraftWarning, one_of, real_number, whole_number
 from handcraft.features.lbp_labels import METHODS, VAR
 from handcraft.features.lbp_maps import LARGEST_RADIUS, MOST_POINTS, code_image
 from handcraft.kernels.buffers import Array, frozen
 
+# It starts as scikit-image's does, so that users' warning filters still match.
+_FLOAT_WARNING = "Applying `local_binary_pattern` to floating-point images lets rounding set bits; prefer integers"
 _BLOCK_BITS = np.array([(128, 64, 32), (1, 0, 16), (2, 4, 8)])
 
 
@@ -21,9 +25,11 @@ def local_binary_pattern(image: ArrayLike, P: int, R: float, method: str = "defa
     points, radius = whole_number("P", P, 1, MOST_POINTS), real_number("R", R, 0, LARGEST_RADIUS)
     name = str(method).lower()
     one_of("method", name, METHODS)
-    if plane.dtype.kind == "f" and not np.isfinite(plane).all():
-        raise HandcraftError("the image holds NaN or infinite values")
-    if plane.dtype == np.uint8 or (plane.dtype.kind != "f" and plane.min() >= 0 and plane.max() <= 255):
+    if plane.dtype.kind == "f":
+        if not np.isfinite(plane).all():
+            raise HandcraftError("the image holds NaN or infinite values")
+        warnings.warn(_FLOAT_WARNING, HandcraftWarning, stacklevel=2)
+    elif plane.dtype == np.uint8 or (plane.min() >= 0 and plane.max() <= 255):
         plane = frozen(plane, np.uint8)
     labels = code_image(plane, points, radius, METHODS.index(name), np.float64)
     if name == METHODS[VAR]:
