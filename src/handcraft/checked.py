@@ -1,0 +1,32 @@
+"""Immutable records of flat arrays. They may come from a file and kernels trust them, so they check themselves."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+
+from handcraft.errors import HandcraftError
+from handcraft.kernels.buffers import frozen
+
+
+def require(condition: Any, fault: str) -> None:
+    if not condition:
+        raise HandcraftError(fault)
+
+
+class Checked:
+    """A base for frozen dataclasses."""
+
+    def _freeze(self: Any, **forms: tuple[Any, tuple[int, ...]]) -> None:
+        """Check each named array against its (dtype, shape), and keep a read-only copy."""
+        for name, (dtype, shape) in forms.items():
+            array = np.asarray(getattr(self, name))
+            require(array.shape == shape, f"its {name} have the shape {array.shape}, not {shape}")
+            with np.errstate(all="ignore"):
+                copy = array.astype(dtype)
+            exact = np.isfinite(copy) if copy.dtype.kind == "f" else copy == array
+            require(exact.all(), f"its {name} hold a value that is out of range")
+            object.__setattr__(self, name, frozen(copy))
+
+    def __reduce__(self: Any) -> Any:
+        return type(self), tuple(getattr(self, field.name) for field in dataclasses.fields(self))

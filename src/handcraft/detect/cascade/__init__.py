@@ -1,0 +1,1 @@
+"""Viola-Jones cascades: their description, their tables, and the scanner."""

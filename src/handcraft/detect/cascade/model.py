@@ -1,0 +1,85 @@
+"""A cascade as flat arrays, checked when it is made, since the kernels trust it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from handcraft.checked import require
+from handcraft.detect.scorer import Scorer
+from handcraft.kernels.buffers import Array
+
+MAX_NODES = 100_000
+MAX_STAGES = 1_000
+MAX_WINDOW_AREA = 32_768  # a window's sum of squares must fit 31 bits
+
+
+@dataclass(frozen=True, eq=False)
+class Cascade(Scorer):
+    """Stages of boosted trees over Haar or block LBP features. Nodes are listed tree by tree, parents first."""
+
+    method: str  # "haar" or "lbp"
+    window: tuple[int, int]
+    rectangles: Array  # (nodes, 3, 4) x y w h; LBP has one, the top-left cell of nine
+    weights: Array  # (nodes, 3) of the rectangles; 0 where there is none
+    tilted: Array  # (nodes,)
+    thresholds: Array  # (nodes,) Haar: go left below this
+    subsets: Array  # (nodes, 32) LBP: go left if the code's bit is set; no columns for Haar
+    children: Array  # (nodes, 2) left and right, counted from the tree's root; 0 means a leaf
+    leaves: Array  # (nodes, 2)
+    tree_ends: Array  # in nodes
+    stage_ends: Array  # in trees
+    pass_marks: Array  # (stages,)
+    cumulative: bool = False  # each stage starts from the sum so far, rather than from 0
+    min_deviation: float = 10.0  # Haar: flatter windows are never hits
+
+    def __post_init__(self) -> None:
+        require(self.method in ("haar", "lbp"), f"unknown feature type {self.method!r}")
+        self._check_window(3, MAX_WINDOW_AREA)
+        nodes, stages = len(self.leaves), len(self.stage_ends)
+        require(nodes <= MAX_NODES and stages <= MAX_STAGES, f"more than {MAX_NODES:,} nodes or {MAX_STAGES:,} stages")
+        self._freeze(
+            rectangles=(np.int32, (nodes, 3, 4)),
+            weights=(np.float32, (nodes, 3)),
+            tilted=(np.bool_, (nodes,)),
+            thresholds=(np.float32, (nodes,)),
+            subsets=(np.uint8, (nodes, 32 * (self.method == "lbp"))),
+            children=(np.int32, (nodes, 2)),
+            leaves=(np.float32, (nodes, 2)),
+            tree_ends=(np.int32, (len(self.tree_ends),)),
+            stage_ends=(np.int32, (stages,)),
+            pass_marks=(np.float32, (stages,)),
+        )
+        require(isinstance(self.cumulative, bool) and 0 < self.min_deviation < 128, "its settings are out of range")
+        for name, ends, count in (("tree", self.tree_ends, nodes), ("stage", self.stage_ends, len(self.tree_ends))):
+            require(len(ends) and ends[-1] == count, f"it has no {name}s, or they do not add up")
+            require((np.diff(ends.astype(np.int64), prepend=0) > 0).all(), f"it has an empty {name}")
+        sizes = np.diff(self.tree_ends, prepend=0)
+        inside = (self.children > self.places[:, None]) & (self.children < np.repeat(sizes, sizes)[:, None])
+        require((inside | (self.children == 0)).all(), "a node's child is not a later node of its tree")
+        self._check_rectangles()
+
+    def _check_rectangles(self) -> None:
+        x, y, w, h = np.moveaxis(self.rectangles.astype(np.int64), 2, 0)
+        reach = 3 if self.method == "lbp" else 1
+        tilted = self.tilted[:, None]
+        require(self.method == "haar" or not tilted.any(), "an LBP feature is tilted")
+        left, right, bottom = x - h * tilted, x + reach * w, y + reach * h + w * tilted
+        fits = (left >= 0) & (y >= 0) & (w >= 0) & (h >= 0) & (right <= self.window[0]) & (bottom <= self.window[1])
+        for node, index in np.argwhere(~fits)[:1]:
+            require(
+                False,
+                f"the rectangle {' '.join(map(str, self.rectangles[node, index]))} spans columns {left[node, index]} to "
+                f"{right[node, index]} and rows {y[node, index]} to {bottom[node, index]}, "
+                f"outside the {self.window[0]}×{self.window[1]} window",
+            )
+
+    @property
+    def places(self) -> Array:
+        """Each node's number within its tree."""
+        sizes = np.diff(self.tree_ends, prepend=0)
+        return np.arange(len(self.leaves)) - np.repeat(self.tree_ends - sizes, sizes)
+
+    @property
+    def stage_sizes(self) -> Array:
+        """The number of features in each stage."""
+        return np.diff(self.tree_ends[self.stage_ends - 1], prepend=0)

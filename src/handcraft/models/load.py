@@ -1,0 +1,37 @@
+"""Loading a model by its bundled name or its path."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from handcraft.errors import HandcraftError, MissingFileError
+from handcraft.files import PathLike
+from handcraft.models.file import read_record
+
+BUNDLED = Path(__file__).with_name("bundled")
+
+
+def bundled_names() -> list[str]:
+    return sorted(path.stem for path in BUNDLED.glob("*.hcm"))
+
+
+def load(model: PathLike) -> Any:
+    """Load a bundled model by name ("face", "person"), a handcraft model file, or an OpenCV cascade's XML."""
+    if not isinstance(model, str | os.PathLike):
+        raise HandcraftError(f"a model is loaded from a name or a path, not from {type(model).__name__}")
+    path = Path(model)
+    if model in bundled_names() and not path.is_file():
+        path = BUNDLED / f"{model}.hcm"
+    if not path.is_file():
+        cause = "is a folder, not a model" if path.is_dir() else "no such file"
+        raise MissingFileError(f"{model}: {cause}; the bundled models are {', '.join(bundled_names())}")
+    with path.open("rb") as stream:
+        start = stream.read(9)
+    if start[8:] != b"{" and (b"<" in start or path.suffix.lower() == ".xml"):
+        from handcraft.models.opencv_detector import read_opencv_detector
+
+        return read_opencv_detector(path)
+    loaded = read_record(path)
+    if not hasattr(loaded, "save"):
+        raise HandcraftError(f"{path}: holds no model")
+    return loaded
