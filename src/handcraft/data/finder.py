@@ -48,6 +48,10 @@ class ImageFinder:
         for name in map(Path, dict.fromkeys((written, unquote(written)))):
             stem = name.stem if is_image(name) else name.name
             found = list({path.absolute(): path for path in chain(*self._with_stem(file.parent, stem))}.values())
+            own = file.parent / name.parent
+            if name.parent.parts and os.path.isdir(own):  # noqa: PTH112
+                # The path is not stale, so a namesake in another folder is another photo.
+                found = [path for path in found if path.resolve().is_relative_to(own.resolve())]
             if found:
                 named = [path for path in found if _key(path.name) == _key(name.name)]
                 return _only(named or found, name, split_of_file(file) or split_of_folder(file.parent.name))

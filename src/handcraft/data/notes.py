@@ -1,8 +1,5 @@
 """The one summary of what was repaired or left out."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 from handcraft.errors import HandcraftError
 
 _NAMED = 5
@@ -16,14 +13,6 @@ class Notes:
 
     def add(self, kind: str, case: object) -> None:
         self._cases.setdefault(kind, []).append(str(case))
-
-    @contextmanager
-    def catching(self, kind: str, place: object = None) -> Iterator[None]:
-        """Turn bad input inside the block into a note. Give `place` if the error will not name it."""
-        try:
-            yield
-        except HandcraftError as error:
-            self.add(kind, error if place is None else f"{place}: {error}")
 
     def lines(self) -> tuple[str, ...]:
         return tuple(f"{kind} ({len(cases)}): {first_few(cases)}" for kind, cases in self._cases.items())

@@ -116,9 +116,10 @@ class _Reader:
         others = [file for file in files if not is_image(file)]
         for file in others:
             if yolo.is_config(file) and file.parent == folder:
-                with self.notes.catching("Unreadable annotation files, left out"):
-                    if records := yolo.read_configured(file, self.finder, self.notes):
-                        return records
+                # An error here ends the reading: without this file, neither classes nor splits can be trusted.
+                records = yolo.read_configured(file, self.finder, self.notes)
+                if records:
+                    return records
         records = self._yolo(folder, list(filter(is_image, files)), others)
         for file in others:
             for record in self.attempt(file):

@@ -38,17 +38,22 @@ def evaluate(model: Detecting | PathLike, data: Dataset | PathLike, *, iou: floa
     makes the figures doubtful is given as a `HandcraftWarning`, and kept in the result's `.notes`.
     """
     iou = checked_iou(iou)
+    detector = _loaded(model)
+    dataset = data if isinstance(data, Dataset) else read_dataset(data, split="test")
+    result = _evaluate_detector(detector, dataset, iou)
+    for note in result.notes:
+        warnings.warn(note, HandcraftWarning, stacklevel=2)
+    return result
+
+
+def _loaded(model: Any) -> Detecting:
     if isinstance(model, str | os.PathLike):
         from handcraft.models.load import load
 
         model = load(model)
     if not hasattr(model, "detect"):
         raise HandcraftError(f"the model must be a detector, or its name or path, not {type(model).__name__}")
-    dataset = data if isinstance(data, Dataset) else read_dataset(data, split="test")
-    result = _evaluate_detector(model, dataset, iou)
-    for note in result.notes:
-        warnings.warn(note, HandcraftWarning, stacklevel=2)
-    return result
+    return model
 
 
 def _evaluate_detector(model: Detecting, dataset: Dataset, iou: float) -> DetectorEvaluation:
