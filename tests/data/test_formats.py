@@ -89,6 +89,17 @@ def test_yolo_oddities(tmp_path):
     assert read_dataset(tmp_path).labels == ("0", "1")
 
 
+def test_darknet_lists_give_the_splits(tmp_path):
+    for name, listing in (("a", "train.txt"), ("b", "test.txt")):
+        picture(tmp_path / "obj" / f"{name}.png")
+        write(tmp_path / "obj" / f"{name}.txt", "0 .25 .5 .25 .5")
+        write(tmp_path / listing, f"data/obj/{name}.png")
+    names = write(tmp_path / "obj.names", "cat\n")
+    for path, split, stem in ((tmp_path, "train", "a"), (names, "test", "b"), (tmp_path / "test.txt", "train", "b")):
+        dataset = read_dataset(path, split=split)
+        assert (objects_of(dataset), dataset.samples[0].image.stem) == ([CAT], stem)
+
+
 def test_shapes_give_their_enclosing_boxes(tmp_path):
     picture(tmp_path / "a.png")
     shapes = [

@@ -50,6 +50,12 @@ def test_labels_keep_the_images_and_list_the_classes(tmp_path):
         read_dataset(tmp_path, labels=["rbc"])
 
 
+def test_class_names_that_look_alike(tmp_path):
+    dataset = read_dataset(annotated.voc(tmp_path, "a", [(name, *CAT[1:]) for name in ("\xe9", "e\u0301", "\xc9")]))
+    assert dataset.labels == ("É", "é")
+    assert noted(dataset, "only in case", "É and é")
+
+
 def test_no_positives(tmp_path):
     with pytest.raises(HandcraftError, match="no annotated images"):
         read_dataset(tmp_path)

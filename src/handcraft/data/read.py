@@ -12,7 +12,7 @@ from handcraft.data.formats.vec import VEC
 from handcraft.data.images import is_image, list_images
 from handcraft.data.notes import Notes
 from handcraft.data.recognise import read_records
-from handcraft.data.records import Corners, Record, from_corner_and_size
+from handcraft.data.records import Corners, Record, class_name, from_corner_and_size
 from handcraft.data.splits import choose_split, merge_repeats
 from handcraft.errors import HandcraftError, MissingFileError, one_of
 from handcraft.files import PathLike
@@ -36,7 +36,7 @@ def read_dataset(
     """
     one_of("split", split, ("train", "test"))
     location, notes = _existing(path), Notes()
-    wanted = [labels] if isinstance(labels, str) else [str(label) for label in labels or ()]
+    wanted = [class_name(label) for label in ([labels] if isinstance(labels, str) else labels or ())]
     records = merge_repeats(read_records(location, wanted, window, notes))
     records, split_name = choose_split(location, records, split, notes)
     if not records:
@@ -107,6 +107,10 @@ def _keep_classes(path: Path, records: list[Record], wanted: list[str], notes: N
     if missing := [label for label in wanted if label not in names]:
         raise notes.error(f"{path}: no class {missing[0]!r}; its classes are {', '.join(sorted(names))}")
     classes = sorted(set(wanted) or names)
+    spellings: dict[str, str] = {}
+    for name in sorted(names):
+        if (first := spellings.setdefault(name.casefold(), name)) != name:
+            notes.add("Classes that differ only in case, kept apart", f"{first} and {name}")
     for record in records:
         record.boxes = [box for box in record.boxes if not box.label or box.label in classes]
         for index, box in enumerate(record.boxes):

@@ -37,9 +37,13 @@ def read_records(path: Path, labels: Sequence[str], window: tuple[int, int] | No
         return reader.folder(path, labels, window)
     if path.suffix.lower() == ".vec":
         return read_vec(path, window, notes)
-    if yolo.is_name_list(path) or path.suffix.lower() == ".data" or yolo.is_config(path):
-        configured = yolo.read_configured(path, reader.finder, notes) if yolo.is_config(path) else []
-        records = configured or reader.annotations(path.parent, list_files(path.parent))
+    if yolo.is_name_list(path) or path.suffix.lower() == ".data":
+        records = reader.annotations(path.parent, list_files(path.parent))
+    elif yolo.is_config(path):
+        if not yolo.has_names(path):
+            raise HandcraftError(f"{path}: it has no `names`, the list of a YOLO set's classes")
+        records = yolo.read_configured(path, reader.finder, notes)
+        records = records or reader.annotations(path.parent, list_files(path.parent))
     elif folder := voc.annotations_of(path):
         records = voc.keep_listed(path, [r for file in children(folder) for r in reader.attempt(file)], notes)
     elif is_image(path):

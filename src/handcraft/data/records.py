@@ -1,6 +1,7 @@
 """What an annotation file says, before anything is checked against the images."""
 
 import math
+import unicodedata
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -47,7 +48,7 @@ class Record:
         crowd: bool = False,
     ) -> None:
         """Add the box `shape(values)`. If that fails, it is lost."""
-        name = "" if label is None else str(label).strip()
+        name = class_name(label)
         try:
             self.boxes.append(RawBox(place, name, shape(values), ignored or crowd, crowd))
         except HandcraftError as error:
@@ -56,6 +57,11 @@ class Record:
     def lose(self, place: str, fault: str, label: str = "") -> None:
         """Remember an object whose box cannot be read, so that it is never taken for background."""
         self.boxes.append(RawBox(place, label, None, fault=fault))
+
+
+def class_name(label: Any) -> str:
+    """One spelling for names that look the same: macOS writes accents as separate characters."""
+    return "" if label is None else unicodedata.normalize("NFC", str(label).strip())
 
 
 def declared_size(width: Any, height: Any) -> tuple[int, int] | None:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from handcraft.data.notes import Notes
-from handcraft.data.records import RawBox, Record
+from handcraft.data.records import RawBox, Record, class_name
 from handcraft.data.splits import split_of_folder, split_of_folders
 
 CROPS = "crops"
@@ -14,7 +14,7 @@ _BACKGROUNDS = re.compile(r"(neg|negs|negatives?|bg|backgrounds?)([-_ ]?images)?
 
 def whole_image(place: str, label: str = "") -> list[RawBox]:
     """The box of a crop, in fractions."""
-    return [RawBox(place, label, (0, 0, 1, 1))]
+    return [RawBox(place, class_name(label), (0, 0, 1, 1))]
 
 
 def read_crops(folder: Path, images: list[Path], labels: Sequence[str], notes: Notes) -> list[Record]:

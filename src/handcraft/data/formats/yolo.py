@@ -29,6 +29,10 @@ def is_name_list(file: Path) -> bool:
     return file.suffix.lower() in (".names", ".labels") or file.name.lower() in ("classes.txt", "labels.txt")
 
 
+def has_names(config: Path) -> bool:
+    return "names" in _config(config)
+
+
 def read_configured(file: Path, finder: ImageFinder, notes: Notes) -> list[Record]:
     """The splits that a `data.yaml` names. Nothing, if it is some other YAML file."""
     config, records = _config(file), []
@@ -159,8 +163,8 @@ def _names_near(labels: Path, given: Path) -> dict[int, str]:
         folders.append(above(folders[-1]))
     for folder in (*folders, given):
         for file in children(folder):
-            if is_config(file) and "names" in (config := _config(file)):
-                return _configured_names(file, config)
+            if is_config(file) and has_names(file):
+                return _configured_names(file, _config(file))
             if is_name_list(file):
                 return dict(enumerate(map(str.strip, read_text(file).strip().splitlines())))
     return {}
