@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from types import MappingProxyType
 from typing import Any
 
@@ -10,6 +11,7 @@ import numpy as np
 from handcraft.data.images import ImageLike
 from handcraft.errors import HandcraftError, whole_number
 from handcraft.features.base import Feature, is_batch
+from handcraft.features.local import settle
 from handcraft.kernels.buffers import Array, frozen
 
 Shapes = dict[str, tuple[int, ...]]
@@ -38,23 +40,18 @@ class Encoder(ABC):
         raise HandcraftError(f"{type(self).__name__} is not fitted: use the feature that .fit(images) returns")
 
 
+@dataclass(frozen=True, eq=False, init=False, repr=False)
 class Fitted(Feature):
-    """An encoder with what it learned. It is immutable, and can be pickled and shared between threads."""
+    """An encoder with what it learned. It is immutable, and can be saved, pickled and shared between threads."""
+
+    settings: Encoder
+    arrays: Mapping[str, Array]  # all that was learned: `settings.restore(arrays)` gives this feature again
 
     def __init__(self, settings: Encoder, arrays: Mapping[str, Array], shapes: Shapes) -> None:
         if set(arrays) != set(shapes):
             raise HandcraftError(f"{type(settings).__name__} needs the arrays {sorted(shapes)}, not {sorted(arrays)}")
-        self._settings = settings
-        self._arrays = {name: _checked(name, arrays[name], shape) for name, shape in shapes.items()}
-
-    @property
-    def settings(self) -> Encoder:
-        return self._settings
-
-    @property
-    def arrays(self) -> Mapping[str, Array]:
-        """All that was learned: `settings.restore(arrays)` gives this feature again."""
-        return MappingProxyType(self._arrays)
+        checked = {name: _checked(name, arrays[name], shape) for name, shape in shapes.items()}
+        settle(self, settings=settings, arrays=MappingProxyType(checked))
 
     @property
     @abstractmethod
@@ -62,10 +59,10 @@ class Fitted(Feature):
         """The number of values in any image's vector."""
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return self._settings.restore, (dict(self.arrays),)
+        return self.settings.restore, (dict(self.arrays),)
 
     def __repr__(self) -> str:
-        return f"<fitted {self._settings!r}>"
+        return f"<fitted {self.settings!r}>"
 
 
 def _checked(name: str, given: Array, shape: tuple[int, ...]) -> Array:

@@ -58,7 +58,7 @@ class PCA(Encoder):
 
 
 class FittedPCA(Fitted):
-    _settings: PCA
+    settings: PCA
 
     def __init__(self, settings: PCA, arrays: Mapping[str, Array]) -> None:
         feature, shapes = settings.feature, {}
@@ -72,7 +72,7 @@ class FittedPCA(Fitted):
 
     @property
     def length(self) -> int:
-        return self._settings.dimensions
+        return self.settings.dimensions
 
     def read(self, image: ImageLike) -> Array:
         return self._feature.read(image)

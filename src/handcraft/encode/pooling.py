@@ -144,7 +144,7 @@ class Pooling(Encoder):
 class FittedPooling(Fitted):
     """Gives every image a float32 vector of one length: of unit norm, or zeros if it has no descriptors."""
 
-    _settings: Pooling
+    settings: Pooling
 
     def __init__(self, settings: Pooling, arrays: Mapping[str, Array]) -> None:
         shapes = settings._word_shapes()
@@ -156,13 +156,13 @@ class FittedPooling(Fitted):
 
     @property
     def length(self) -> int:
-        return self._settings.length
+        return self.settings.length
 
     def read(self, image: ImageLike) -> Array:
-        return self._settings.local.read(image)
+        return self.settings.local.read(image)
 
     def describe(self, pixels: Array) -> Array:
-        settings, grey = self._settings, self.read(pixels)
+        settings, grey = self.settings, self.read(pixels)
 
         def tally(piece: Callable[[], Descriptors]) -> tuple[Array, Array]:
             found = piece()
@@ -183,12 +183,12 @@ class FittedPooling(Fitted):
     def assign(self, image: ImageLike) -> tuple[Array, Descriptors]:
         """The word of each descriptor, and the descriptors: what an inverted index and a geometric check need."""
         grey = self.read(image)
-        found = self._settings.local.extract(grey)
+        found = self.settings.local.extract(grey)
         return self._assigner.words(self._points(found.values, _places(found, grey))), found
 
     def _points(self, values: Array, places: Array) -> Array:
         points = self._project(values) if self._project else values
-        return np.hstack([points, places - 0.5]) if self._settings.positions else points
+        return np.hstack([points, places - 0.5]) if self.settings.positions else points
 
 
 def _projection(arrays: Mapping[str, Array]) -> Affine:
