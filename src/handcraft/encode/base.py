@@ -11,7 +11,6 @@ import numpy as np
 from handcraft.data.images import ImageLike
 from handcraft.errors import HandcraftError, whole_number
 from handcraft.features.base import Feature, is_batch
-from handcraft.features.local import settle
 from handcraft.kernels.buffers import Array, frozen
 
 Shapes = dict[str, tuple[int, ...]]
@@ -51,7 +50,7 @@ class Fitted(Feature):
         if set(arrays) != set(shapes):
             raise HandcraftError(f"{type(settings).__name__} needs the arrays {sorted(shapes)}, not {sorted(arrays)}")
         checked = {name: _checked(name, arrays[name], shape) for name, shape in shapes.items()}
-        settle(self, settings=settings, arrays=MappingProxyType(checked))
+        vars(self).update(settings=settings, arrays=MappingProxyType(checked))
 
     @property
     @abstractmethod
