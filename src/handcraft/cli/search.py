@@ -1,0 +1,115 @@
+"""`handcraft index` and `handcraft search`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from handcraft.cli.common import Json, Seed, Threads, say
+from handcraft.cli.results import Inputs, Output, Record, report_results
+from handcraft.errors import HandcraftError
+from handcraft.files import check_writable
+
+if TYPE_CHECKING:
+    from handcraft.models.index import Index
+
+_MOST_NAMED = 10
+
+
+def index(
+    folders: Inputs,
+    output: Annotated[Path, typer.Option("--output", "-o", help="The index to make, or to add to.")],
+    method: Annotated[
+        str | None,
+        typer.Option(help="auto, vlad, words, or by colour: intersection, chi-squared, bhattacharyya."),
+    ] = None,
+    prune: Annotated[bool, typer.Option("--prune", help="Drop the images whose files are gone.")] = False,
+    seed: Seed = 0,
+    threads: Threads = None,
+) -> None:
+    """Make images searchable. An existing index gains the new and changed ones."""
+    from handcraft.cli.progress import ConsoleProgress
+    from handcraft.models.index import Index
+
+    check_writable(output)
+    for folder in folders:
+        if not folder.exists():
+            raise HandcraftError(f"{folder}: no such file or folder")
+    before, faults = _existing(output, method), []
+
+    def report(fault: str) -> None:
+        faults.append(fault)
+        say(f"error: {fault}")
+
+    with ConsoleProgress() as progress:
+        if before is None:
+            made = Index.build(folders, method or "auto", seed, progress=progress, on_unreadable=report)
+        else:
+            made = before.add(folders, progress=progress, on_unreadable=report)
+    added = len(made) - len(before or ())
+    made = _settle_missing(made, prune=prune)
+    if made is not before:
+        made.save(output)
+    unreadable = f", {len(faults):,} unreadable" if faults else ""
+    say(f"{output}: {made.describe()[0]} ({added:,} new{unreadable})")
+    if faults:
+        raise typer.Exit(1)
+
+
+def search(
+    index: Annotated[Path, typer.Argument(help="An index made by `handcraft index`.")],
+    inputs: Inputs,
+    k: Annotated[int, typer.Option("-k", min=1, help="Matches for each image.")] = 5,
+    as_json: Json = False,
+    output: Output = None,
+    threads: Threads = None,
+) -> None:
+    """Find the indexed images that look like these, or show the same thing."""
+    from handcraft.data.images import expand_inputs
+    from handcraft.models.index import Index
+
+    loaded = Index.load(index)
+    if output and output.exists() and output.samefile(index):
+        raise HandcraftError(f"{output}: is the index; write the results to another file")
+
+    def work(query: Path) -> Record:
+        matches = loaded.search(query, k)
+        return {"matches": [{"image": _shown(image, query), "score": round(score, 6)} for image, score in matches]}
+
+    def rows(record: Record) -> list[tuple[str, str]]:
+        return [(str(match["image"]), f"{match['score']:.3f}") for match in record["matches"]]
+
+    report_results(expand_inputs(inputs), work, ("match", "score"), rows, as_json=as_json, output=output)
+
+
+def _existing(path: Path, method: str | None) -> "Index | None":
+    from handcraft.models.index import Index
+
+    if not path.exists():
+        return None
+    try:
+        found = Index.load(path)
+    except HandcraftError as error:
+        raise HandcraftError(f"{error}. It is left as it is: remove it, or give another name") from None
+    if method not in (None, found.method):
+        raise HandcraftError(f"{path}: was made with --method {found.method}, not {method}; give another name")
+    return found
+
+
+def _settle_missing(made: "Index", *, prune: bool) -> "Index":
+    """A file that is gone may be on a disk that is not mounted, so it stays unless the user says otherwise."""
+    missing = [image for image in made.images if isinstance(image, str) and not Path(image).exists()]
+    if not missing:
+        return made
+    made = made.without(missing) if prune else made
+    fate = "dropped" if prune else "kept (--prune drops them)"
+    more = ", ..." * (len(missing) > _MOST_NAMED)
+    say(f"Files that are gone were {fate}, {len(missing):,} in all: {', '.join(missing[:_MOST_NAMED])}{more}")
+    return made
+
+
+def _shown(image: str | int, query: Path) -> str | int:
+    """Matches are named as the query was: from the working directory, or in full."""
+    from handcraft.search.sources import relative_name
+
+    return image if isinstance(image, int) or query.is_absolute() else relative_name(image, ".")

@@ -1,0 +1,1 @@
+"""The parts of an image index: descriptions, the tables that hold them, and ranking."""

@@ -1,0 +1,48 @@
+"""Colour histograms, compared by one of their three distances."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from handcraft.checked import require
+from handcraft.features.color import ColorHistogram
+from handcraft.features.distances import bhattacharyya, chi_squared, intersection
+from handcraft.kernels.buffers import Array
+from handcraft.search.tables import Table
+
+SIMILARITIES: dict[str, Callable[[Array, Array], Any]] = {
+    "intersection": intersection,
+    "chi-squared": lambda query, rows: 1 - chi_squared(query, rows),
+    "bhattacharyya": lambda query, rows: 1 - bhattacharyya(query, rows),
+}
+_HISTOGRAM = ColorHistogram("hsv", (8, 4, 4))  # with brightness, or all grey images would be alike
+_BINS = 128
+
+
+@dataclass(frozen=True, eq=False)
+class HistogramTable(Table):
+    histograms: Array
+
+    def __post_init__(self) -> None:
+        self._adopt(histograms=(np.float32, (len(self), _BINS)))
+        require(
+            self.histograms.min(initial=0) >= 0 and self.histograms.max(initial=0) <= 1, "a histogram is out of range"
+        )
+
+    def __len__(self) -> int:
+        return len(self.histograms)
+
+    @classmethod
+    def learn(cls, pictures: Sequence[Array], seed: int) -> "HistogramTable":
+        return cls(np.empty((0, _BINS), np.float32))
+
+    def describe(self, pixels: Array) -> Array:
+        return _HISTOGRAM.describe(pixels)
+
+    def holding(self, descriptions: Sequence[Array], total: int) -> "HistogramTable":
+        return HistogramTable(np.array(descriptions, np.float32).reshape(-1, _BINS))
+
+    def after(self, earlier: Sequence["HistogramTable"], rows: Array) -> "HistogramTable":
+        return HistogramTable(np.concatenate([table.histograms for table in (*earlier, self)])[rows])

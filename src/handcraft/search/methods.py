@@ -1,0 +1,111 @@
+"""The methods of search: the tables that each keeps, and how it scores every image against a query."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from handcraft.kernels.buffers import Array
+from handcraft.search.diffusion import diffuse
+from handcraft.search.geometry import check_geometry
+from handcraft.search.histograms import SIMILARITIES, HistogramTable
+from handcraft.search.inverted import InvertedIndex
+from handcraft.search.keypoints import Keypoints, KeypointTable
+from handcraft.search.tables import Table
+from handcraft.search.vectors import AppearanceTable, VectorTable
+
+Scorer = Callable[..., Array]  # from a query's description for each table, to a score in 0..1 for each image
+
+_CHECKED = 100  # candidates whose geometry is checked
+_DIFFUSED = 200
+_TRUSTED = 5  # best matches, which start the diffusion and keep their places
+_CHANCE_INLIERS = 2
+_HALF_SURE_INLIERS = 10
+_HALF_SURE_COSINE = 0.01  # of tf-idf vectors
+_WORDS_WEIGHT = 0.25  # appearance and geometry have 1 each
+
+
+class Method(NamedTuple):
+    summary: str
+    tables: Mapping[str, type[Table]]
+    scorer: Callable[..., Scorer]  # of the tables
+
+
+def best(scores: Array, count: int) -> Array:
+    """The places of the highest scores, in order. Of equal ones, the first comes first."""
+    least = np.partition(scores, -count)[-count] if count < len(scores) else -np.inf
+    above = np.flatnonzero(scores >= least)
+    return above[np.argsort(-scores[above], kind="stable")[:count]]
+
+
+def _by_histogram(name: str, table: HistogramTable) -> Scorer:
+    return lambda histogram: SIMILARITIES[name](histogram, table.histograms)
+
+
+def _by_cosine(table: VectorTable) -> Scorer:
+    return lambda vector: (1 + table.similarities(vector)) / 2
+
+
+def _by_words(table: KeypointTable) -> Scorer:
+    inverted = InvertedIndex(table)
+
+    def score(keypoints: Keypoints) -> Array:
+        words = _saturated(inverted.similarities(keypoints), _HALF_SURE_COSINE)
+        return (_WORDS_WEIGHT * words + _geometry(keypoints, table, words)) / (_WORDS_WEIGHT + 1)
+
+    return score
+
+
+def _by_everything(appearance: AppearanceTable, table: KeypointTable) -> Scorer:
+    inverted = InvertedIndex(table)
+
+    def score(vector: Array, keypoints: Keypoints) -> Array:
+        looks = appearance.similarities(vector)
+        words = _saturated(inverted.similarities(keypoints), _HALF_SURE_COSINE)
+        geometry = _geometry(keypoints, table, looks + words)
+        direct = (1 + looks + _WORDS_WEIGHT * words + geometry) / (3 + _WORDS_WEIGHT)
+        # What geometry has confirmed needs no support from its neighbours.
+        return (direct + geometry + (1 - geometry) * _support(appearance, looks, direct)) / 2
+
+    return score
+
+
+def _saturated(evidence: Array, half: float) -> Array:
+    return evidence / (evidence + np.float32(half))
+
+
+def _geometry(keypoints: Keypoints, table: KeypointTable, promise: Array) -> Array:
+    """How surely each image shows the query's object, in 0..1. Only the most promising are looked at."""
+    candidates, sureness = best(promise, _CHECKED), np.zeros_like(promise)
+    inliers, zoom = check_geometry(keypoints, table, candidates)
+    sureness[candidates] = _saturated(np.maximum(inliers - _CHANCE_INLIERS, 0), _HALF_SURE_INLIERS)
+    return sureness
+
+
+def _support(appearance: AppearanceTable, looks: Array, direct: Array) -> Array:
+    """How closely each image is tied to the best matches by chains of similar images, in 0..1."""
+    candidates, support = best(direct, _DIFFUSED), np.zeros_like(direct)
+    if len(candidates) > _TRUSTED:
+        start = np.zeros(len(candidates))
+        start[:_TRUSTED] = np.maximum(looks[candidates[:_TRUSTED]], 0)
+        reached = diffuse(appearance.similarities_among(candidates), start)
+        support[candidates] = reached / max(reached.max(), 1e-12)
+    support[candidates[:_TRUSTED]] = 1
+    return support
+
+
+METHODS = {
+    "auto": Method(
+        "shapes, colour, texture and layout, with visual words, a geometric check and diffusion",
+        {"appearance": AppearanceTable, "keypoints": KeypointTable},
+        _by_everything,
+    ),
+    **{
+        name: Method(f"colour histograms, by {name}", {"histograms": HistogramTable}, partial(_by_histogram, name))
+        for name in SIMILARITIES
+    },
+    "vlad": Method("VLAD of dense RootSIFT", {"vectors": VectorTable}, _by_cosine),
+    "words": Method("visual words by tf-idf, with a geometric check", {"keypoints": KeypointTable}, _by_words),
+}
+METHODS["color"] = METHODS["bhattacharyya"]

@@ -1,0 +1,134 @@
+"""One vector of bytes for each image, compared by cosine.
+
+A vector is made of blocks, each centred on the collection's mean and brought to a set length, so that what all the
+images share counts for nothing. A large index keeps only the vectors' principal axes.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import ClassVar
+
+import numpy as np
+
+from handcraft.checked import require
+from handcraft.encode.base import Fitted, unit
+from handcraft.encode.fisher import FisherVector
+from handcraft.encode.pooling import Pooling
+from handcraft.encode.vlad import VLAD
+from handcraft.features.color import ColorHistogram
+from handcraft.features.lbp import LBP
+from handcraft.features.sift import DenseSIFT
+from handcraft.image.grey import to_grey
+from handcraft.image.smooth_resize import smooth_resize
+from handcraft.kernels.buffers import Array
+from handcraft.kernels.threads import chunks, parallel_map
+from handcraft.learn.affine import Affine
+from handcraft.search.pictures import SMALL_SIDE, at_side
+from handcraft.search.products import dot_products, inverse_lengths, to_bytes
+from handcraft.search.tables import Table
+
+SHORT_LENGTH = 512
+_BUDGET = 64 << 20  # bytes of vectors at full length
+_AXIS_SAMPLES = 2048
+_PATCHES = DenseSIFT((4, 8), step=4)
+_COLOUR = ColorHistogram("hsv", (20, 8, 4))
+_TEXTURE = LBP(radius=(1, 2), levels=3, completed=True, border="skip")
+_LAYOUT, _LAYOUT_SIZE = DenseSIFT((8,), step=32), (64, 64)
+
+
+@dataclass(frozen=True, eq=False)
+class VectorTable(Table):
+    """VLAD of dense RootSIFT. `axes` has no columns while the vectors are at full length."""
+
+    encoder: Fitted
+    mean: Array
+    axes: Array
+    vectors: Array
+
+    ENCODER: ClassVar[Pooling] = VLAD(_PATCHES, words=64, dimensions=64, samples=30_000)
+    BLOCKS: ClassVar[tuple[tuple[int, float], ...]] = ((ENCODER.length, 1),)  # each one's length and weight
+
+    def __post_init__(self) -> None:
+        require(isinstance(self.encoder, Fitted) and self.encoder.settings == self.ENCODER, "its encoder is unknown")
+        length, short = sum(length for length, _ in self.BLOCKS), SHORT_LENGTH if self.axes.size else 0
+        self._freeze(mean=(np.float32, (length,)))
+        self._adopt(axes=(np.float32, (length, short)), vectors=(np.int8, (len(self), short or length)))
+        require(all(abs(array).max(initial=0) <= 2 for array in (self.mean, self.axes)), "its axes are out of range")
+
+    def __len__(self) -> int:
+        return len(self.vectors)
+
+    @classmethod
+    def learn(cls, pictures: Sequence[Array], seed: int) -> "VectorTable":
+        small = parallel_map(lambda pixels: at_side(pixels, SMALL_SIDE), pictures)
+        encoder = cls.ENCODER.fit(small, seed)
+        mean = np.mean(parallel_map(lambda pixels: np.concatenate(cls._blocks(encoder, pixels)), small), axis=0)
+        return cls(encoder, mean, np.empty((len(mean), 0), np.float32), np.empty((0, len(mean)), np.int8))
+
+    def describe(self, pixels: Array) -> Array:
+        """The vector at full length."""
+        vector, start = np.concatenate(self._blocks(self.encoder, at_side(pixels, SMALL_SIDE))) - self.mean, 0
+        for length, weight in self.BLOCKS:
+            vector[start : start + length] = unit(vector[start : start + length]) * weight**0.5
+            start += length
+        return to_bytes(vector)
+
+    def holding(self, descriptions: Sequence[Array], total: int) -> "VectorTable":
+        vectors, table = np.array(descriptions, np.int8).reshape(-1, len(self.mean)), self
+        if not self.axes.size and total * len(self.mean) > _BUDGET and len(self) + len(vectors) > SHORT_LENGTH:
+            from handcraft.learn.vocabulary import fit_axes
+
+            known = np.concatenate([self.vectors, vectors])
+            sample = unit(known[:: -(-len(known) // _AXIS_SAMPLES)].astype(np.float32))
+            axes = fit_axes(sample, SHORT_LENGTH, whiten=False)[1].astype(np.float32)
+            table = replace(self, axes=axes, vectors=np.empty((0, SHORT_LENGTH), np.int8))
+        return replace(table, vectors=table._shortened(vectors))
+
+    def after(self, earlier: Sequence["VectorTable"], rows: Array) -> "VectorTable":
+        return replace(self, vectors=np.concatenate([self._shortened(part.vectors) for part in (*earlier, self)])[rows])
+
+    def similarities(self, description: Array) -> Array:
+        """The cosine of each image with the described one."""
+        query = self._shortened(description[None])
+        return dot_products(query, self.vectors)[0] * self._scales * inverse_lengths(query)
+
+    def similarities_among(self, images: Array) -> Array:
+        vectors, scales = self.vectors[images], self._scales[images]
+        return dot_products(vectors, vectors) * np.outer(scales, scales)
+
+    @staticmethod
+    def _blocks(encoder: Fitted, pixels: Array) -> list[Array]:
+        return [encoder.describe(pixels)]
+
+    def _shortened(self, vectors: Array) -> Array:
+        if not self.axes.size or vectors.shape[1] == SHORT_LENGTH:
+            return vectors
+        parts = parallel_map(lambda rows: to_bytes(self._project(vectors[rows])), chunks(len(vectors), 48))
+        return np.concatenate([np.empty((0, SHORT_LENGTH), np.int8), *parts])
+
+    @cached_property
+    def _project(self) -> Affine:
+        return Affine(self.axes, np.zeros(SHORT_LENGTH))
+
+    @cached_property
+    def _scales(self) -> Array:
+        return inverse_lengths(self.vectors)
+
+
+class AppearanceTable(VectorTable):
+    """Shapes, colour, texture and layout.
+
+    Colour and texture ignore rotation. They are taken again from the middle of the frame, where an object usually is,
+    so that a shared background does not decide.
+    """
+
+    ENCODER = FisherVector(_PATCHES, words=32, dimensions=32, positions=True, samples=30_000)
+    BLOCKS = ((ENCODER.length, 2), (640, 1), (640, 1), (720, 0.5), (720, 0.5), (512, 0.5))
+
+    @staticmethod
+    def _blocks(encoder: Fitted, pixels: Array) -> list[Array]:
+        grey = to_grey(pixels)
+        middle = tuple(slice(extent // 4, extent - extent // 4) for extent in grey.shape)
+        shares = _COLOUR(pixels), _COLOUR(pixels[middle]), _TEXTURE(grey), _TEXTURE(grey[middle])
+        return [encoder.describe(grey), *map(np.sqrt, shares), _LAYOUT(smooth_resize(grey, _LAYOUT_SIZE))]
