@@ -10,23 +10,53 @@ from handcraft.cli.common import Json, Threads, console, table
 
 if TYPE_CHECKING:
     from handcraft.evaluation.boxes import DetectorEvaluation
+    from handcraft.evaluation.classes import ClassifierEvaluation
+
+_WIDEST_MATRIX = 20  # classes
 
 
 def evaluate(
     model: Annotated[str, typer.Argument(help="A bundled model's name, a model file or an OpenCV cascade.")],
-    data: Annotated[Path, typer.Argument(help="An annotated set. Its test split is used, if it has one.")],
+    data: Annotated[Path, typer.Argument(help="An annotated set or class folders. Its test split is used, if any.")],
     iou: Annotated[float, typer.Option(help="The overlap at which a detection is right.")] = 0.5,
     as_json: Json = False,
     threads: Threads = None,
 ) -> None:
-    """Measure a model on annotated images."""
+    """Measure a model on annotated or labelled images."""
     from handcraft.evaluation.evaluate import evaluate as measure
 
     result = measure(model, data, iou=iou)
     if as_json:
         print(json.dumps(result.summary()))
+    elif hasattr(result, "confusion"):
+        _show_classes(result)
     else:
         show_evaluation(result)
+
+
+def _show_classes(result: "ClassifierEvaluation") -> None:
+    split = f" of the {result.split} split" if result.split else ""
+    console().print(
+        f"Accuracy {result.accuracy:.3f} on {result.confusion.sum()} images{split}; "
+        f"the mean of the classes' recalls is {result.mean_accuracy:.3f}\n"
+    )
+    narrow = len(result.labels) <= _WIDEST_MATRIX
+    headings = [str(number + 1) for number in range(len(result.labels))] if narrow else ["Taken for"]
+    classes = table("Class", "Images", "Recall", *headings)
+    recalls = result.recalls
+    for index, (label, row) in enumerate(zip(result.labels, result.confusion, strict=True)):
+        if label in recalls:
+            mistakes = [f"{result.labels[other]} ({row[other]})" for other in row.nonzero()[0] if other != index]
+            cells = [str(count or ".") for count in row] if narrow else [", ".join(mistakes)]
+            classes.add_row(f"{index + 1} {label}", str(row.sum()), f"{recalls[label]:.3f}", *cells)
+        else:
+            classes.add_row(f"{index + 1} {label}", "0")
+    console().print(classes)
+    console().print("\nConfusion: each row is a true class, and counts what its images were taken for.\n")
+    changes = table("Change", "Accuracy")
+    for change, accuracy in result.robustness.items():
+        changes.add_row(change, f"{accuracy:.3f}")
+    console().print(changes)
 
 
 def show_evaluation(result: "DetectorEvaluation") -> None:

@@ -4,7 +4,7 @@ import os
 import warnings
 from collections.abc import Collection
 from dataclasses import replace
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from handcraft.data.dataset import Dataset, Sample
 from handcraft.data.images import load_image
@@ -15,6 +15,9 @@ from handcraft.errors import HandcraftError, HandcraftWarning
 from handcraft.evaluation.boxes import DetectorEvaluation, checked_iou, score_detections
 from handcraft.files import PathLike
 from handcraft.kernels.threads import parallel_map
+
+if TYPE_CHECKING:
+    from handcraft.models.classifier import Classifier
 
 
 class Detecting(Protocol):
@@ -31,28 +34,37 @@ class Detecting(Protocol):
     def detect(self, image: Any, *, threshold: float | None = None) -> Detections: ...
 
 
-def evaluate(model: Detecting | PathLike, data: Dataset | PathLike, *, iou: float = 0.5) -> DetectorEvaluation:
+def evaluate(model: "Detecting | Classifier | PathLike", data: Any, labels: Any = None, *, iou: float = 0.5) -> Any:
     """Score a model, or the one that a name or path loads, on the test split of `data`.
 
-    A detection is right if it overlaps a box of its class by at least `iou`. Whatever was repaired, left out or
-    makes the figures doubtful is given as a `HandcraftWarning`, and kept in the result's `.notes`.
+    A detector gives a `DetectorEvaluation`: a detection is right if it overlaps a box of its class by at least `iou`.
+    A classifier gives a `ClassifierEvaluation`, and takes `data` and `labels` as `train_classifier` does. Whatever was
+    repaired, left out or makes the figures doubtful is given as a `HandcraftWarning`, and kept in `.notes`.
     """
-    iou = checked_iou(iou)
-    detector = _loaded(model)
-    dataset = data if isinstance(data, Dataset) else read_dataset(data, split="test")
-    result = _evaluate_detector(detector, dataset, iou)
+    iou, model = checked_iou(iou), _loaded(model)
+    result: Any
+    if hasattr(model, "classify"):
+        from handcraft.evaluation.classes import evaluate_classifier
+
+        result = evaluate_classifier(model, data, labels)
+    elif labels is not None:
+        raise HandcraftError("labels are for classifiers; a detector's data has its own")
+    else:
+        result = _evaluate_detector(model, data if isinstance(data, Dataset) else read_dataset(data, split="test"), iou)
     for note in result.notes:
         warnings.warn(note, HandcraftWarning, stacklevel=2)
     return result
 
 
-def _loaded(model: Any) -> Detecting:
+def _loaded(model: Any) -> Any:
     if isinstance(model, str | os.PathLike):
         from handcraft.models.load import load
 
         model = load(model)
-    if not hasattr(model, "detect"):
-        raise HandcraftError(f"the model must be a detector, or its name or path, not {type(model).__name__}")
+    if not hasattr(model, "detect") and not hasattr(model, "classify"):
+        raise HandcraftError(
+            f"the model must be a detector or a classifier, or its name or path, not {type(model).__name__}"
+        )
     return model
 
 

@@ -1,0 +1,87 @@
+"""`handcraft train classifier` and `handcraft classify`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from handcraft.cli.common import Json, Seed, Threads, numbers, say
+from handcraft.cli.results import Inputs, Output, Record, report_results
+from handcraft.errors import HandcraftError, real_number
+from handcraft.files import check_writable
+
+_METHODS = "auto, or lbp, hog, color, spots, grid, words, textons, pyramid, vlad, fisher, or several joined by +."
+_CLASSIFIERS = "ridge, svm, logistic, forest, stumps, nearest, chi-squared or intersection."
+_GROUPS = "A regular expression that finds each image's source in its file name, such as '^(board\\d+)_'."
+
+
+def train(
+    data: Annotated[Path, typer.Argument(help="A folder with a folder for each class, or a CSV of images and labels.")],
+    output: Annotated[Path, typer.Option("--output", "-o", help="The model file to write.")],
+    method: Annotated[str, typer.Option(help=_METHODS)] = "auto",
+    classifier: Annotated[str, typer.Option(help=_CLASSIFIERS)] = "ridge",
+    groups: Annotated[str | None, typer.Option(metavar="PATTERN", help=_GROUPS)] = None,
+    region: Annotated[str | None, typer.Option(metavar="X,Y,W,H", help="Look only at this part of each image.")] = None,
+    recall: Annotated[
+        list[str] | None, typer.Option(metavar="CLASS=R", help="Find this share of a costly class, as in crack=0.99.")
+    ] = None,
+    seed: Seed = 0,
+    threads: Threads = None,
+) -> None:
+    """Train a classifier of whole images."""
+    from handcraft.cli.progress import ConsoleProgress
+    from handcraft.train.classifier import train_classifier
+
+    check_writable(output)
+    if output.exists() and data.exists() and output.samefile(data):
+        raise HandcraftError(f"{output}: is the data; give the model a file of its own")
+    with ConsoleProgress() as progress:
+        model = train_classifier(
+            data,
+            method=method,
+            classifier=classifier,
+            groups=groups,
+            region=numbers("--region", region, "X,Y,W,H"),
+            recall=dict(map(_class_and_share, recall or ())),
+            seed=seed,
+            progress=progress,
+        )
+    model.save(output)
+    say(f"Wrote {output}")
+
+
+def classify(
+    model: Annotated[str, typer.Argument(help="A classifier's model file.")],
+    inputs: Inputs,
+    threshold: Annotated[float, typer.Option(help='Answer "unsure" below this score.')] = 0.0,
+    output: Output = None,
+    as_json: Json = False,
+    threads: Threads = None,
+) -> None:
+    """Name the class of each image."""
+    from handcraft.data.images import expand_inputs
+    from handcraft.models.classifier import Classifier
+    from handcraft.models.load import load
+
+    real_number("--threshold", threshold, 0, 1)
+    loaded = load(model)
+    if not isinstance(loaded, Classifier):
+        raise HandcraftError(f"{model}: is not a classifier but a model of the kind {type(loaded).__name__}")
+
+    def answer(path: Path) -> Record:
+        return dict(loaded.classify(path, threshold=threshold)._asdict())
+
+    def rows(record: Record) -> list[list[str]]:
+        return [[record["label"], f"{record['score']:.3f}"]]
+
+    report_results(expand_inputs(inputs), answer, ["label", "score"], rows, as_json=as_json, output=output)
+
+
+def _class_and_share(text: str) -> tuple[str, float]:
+    name, _, share = text.rpartition("=")
+    try:
+        if name:
+            return name, float(share)
+    except ValueError:
+        pass
+    raise HandcraftError(f"--recall takes CLASS=R, such as crack=0.99, not {text!r}")

@@ -1,0 +1,1 @@
+"""Training classifiers: recipes, learners, validation and the choice between them."""

@@ -1,0 +1,231 @@
+"""The classifiers. Each prepares once what all folds share, and then fits any rows at any of its strengths."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from handcraft.errors import HandcraftError
+from handcraft.kernels.buffers import Array
+from handcraft.kernels.threads import chunks, parallel_map
+from handcraft.learn.scorers import (
+    KERNELS,
+    KernelMachine,
+    Linear,
+    Neighbours,
+    Scorer,
+    Trees,
+    compare,
+    similarities,
+    softmax,
+)
+
+_MOST_PAIRED = 16_000  # rows of a square matrix: 1 GB
+_TREES = 200
+_STUMPS = 400
+_CANDIDATES = 512  # random splits tried for each stump
+
+
+class Learner(ABC):
+    strengths: tuple[float, ...] = (1.0,)  # the first is kept unless another is clearly better
+
+    def __init__(self, vectors: Array, lengths: list[int], classes: Array, seed: int) -> None:
+        """`lengths` are those of the features that each vector joins."""
+        self.vectors, self.lengths, self.classes, self.seed = vectors, lengths, classes, seed
+        self.targets = classes[:, None] == np.arange(classes.max() + 1)
+        self._prepare()
+
+    @abstractmethod
+    def fit(self, rows: Array, strength: float) -> Scorer: ...
+
+    def _prepare(self) -> None:  # noqa: B027 (most have nothing to share)
+        pass
+
+    def _balance(self, rows: Array) -> Array:
+        """Weights with a mean of 1 that make all classes count alike."""
+        counts = np.bincount(self.classes[rows])
+        return (len(rows) / len(counts) / counts)[self.classes[rows]]
+
+    @cached_property
+    def _mean(self) -> Array:
+        return self.vectors.mean(axis=0, dtype=float).astype(np.float32)
+
+    @cached_property
+    def _scales(self) -> Array:
+        """Each feature gets an equal share of a total variance of 1, and its quiet values are raised part way."""
+        pieces = chunks(len(self.vectors), 256)
+        variances = sum(np.square(self.vectors[rows] - self._mean).sum(axis=0, dtype=float) for rows in pieces)
+        scales = []
+        for own in np.split(variances / len(self.vectors), np.cumsum(self.lengths[:-1])):
+            squares = 1 / (own + own.mean() + 1e-12)
+            scales.append(np.sqrt(squares / max(own @ squares, 1) / len(self.lengths)))
+        return np.concatenate(scales).astype(np.float32)
+
+
+class _LinearLearner(Learner):
+    def _prepare(self) -> None:
+        self._standard = self.vectors - self._mean
+        self._standard *= self._scales
+
+    def _folded(self, weights: Array, bias: Array) -> Linear:
+        """The scorer of raw vectors, from that of standardised ones."""
+        weights = weights * self._scales
+        return Linear(weights, bias - weights.astype(float) @ self._mean)
+
+
+class Ridge(_LinearLearner):
+    """Least squares, solved over the images or over the features, whichever are fewer."""
+
+    strengths = (0.1, 0.01, 1.0)
+
+    def _prepare(self) -> None:
+        super()._prepare()
+        count, length = self.vectors.shape
+        _check_pairs(min(count, length))
+        self._gram = None
+        if count <= 1.5 * length:
+            self._gram = gram = np.empty((count, count), np.float32)
+
+            def fill(rows: slice) -> None:
+                gram[rows, : rows.stop] = self._standard[rows] @ self._standard[: rows.stop].T
+                gram[: rows.start, rows] = gram[rows, : rows.start].T
+
+            parallel_map(fill, chunks(count, 256)[::-1])
+
+    def fit(self, rows: Array, strength: float) -> Scorer:
+        balance, targets = self._balance(rows), self.targets[rows] - 1 / self.targets.shape[1]
+        if self._gram is None:
+            roots = np.sqrt(balance, dtype=np.float32)[:, None]
+            design = np.hstack([self._standard[rows] * roots, roots])
+            system = (design.T @ design).astype(float)
+            system[np.diag_indices_from(system)] += strength
+            solved = np.linalg.solve(system, design.T @ (targets * roots).astype(np.float32))
+            return self._folded(solved[:-1].T, solved[-1])
+        system = np.add(self._gram[rows][:, rows], 1, dtype=float)  # the 1 is a constant feature, for the bias
+        system[np.diag_indices_from(system)] += strength / balance
+        shares = np.zeros(self.targets.shape, np.float32)
+        shares[rows] = np.linalg.solve(system, targets)
+        return self._folded(shares.T @ self._standard, shares.sum(axis=0))
+
+
+class LinearSVM(_LinearLearner):
+    strengths = (3.0,)
+
+    def _estimator(self, strength: float) -> Any:
+        from sklearn.svm import LinearSVC
+
+        # The dual solver draws from a generator that all threads share.
+        return LinearSVC(C=strength, dual=False, class_weight="balanced", tol=1e-3)
+
+    def fit(self, rows: Array, strength: float) -> Scorer:
+        fitted = self._estimator(strength).fit(self._standard[rows], self.classes[rows])
+        sides = np.array([-1, 1]) if len(fitted.coef_) == 1 else np.ones(1)  # two classes share one boundary
+        return self._folded(sides[:, None] * fitted.coef_, sides * fitted.intercept_)
+
+
+class Logistic(LinearSVM):
+    strengths = (30.0,)
+
+    def _estimator(self, strength: float) -> Any:
+        from sklearn.linear_model import LogisticRegression
+
+        return LogisticRegression(C=strength, class_weight="balanced", max_iter=1000)
+
+
+class Forest(Learner):
+    def fit(self, rows: Array, strength: float) -> Scorer:
+        from sklearn.ensemble import RandomForestClassifier
+
+        forest = RandomForestClassifier(_TREES, class_weight="balanced", random_state=self.seed % 2**32)
+        trees = [tree.tree_ for tree in forest.fit(self.vectors[rows], self.classes[rows]).estimators_]
+        sizes = [tree.node_count for tree in trees]
+        roots = np.cumsum([0, *sizes[:-1]])
+        features, thresholds, left, right, values = (
+            np.concatenate([getattr(tree, name) for tree in trees])
+            for name in ("feature", "threshold", "children_left", "children_right", "value")
+        )
+        children = np.where(left < 0, np.arange(len(left)), np.stack([left, right]) + roots.repeat(sizes)).T
+        return Trees(self.vectors.shape[1], roots, np.maximum(features, 0), thresholds, children, values[:, 0] / _TREES)
+
+
+class Stumps(Learner):
+    """Gradient boosting of the softmax loss. Each stump votes on every class."""
+
+    strengths = (0.3,)
+
+    def fit(self, rows: Array, strength: float) -> Scorer:
+        random, balance = np.random.default_rng(self.seed), self._balance(rows)[:, None]
+        columns, targets = np.ascontiguousarray(self.vectors[rows].T), self.targets[rows]
+        scores = np.zeros(targets.shape)
+        features, thresholds = np.zeros((_STUMPS, 3), int), np.zeros((_STUMPS, 3))
+        values = np.zeros((_STUMPS, 3, targets.shape[1]))
+        for stump in range(_STUMPS):
+            chances = softmax(scores)
+            pulls = np.stack([targets - chances, chances * (1 - chances)]) * balance
+            tried = random.integers(len(columns), size=_CANDIDATES)
+            cuts = columns[tried, random.integers(len(rows), size=(2, _CANDIDATES))].mean(axis=0)
+            above = columns[tried] > cuts[:, None]
+            upper = above.astype(np.float32) @ pulls.astype(np.float32)
+            slopes, curvatures = np.stack([pulls.sum(axis=1, keepdims=True) - upper, upper], axis=1)
+            steps = slopes / (curvatures + 1)
+            best = (steps * slopes).sum(axis=(0, 2)).argmax()
+            features[stump, 0], thresholds[stump, 0] = tried[best], cuts[best]
+            values[stump, 1:] = strength * steps[:, best]
+            scores += values[stump, 1 + above[best]]
+        roots = 3 * np.arange(_STUMPS)
+        children = (roots[:, None, None] + np.array([(1, 2), (1, 1), (2, 2)])).reshape(-1, 2)
+        return Trees(len(columns), roots, features.ravel(), thresholds.ravel(), children, np.concatenate(list(values)))
+
+
+class Nearest(Learner):
+    def fit(self, rows: Array, strength: float) -> Scorer:
+        rows = rows[np.argsort(self.classes[rows], kind="stable")]
+        starts = np.unique(self.classes[rows], return_index=True)[1]
+        return Neighbours(self.vectors[rows] * self._scales, starts, self._scales)
+
+
+class KernelSVM(Learner):
+    """One machine for each class against the rest."""
+
+    strengths = (100.0,)
+
+    def __init__(self, kernel: str, *arguments: Any) -> None:
+        self._kernel = kernel
+        super().__init__(*arguments)
+
+    def _prepare(self) -> None:
+        _check_pairs(len(self.vectors))
+        if self.vectors.min() < 0:
+            raise HandcraftError(f"the {self._kernel} kernel is for histograms, but this feature has negative values")
+        compared = compare(self._kernel, self.vectors, self.vectors)
+        self._width = max(float(compared.mean()), 1e-9)
+        self._gram = similarities(self._kernel, compared, self._width)
+
+    def fit(self, rows: Array, strength: float) -> Scorer:
+        from sklearn.svm import SVC
+
+        gram, balance = self._gram[rows][:, rows].astype(float), self._balance(rows)
+        weights, bias = np.zeros((self.targets.shape[1], len(rows))), np.zeros(self.targets.shape[1])
+        for index, members in enumerate(self.targets[rows].T):
+            machine = SVC(C=strength, kernel="precomputed", random_state=0).fit(gram, members, balance)
+            weights[index, machine.support_], bias[index] = machine.dual_coef_[0], machine.intercept_[0]
+        used = weights.any(axis=0)
+        return KernelMachine(self._kernel, self._width, self.vectors[rows[used]], Linear(weights[:, used], bias))
+
+
+def _check_pairs(count: int) -> None:
+    if count > _MOST_PAIRED:
+        raise HandcraftError(f"this classifier would need {count**2 * 20 / 2**30:.0f} GB here; use logistic instead")
+
+
+LEARNERS: dict[str, Callable[..., Learner]] = {
+    "ridge": Ridge,
+    "svm": LinearSVM,
+    "logistic": Logistic,
+    "forest": Forest,
+    "stumps": Stumps,
+    "nearest": Nearest,
+    **{kernel: partial(KernelSVM, kernel) for kernel in KERNELS},
+}

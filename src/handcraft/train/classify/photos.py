@@ -1,0 +1,134 @@
+"""The training images: decoded once, checked, framed, and kept in memory with their altered copies."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from handcraft.data.label_table import Example
+from handcraft.data.labelled import Labelled, fingerprint, own_values
+from handcraft.data.notes import Notes, first_few
+from handcraft.data.survey import depth_of
+from handcraft.errors import HandcraftError
+from handcraft.image.arrays import as_pixels
+from handcraft.image.changes import relight, zoom
+from handcraft.kernels.buffers import Array, frozen
+from handcraft.kernels.threads import parallel_map
+from handcraft.models.framing import Framing
+
+_MOST_PIXELS = 640 * 480
+_KEPT_PIXELS = 1 << 29  # of all images together
+_GREY_TOLERANCE = 4
+_ROWS = 1200  # a small set gets copies until it has about this many
+_MOST_VIEWS = 8
+_ZOOM = 1.3
+
+
+@dataclass(frozen=True, eq=False)
+class Photos:
+    examples: list[Example]
+    pixels: list[Array]
+    labels: tuple[str, ...]
+    classes: Array  # each image's place in `labels`
+    fingerprints: Array
+    framing: Framing
+    bits: int | None
+    seed: int
+
+    @property
+    def views(self) -> int:
+        """How many versions there are of each image. The first is the image itself, and the second is only relit."""
+        return min(max(_ROWS // len(self.pixels), 2), _MOST_VIEWS)
+
+    @property
+    def mirrored(self) -> Array:
+        """Which views are mirror images."""
+        return np.array([view > 0 and view % 2 == 0 for view in range(self.views)])
+
+    def view(self, index: int, view: int) -> Array:
+        pixels, random = self.pixels[index], np.random.default_rng([self.seed, index, view])
+        if view > 1:
+            pixels = zoom(pixels, _ZOOM ** random.uniform(-1, 1), random)
+        if self.mirrored[view]:
+            pixels = frozen(pixels[:, ::-1])
+        return relight(pixels, random) if view else pixels
+
+
+class _Read(NamedTuple):
+    pixels: Array
+    fingerprint: np.uint64
+    peak: int | None  # of a 16-bit image
+
+
+def read_photos(listed: Labelled, framing: Framing, seed: int, notes: Notes) -> Photos:
+    examples = listed.examples
+    _classes(listed.name, examples, notes)
+    framing = replace(framing, most_pixels=min(_MOST_PIXELS, _KEPT_PIXELS // len(examples)))
+    attempts = parallel_map(lambda example: _read(example, framing, None), examples)
+    for attempt in attempts:
+        if isinstance(attempt, str):
+            notes.add("Unreadable images, left out", attempt)
+    bits = max((depth_of(a.peak) for a in attempts if isinstance(a, _Read) and a.peak is not None), default=None)
+    if bits:
+        notes.add("Depth of the 16-bit images, judged by their largest value", f"{bits} bits")
+        attempts = parallel_map(lambda example: _read(example, framing, bits), examples) if bits < 16 else attempts
+    examples = [example for example, attempt in zip(examples, attempts, strict=True) if isinstance(attempt, _Read)]
+    reads = [attempt for attempt in attempts if isinstance(attempt, _Read)]
+    labels, classes = _classes(listed.name, examples, notes)
+    pixels = [read.pixels for read in reads]
+    framing = _without_shortcuts(framing, pixels, labels, classes, notes)
+    _note_formats(examples, notes)
+    pixels = parallel_map(replace(framing, region=None), pixels)
+    return Photos(examples, pixels, labels, classes, np.array([r.fingerprint for r in reads]), framing, bits, seed)
+
+
+def _read(example: Example, framing: Framing, bits: int | None) -> _Read | str:
+    values = own_values(example)
+    if isinstance(values, str):
+        return values
+    peak = int(np.atleast_3d(values)[..., :3].max()) if values.dtype == np.uint16 else None
+    try:
+        return _Read(framing(as_pixels(values, bits)), fingerprint(values), peak)
+    except HandcraftError as error:
+        raise HandcraftError(f"{example.name}: {error}") from None
+
+
+def _classes(name: str, examples: list[Example], notes: Notes) -> tuple[tuple[str, ...], Array]:
+    labels, classes, counts = np.unique([e.label for e in examples], return_inverse=True, return_counts=True)
+    if len(labels) < 2:
+        found = f"only one class, {labels[0]}" if len(labels) else "no readable images"
+        raise notes.error(f"{name}: {found}; a classifier needs at least two classes")
+    if lone := labels[counts < 2].tolist():
+        raise notes.error(f"{name}: a class needs at least 2 images, and there is only one of {first_few(lone)}")
+    return tuple(labels.tolist()), classes
+
+
+def _without_shortcuts(
+    framing: Framing, pixels: list[Array], labels: tuple[str, ...], classes: Array, notes: Notes
+) -> Framing:
+    """A framing that hides how each class was stored: only in grey, or only at one size."""
+    stored_in_colour = np.bincount(classes, [image.ndim == 3 for image in pixels]) > 0
+    if stored_in_colour.any():
+        for index in np.flatnonzero(~stored_in_colour):
+            notes.add("Classes stored only in grey, so all are trained in grey", labels[index])
+    colour = stored_in_colour.all() and any(
+        image.ndim == 3 and np.ptp(image[::8, ::8], axis=2).max() > _GREY_TOLERANCE for image in pixels
+    )
+    areas = np.array([len(image) * image.shape[1] for image in pixels])
+    usual = np.array([np.median(areas[classes == index]) for index in range(len(labels))])
+    most = areas.max()
+    if usual.max() > 2 * usual.min():
+        most = usual.min()
+        notes.add("Classes stored smaller than others, so all are shrunk to their size", labels[usual.argmin()])
+    if most > 0.98 * framing.most_pixels:  # rounding may have passed the limit, and one resizing is enough
+        return replace(framing, most_pixels=max(int(most), framing.most_pixels), grey=not colour)
+    return replace(framing, most_pixels=int(most), grey=not colour)
+
+
+def _note_formats(examples: list[Example], notes: Notes) -> None:
+    lossy: dict[str, set[bool]] = {}
+    for example in examples:
+        lossy.setdefault(example.label, set()).add(example.name.lower().endswith((".jpg", ".jpeg")))
+    if {False} in lossy.values():
+        for label in (label for label, kinds in lossy.items() if kinds == {True}):
+            notes.add("Classes stored only as JPEG while others never are, which a model may learn", label)

@@ -1,0 +1,114 @@
+"""The recipes by name, and the vectors that their features give."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from handcraft.encode.base import Encoder
+from handcraft.encode.fisher import FisherVector
+from handcraft.encode.vlad import VLAD
+from handcraft.encode.words import BagOfWords, SpatialPyramid
+from handcraft.errors import HandcraftError
+from handcraft.features.base import Feature
+from handcraft.features.color import ColorHistogram
+from handcraft.features.haar import Haar
+from handcraft.features.hog import HOG
+from handcraft.features.lbp import LBP
+from handcraft.features.local import DenseFeature
+from handcraft.features.sift import DenseSIFT
+from handcraft.features.spots import Spots
+from handcraft.features.textons import Textons
+from handcraft.kernels.buffers import Array
+from handcraft.kernels.threads import chunks, parallel_map
+from handcraft.models.framing import Part, within
+from handcraft.train.classify.photos import Photos
+from handcraft.train.progress import Progress
+
+_ENCODED_PIXELS = (96 * 96, 320 * 256)
+_MOST_VALUES = 1 << 29  # of one feature, for all images and their copies
+
+
+class Ingredient(NamedTuple):
+    feature: Feature | Encoder
+    side: int | None = None  # images are brought to one size, of about this squared
+    signed: bool = False
+
+
+INGREDIENTS = {
+    "lbp": Ingredient(LBP.multiscale()),
+    "hog": Ingredient(HOG(cell=8), side=56),
+    "color": Ingredient(ColorHistogram("hsv", (12, 4, 3))),
+    "spots": Ingredient(Spots(), signed=True),
+    "grid": Ingredient(LBP(radius=2, method="nri_uniform", grid=4, levels=2, border="skip"), side=100),
+    "words": Ingredient(BagOfWords(words=512, samples=50_000)),
+    "textons": Ingredient(BagOfWords(Textons(), words=512, samples=50_000)),
+    "pyramid": Ingredient(SpatialPyramid(words=200, samples=50_000)),
+    "vlad": Ingredient(VLAD(samples=50_000), signed=True),
+    "fisher": Ingredient(FisherVector(DenseSIFT((4, 8)), words=128, positions=True), signed=True),
+}
+
+
+class Block(NamedTuple):
+    part: Part
+    vectors: Array  # (images, views, length)
+
+
+def ingredients_of(method: Any) -> list[str]:
+    """The names in a recipe such as `lbp+color`."""
+    names = list(dict.fromkeys(str(method).split("+")))
+    if not set(names) <= set(INGREDIENTS):
+        raise HandcraftError(
+            f"method must be auto, one of {', '.join(INGREDIENTS)}, or several joined by +, not {method!r}"
+        )
+    return names
+
+
+def own_ingredient(feature: Any) -> Ingredient:
+    """A user's feature. If its length follows the image's size, all images get one size."""
+    if not isinstance(feature, Feature | Encoder):
+        raise HandcraftError(f"feature must be a feature or an encoder, such as hc.LBP(), not {feature!r}")
+    if isinstance(feature, Haar):
+        return Ingredient(feature, None if feature.window else 16)
+    sized = isinstance(feature, DenseFeature) or (isinstance(feature, HOG) and feature.size is None)
+    return Ingredient(feature, 96 if sized else None)
+
+
+def describe_photos(name: str, ingredient: Ingredient, photos: Photos, progress: Progress, *, root: bool) -> Block:
+    """Fit the feature if it needs that, and describe every view. `root` asks for histograms' square roots."""
+    feature, count = ingredient.feature, len(photos.pixels)
+    size = _common_size(photos, ingredient.side) if ingredient.side else None
+    if isinstance(feature, Encoder):
+        progress.status(f"{name}: learning the vocabulary")
+        some = np.sort(np.random.default_rng(photos.seed).permutation(count)[:2000])
+        feature = feature.fit(
+            parallel_map(lambda i: within(photos.pixels[i], *_ENCODED_PIXELS), some.tolist()), photos.seed
+        )
+    if isinstance(ingredient.feature, Encoder):
+        part = Part(feature, pixels=_ENCODED_PIXELS)
+    else:
+        part = Part(feature, root and isinstance(feature, LBP | ColorHistogram), size)
+    shape = count, photos.views, len(part.describe(photos.pixels[0]))
+    if math.prod(shape) > _MOST_VALUES:
+        raise HandcraftError(
+            f"{name} would need {math.prod(shape) / 2**28:.1f} GB for {count} images; use a shorter feature"
+        )
+    vectors = np.empty(shape, np.float32)
+
+    def fill(rows: slice) -> None:
+        progress.status(f"{name}: describing image {rows.start + 1} of {count}")
+        for index in range(count)[rows]:
+            for view in range(photos.views):
+                vector = part.describe(photos.view(index, view))
+                if len(vector) != shape[2]:
+                    raise HandcraftError(f"{name} gives vectors of several lengths; give it a fixed image size")
+                vectors[index, view] = vector
+
+    parallel_map(fill, chunks(count, 8))
+    return Block(part, vectors)
+
+
+def _common_size(photos: Photos, side: int) -> tuple[int, int]:
+    """A size in whole cells of 8 pixels, with the images' usual shape."""
+    stretch = np.sqrt(np.median([image.shape[1] / len(image) for image in photos.pixels])).clip(1 / 3, 3)
+    return 8 * max(round(side * stretch / 8), 2), 8 * max(round(side / stretch / 8), 2)

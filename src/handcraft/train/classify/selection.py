@@ -1,0 +1,108 @@
+"""Trying recipes from the cheapest on, for as long as a dearer one may pay."""
+
+import time
+from collections.abc import Iterator
+
+import numpy as np
+
+from handcraft.kernels.buffers import Array
+from handcraft.learn.scorers import KERNELS, Scorer
+from handcraft.models.framing import Part
+from handcraft.train.classify.learners import LEARNERS, Learner
+from handcraft.train.classify.photos import Photos
+from handcraft.train.classify.recipes import INGREDIENTS, Block, Ingredient, describe_photos
+from handcraft.train.classify.validation import Trial, choose, cross_validate, fit_images
+from handcraft.train.progress import Progress
+
+_SOLVED = 0.99  # no recipe can show a gain above this accuracy
+_WORTH_A_VOCABULARY = 0.975
+_MOST_ENCODED = 4000  # images
+_SMALLEST_ENCODED = 24  # pixels a side
+
+
+class Contest:
+    def __init__(
+        self, photos: Photos, folds: Array, classifier: str, own: dict[str, Ingredient], progress: Progress
+    ) -> None:
+        self.trials: list[list[Trial]] = []
+        self._photos, self._folds, self._classifier, self._progress = photos, folds, classifier, progress
+        self._ingredients = INGREDIENTS | own
+        self._blocks: dict[str, Block] = {}
+        self._last: dict[str, Learner] = {}  # only one is kept: they are large
+        self._everyone = np.ones(len(folds), bool)
+        progress.table([f"{'recipe':>24}", "accuracy", "changed light", "ms per image"])
+
+    @property
+    def leader(self) -> Trial:
+        return choose(self.trials, self._everyone)
+
+    def enter(self, recipe: str) -> None:
+        learner = self._learner(recipe)
+        self._progress.status(f"{recipe}: validating")
+        self.trials.append(cross_validate(recipe, learner, self._photos, self._folds))
+        accuracies = choose(self.trials[-1:], self._everyone).accuracies
+        self._progress.row([recipe, *(f"{share:.3f}" for share in accuracies), f"{self._milliseconds(recipe):.2f}"])
+
+    def enter_suitable(self) -> None:
+        for recipe in self._suitable():
+            signed = any(INGREDIENTS[name].signed for name in recipe.split("+"))
+            if not (signed and self._classifier in KERNELS):
+                self.enter(recipe)
+            if self.leader.accuracies.min() >= _SOLVED:
+                return
+
+    def parts(self, recipe: str) -> tuple[Part, ...]:
+        return tuple(self._block(name).part for name in recipe.split("+"))
+
+    def fit(self, trial: Trial) -> Scorer:
+        """The trial's scorer from all the images."""
+        self._progress.status(f"{trial.recipe}: training on all images")
+        return fit_images(self._learner(trial.recipe), self._everyone, trial.views, trial.strength)
+
+    def _suitable(self) -> Iterator[str]:
+        """Texture first. Then colour, local defects and layout, each added to the best so far."""
+        yield "lbp"
+        if not self._photos.framing.grey:
+            yield "lbp+color"
+        yield f"{self.leader.recipe}+spots"
+        if len(self._photos.labels) <= 5:  # good parts and a few faults, whose texture may be only a distraction
+            yield "spots"
+        yield "hog"
+        yield "hog+grid"
+        if self.leader.recipe != "hog+grid":
+            yield "+".join(dict.fromkeys([*self.leader.recipe.split("+"), "lbp", "hog"]))
+        roomy = np.median([min(image.shape[:2]) for image in self._photos.pixels]) >= _SMALLEST_ENCODED
+        if self.leader.accuracies.mean() < _WORTH_A_VOCABULARY and roomy and len(self._folds) <= _MOST_ENCODED:
+            if self._classifier in KERNELS:
+                yield "pyramid"
+            yield "fisher"
+            yield "fisher+lbp" + ("+color" if "color" in self._best_without("fisher") else "")
+
+    def _best_without(self, recipe: str) -> str:
+        return choose([trials for trials in self.trials if trials[0].recipe != recipe], self._everyone).recipe
+
+    def _block(self, name: str) -> Block:
+        if name not in self._blocks:
+            root = self._classifier not in KERNELS
+            self._blocks[name] = describe_photos(name, self._ingredients[name], self._photos, self._progress, root=root)
+        return self._blocks[name]
+
+    def _learner(self, recipe: str) -> Learner:
+        if recipe not in self._last:
+            self._last.clear()
+            blocks = [self._block(name).vectors for name in recipe.split("+")]
+            joined = blocks[0] if len(blocks) == 1 else np.concatenate(blocks, axis=2)
+            lengths, classes = [block.shape[2] for block in blocks], self._photos.classes.repeat(self._photos.views)
+            vectors = joined.reshape(len(classes), -1)
+            self._last[recipe] = LEARNERS[self._classifier](vectors, lengths, classes, self._photos.seed)
+        return self._last[recipe]
+
+    def _milliseconds(self, recipe: str) -> float:
+        """The time of the features. It is only shown: no choice depends on the clock."""
+        times = []
+        for pixels in self._photos.pixels[:5]:
+            start = time.perf_counter()
+            for part in self.parts(recipe):
+                part.describe(pixels)
+            times.append(time.perf_counter() - start)
+        return 1000 * float(np.median(times))
