@@ -59,6 +59,7 @@ class KeypointTable(Table):
     frames: Array
 
     def __post_init__(self) -> None:
+        require(np.ndim(self.words) == 2, "its words are not a matrix")
         outputs, (images, width) = 2 * CENTRES + _BITS, self.words.shape
         self._freeze(weights=(np.float32, (LENGTH, outputs)), bias=(np.float32, (outputs,)))
         self._adopt(

@@ -22,6 +22,8 @@ _DIFFUSED = 200
 _TRUSTED = 5  # best matches, which start the diffusion and keep their places
 _CHANCE_INLIERS = 2
 _HALF_SURE_INLIERS = 10
+_ZOOM_PENALTY = 0.25  # of several views of one place, the one from the query's own distance is the best
+_SLIGHT_ZOOM = 0.1  # octaves
 _HALF_SURE_COSINE = 0.01  # of tf-idf vectors
 _WORDS_WEIGHT = 0.25  # appearance and geometry have 1 each
 
@@ -79,7 +81,8 @@ def _geometry(keypoints: Keypoints, table: KeypointTable, promise: Array) -> Arr
     """How surely each image shows the query's object, in 0..1. Only the most promising are looked at."""
     candidates, sureness = best(promise, _CHECKED), np.zeros_like(promise)
     inliers, zoom = check_geometry(keypoints, table, candidates)
-    sureness[candidates] = _saturated(np.maximum(inliers - _CHANCE_INLIERS, 0), _HALF_SURE_INLIERS)
+    nearness = 1 - _ZOOM_PENALTY * _saturated(abs(zoom), _SLIGHT_ZOOM)
+    sureness[candidates] = nearness * _saturated(np.maximum(inliers - _CHANCE_INLIERS, 0), _HALF_SURE_INLIERS)
     return sureness
 
 
