@@ -29,7 +29,7 @@ def zoom(pixels: Array, factor: float, random: Random) -> Array:
     left, top, right, bottom = random.uniform(0, 0.05, 4) * (width, height, width, height)
     size = max(round((width - left - right) * factor), 1), max(round((height - top - bottom) * factor), 1)
     box = left, top, width - right, height - bottom
-    return frozen(Image.fromarray(pixels).resize(size, Image.Resampling.BICUBIC, box))
+    return np.asarray(Image.fromarray(pixels).resize(size, Image.Resampling.BICUBIC, box))
 
 
 def _gamma(pixels: Array, random: Random) -> Array:
@@ -51,7 +51,7 @@ def _shift(pixels: Array, random: Random) -> Array:
 
 
 def _blur(pixels: Array, _: Random) -> Array:
-    return frozen(Image.fromarray(pixels).filter(ImageFilter.GaussianBlur(1)))
+    return np.asarray(Image.fromarray(pixels).filter(ImageFilter.GaussianBlur(1)))
 
 
 def _noise(pixels: Array, random: Random) -> Array:

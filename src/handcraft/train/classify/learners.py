@@ -31,9 +31,9 @@ _CANDIDATES = 512  # random splits tried for each stump
 class Learner(ABC):
     strengths: tuple[float, ...] = (1.0,)  # the first is kept unless another is clearly better
 
-    def __init__(self, vectors: Array, lengths: list[int], classes: Array, seed: int) -> None:
-        """`lengths` are those of the features that each vector joins."""
-        self.vectors, self.lengths, self.classes, self.seed = vectors, lengths, classes, seed
+    def __init__(self, vectors: Array, trusts: list[Array], classes: Array, seed: int) -> None:
+        """`trusts` has an array for each feature that a vector joins: the weights of its values."""
+        self.vectors, self.trusts, self.classes, self.seed = vectors, trusts, classes, seed
         self.targets = classes[:, None] == np.arange(classes.max() + 1)
         self._prepare()
 
@@ -54,13 +54,14 @@ class Learner(ABC):
 
     @cached_property
     def _scales(self) -> Array:
-        """Each feature gets an equal share of a total variance of 1, and its quiet values are raised part way."""
+        """Each feature gets an equal share of a total variance of 1."""
         pieces = chunks(len(self.vectors), 256)
-        variances = sum(np.square(self.vectors[rows] - self._mean).sum(axis=0, dtype=float) for rows in pieces)
-        scales = []
-        for own in np.split(variances / len(self.vectors), np.cumsum(self.lengths[:-1])):
-            squares = 1 / (own + own.mean() + 1e-12)
-            scales.append(np.sqrt(squares / max(own @ squares, 1) / len(self.lengths)))
+        squares = sum(np.square(self.vectors[rows] - self._mean).sum(axis=0, dtype=float) for rows in pieces)
+        variances = np.split(squares / len(self.vectors), np.cumsum([len(trust) for trust in self.trusts[:-1]]))
+        scales = [
+            trust / np.sqrt(max(own @ trust**2, 1e-12) * len(self.trusts))
+            for trust, own in zip(self.trusts, variances, strict=True)
+        ]
         return np.concatenate(scales).astype(np.float32)
 
 
@@ -78,7 +79,7 @@ class _LinearLearner(Learner):
 class Ridge(_LinearLearner):
     """Least squares, solved over the images or over the features, whichever are fewer."""
 
-    strengths = (0.1, 0.01, 1.0)
+    strengths = (0.03, 0.3)
 
     def _prepare(self) -> None:
         super()._prepare()

@@ -19,7 +19,7 @@ from handcraft.models.framing import Framing
 _MOST_PIXELS = 640 * 480
 _KEPT_PIXELS = 1 << 29  # of all images together
 _GREY_TOLERANCE = 4
-_ROWS = 1200  # a small set gets copies until it has about this many
+_ROWS = 2000  # a small set gets copies until it has about this many
 _MOST_VIEWS = 8
 _ZOOM = 1.3
 

@@ -26,6 +26,7 @@ from handcraft.train.classify.photos import Photos
 from handcraft.train.progress import Progress
 
 _ENCODED_PIXELS = (96 * 96, 320 * 256)
+_LEVEL_TRUST = 0.6
 _MOST_VALUES = 1 << 29  # of one feature, for all images and their copies
 
 
@@ -36,7 +37,7 @@ class Ingredient(NamedTuple):
 
 
 INGREDIENTS = {
-    "lbp": Ingredient(LBP.multiscale()),
+    "lbp": Ingredient(LBP(radius=(1, 2), method="default", levels=3, completed=True, border="skip")),
     "hog": Ingredient(HOG(cell=8), side=56),
     "color": Ingredient(ColorHistogram("hsv", (12, 4, 3))),
     "spots": Ingredient(Spots(), signed=True),
@@ -52,6 +53,13 @@ INGREDIENTS = {
 class Block(NamedTuple):
     part: Part
     vectors: Array  # (images, views, length)
+
+    @property
+    def trust(self) -> Array:
+        """A weight for each value. Coarse levels of LBP count few pixels, so most of their variance is noise."""
+        feature, length = self.part.feature, self.vectors.shape[2]
+        levels = feature.levels if isinstance(feature, LBP) else 1
+        return (_LEVEL_TRUST ** np.arange(levels)).repeat(length // levels)
 
 
 def ingredients_of(method: Any) -> list[str]:

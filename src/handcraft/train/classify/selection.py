@@ -15,7 +15,9 @@ from handcraft.train.classify.validation import Trial, choose, cross_validate, f
 from handcraft.train.progress import Progress
 
 _SOLVED = 0.99  # no recipe can show a gain above this accuracy
+_ENOUGH = 15  # images in each class, on average: fewer without an error prove little
 _WORTH_A_VOCABULARY = 0.975
+_FAR_BEHIND = 0.25
 _MOST_ENCODED = 4000  # images
 _SMALLEST_ENCODED = 24  # pixels a side
 
@@ -48,7 +50,7 @@ class Contest:
             signed = any(INGREDIENTS[name].signed for name in recipe.split("+"))
             if not (signed and self._classifier in KERNELS):
                 self.enter(recipe)
-            if self.leader.accuracies.min() >= _SOLVED:
+            if self.leader.accuracies.mean() >= _SOLVED and len(self._folds) >= _ENOUGH * len(self._photos.labels):
                 return
 
     def parts(self, recipe: str) -> tuple[Part, ...]:
@@ -68,9 +70,9 @@ class Contest:
         if len(self._photos.labels) <= 5:  # good parts and a few faults, whose texture may be only a distraction
             yield "spots"
         yield "hog"
-        yield "hog+grid"
-        if self.leader.recipe != "hog+grid":
-            yield "+".join(dict.fromkeys([*self.leader.recipe.split("+"), "lbp", "hog"]))
+        if self.trials[-1][0].accuracies[0] > self.leader.accuracies[0] - _FAR_BEHIND:  # so the images are aligned
+            yield "hog+grid"
+            yield "+".join(dict.fromkeys([*self.leader.recipe.split("+"), "lbp", "hog", "grid"]))
         roomy = np.median([min(image.shape[:2]) for image in self._photos.pixels]) >= _SMALLEST_ENCODED
         if self.leader.accuracies.mean() < _WORTH_A_VOCABULARY and roomy and len(self._folds) <= _MOST_ENCODED:
             if self._classifier in KERNELS:
@@ -90,11 +92,11 @@ class Contest:
     def _learner(self, recipe: str) -> Learner:
         if recipe not in self._last:
             self._last.clear()
-            blocks = [self._block(name).vectors for name in recipe.split("+")]
-            joined = blocks[0] if len(blocks) == 1 else np.concatenate(blocks, axis=2)
-            lengths, classes = [block.shape[2] for block in blocks], self._photos.classes.repeat(self._photos.views)
+            blocks = [self._block(name) for name in recipe.split("+")]
+            joined = blocks[0].vectors if len(blocks) == 1 else np.concatenate([b.vectors for b in blocks], axis=2)
+            trusts, classes = [block.trust for block in blocks], self._photos.classes.repeat(self._photos.views)
             vectors = joined.reshape(len(classes), -1)
-            self._last[recipe] = LEARNERS[self._classifier](vectors, lengths, classes, self._photos.seed)
+            self._last[recipe] = LEARNERS[self._classifier](vectors, trusts, classes, self._photos.seed)
         return self._last[recipe]
 
     def _milliseconds(self, recipe: str) -> float:

@@ -1,0 +1,52 @@
+"""Validation must not flatter, and scores must mean what they say."""
+
+import numpy as np
+import pytest
+from boards import boards
+
+import handcraft as hc
+from handcraft.learn.scorers import softmax
+from handcraft.train.classify.calibration import alarm_level, fit_sharpness
+from handcraft.train.classify.folds import assign_folds
+from handcraft.train.classify.validation import Trial, unbiased_probabilities
+
+
+def test_near_duplicates_cannot_make_random_labels_look_learnable():
+    originals, _ = boards({"good": 24}, side=100)
+    images = [image[shift : 96 + shift, shift : 96 + shift] for image in originals for shift in range(3)]
+    with pytest.warns(hc.HandcraftWarning, match="Near-duplicates"):
+        model = hc.train_classifier(images, np.arange(72) // 3 % 2, method="hog")
+    assert model.validation.sources == 24
+    assert model.validation.accuracy < 0.8
+
+
+def test_folds_keep_sources_whole_and_spread_classes():
+    sources, classes = np.arange(60) // 3, (np.arange(60) < 15).astype(int)
+    folds = assign_folds(sources, classes, 0)
+    assert (folds.reshape(20, 3) == folds[::3, None]).all()
+    assert np.bincount(folds[classes == 1]).tolist() == [3] * 5
+
+
+def test_the_luck_of_the_winner_is_not_reported():
+    random, classes = np.random.default_rng(0), np.arange(100) % 2
+    recipes = [[Trial("noise", 1, np.ones(2, bool), random.normal(size=(100, 2, 2)), classes)] for _ in range(40)]
+    reported = np.mean(unbiased_probabilities(recipes, np.arange(100) // 20).argmax(axis=2) == classes[:, None])
+    assert reported < max(trials[0].right.mean() for trials in recipes)
+
+
+def test_calibration_finds_the_true_sharpness():
+    random = np.random.default_rng(0)
+    scores = random.normal(size=(4000, 1, 3))
+    classes = (softmax(2.5 * scores[:, 0]).cumsum(axis=1) < random.random((4000, 1))).sum(axis=1)
+    assert fit_sharpness(scores, classes) == pytest.approx(2.5, rel=0.1)
+
+
+def test_the_alarm_level_keeps_the_wanted_share():
+    assert alarm_level(np.arange(1, 200) / 200, 0.95) == pytest.approx(0.05)
+
+
+def test_recall_trades_misses_for_false_alarms():
+    counts = {"good": 25, "crack": 25}
+    model = hc.train_classifier(*boards(counts, side=64), method="color", recall={"crack": 0.95})
+    assert model.predict(boards({"crack": 40}, seed=1, side=64)[0]).count("crack") >= 34
+    assert any("false alarms" in line for line in model.describe())
