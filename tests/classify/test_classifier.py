@@ -15,6 +15,8 @@ from handcraft.features.spots import Spots
 from handcraft.learn.scorers import Linear, Trees
 from handcraft.train.classify.learners import LEARNERS, Ridge
 
+pytestmark = pytest.mark.filterwarnings("ignore:Near-duplicates")  # stripes of one period are alike
+
 
 def stripes(count, seed=0, side=32):
     """Noisy stripes that are level, upright or absent."""
@@ -129,7 +131,6 @@ def test_a_faint_line_stands_out_at_any_brightness():
     assert dim == pytest.approx(second, abs=0.1)
 
 
-@pytest.mark.filterwarnings("ignore::handcraft.HandcraftWarning")
 def test_textures():
     trained = hc.train_classifier(data("textures"))
     assert trained.counts.sum() == 400

@@ -23,9 +23,10 @@ def test_tables(folder, form):
     assert (example.image, example.label) == (folder / "good" / "board0_0.png", "fine")
 
 
-def test_two_labels_for_one_image_are_refused(folder):
-    (folder / "labels.csv").write_text("image,label\nboard0_0.png,a\nboard0_0.png,b\n")
-    with pytest.raises(hc.HandcraftError, match="line 3"):
+@pytest.mark.parametrize(("header", "message"), [("image,label", "line 3"), ("image,group", "called label")])
+def test_doubtful_tables_are_refused(folder, header, message):
+    (folder / "labels.csv").write_text(f"{header}\nboard0_0.png,a\nboard0_0.png,b\n")
+    with pytest.raises(hc.HandcraftError, match=message):
         hc.train_classifier(folder / "labels.csv")
 
 

@@ -74,6 +74,8 @@ def _layout(file: Path) -> tuple[list[str], dict[str, int], _Rows]:
             found = {role: [names.index(n) for n in known.split() if n in names] for role, known in _NAMES.items()}
             if found["image"] and found["label"]:
                 return row, {role: at[0] for role, at in found.items() if at}, rows[index + 1 :]
+            if found["image"] and len(row) > 1:
+                raise HandcraftError(f"{file}: none of the columns {', '.join(row)} is called label or class")
             images = [is_image(Path(cell)) for cell in row]
             if sorted(images) == [False, True]:  # two columns need no names
                 return [], {"image": images.index(True), "label": images.index(False)}, rows[index:]

@@ -78,6 +78,9 @@ def read_photos(listed: Labelled, framing: Framing, seed: int, notes: Notes) -> 
     pixels = [read.pixels for read in reads]
     framing = _without_shortcuts(framing, pixels, labels, classes, notes)
     _note_formats(examples, notes)
+    folded = [label.casefold() for label in labels]
+    for label in (label for label in labels if folded.count(label.casefold()) > 1):
+        notes.add("Classes that differ only in case, kept apart", label)
     pixels = parallel_map(replace(framing, region=None), pixels)
     return Photos(examples, pixels, labels, classes, np.array([r.fingerprint for r in reads]), framing, bits, seed)
 
