@@ -6,6 +6,7 @@ import warnings
 
 import typer
 
+from handcraft.cli import classify, demo, detect, evaluate, features, inspect, search, train_detector
 from handcraft.errors import HandcraftError
 
 app = typer.Typer(
@@ -14,6 +15,18 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+train = typer.Typer(help="Train a detector or a classifier.", no_args_is_help=True)
+train.command("detector")(train_detector.train_detector)
+train.command("classifier")(classify.train)
+app.command()(demo.demo)
+app.add_typer(train, name="train")
+app.command()(detect.detect)
+app.command()(classify.classify)
+app.command()(search.index)
+app.command()(search.search)
+app.command()(evaluate.evaluate)
+app.command()(features.features)
+app.command()(inspect.inspect)
 
 
 def main() -> None:

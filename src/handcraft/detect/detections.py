@@ -37,16 +37,25 @@ class Detections:
 
 
 def areas(boxes: Array) -> Array:
-    return (boxes[:, 2] - boxes[:, 0]) * (boxes[:, 3] - boxes[:, 1])
+    return (boxes[..., 2] - boxes[..., 0]) * (boxes[..., 3] - boxes[..., 1])
+
+
+def _shared(first: Array, second: Array) -> Array:
+    sides = np.minimum(first[..., 2:], second[..., 2:]) - np.maximum(first[..., :2], second[..., :2])
+    return np.maximum(sides[..., 0], 0) * np.maximum(sides[..., 1], 0)
 
 
 def intersections(first: Array, second: Array) -> Array:
     """The area that each box of `first` (rows) shares with each of `second` (columns)."""
-    sides = np.minimum(first[:, None, 2:], second[:, 2:]) - np.maximum(first[:, None, :2], second[:, :2])
-    return np.maximum(sides[..., 0], 0) * np.maximum(sides[..., 1], 0)
+    return _shared(first[:, None], second)
+
+
+def paired_iou(first: Array, second: Array) -> Array:
+    """Intersection over union of the boxes at the same place in both."""
+    shared = _shared(first, second)
+    return shared / np.maximum(areas(first) + areas(second) - shared, 1e-12)
 
 
 def iou(first: Array, second: Array) -> Array:
     """Intersection over union of each box of `first` (rows) with each of `second` (columns)."""
-    shared = intersections(first, second)
-    return shared / np.maximum(areas(first)[:, None] + areas(second) - shared, 1e-12)
+    return paired_iou(first[:, None], second)

@@ -14,11 +14,15 @@ class Groups(NamedTuple):
     scores: Array  # each group's best
 
 
+def ungrouped(boxes: Array, scores: Array) -> Groups:
+    return Groups(boxes, np.ones(len(boxes), np.int32), scores)
+
+
 def group_boxes(boxes: Array, scores: Array, threshold: int, eps: float = 0.2, *, single: bool = True) -> Groups:
     """Keep the groups of more than `threshold` boxes. `single` takes the means in float32, as cascades do."""
     count = len(boxes)
-    if threshold <= 0 or not count:
-        return Groups(boxes, np.ones(count, np.int32), scores)
+    if not count:
+        return ungrouped(boxes, scores)
     wide = frozen(boxes, np.int64)
     groups, best = np.zeros((count, 6), np.int64), np.full(count, -np.inf)
     count = _group(

@@ -1,14 +1,13 @@
 """The pyramid: which sizes of an image are scanned, and where their windows lie in the original."""
 
 import math
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from handcraft.detect.scorer import Hits
-from handcraft.image.grey import to_grey
-from handcraft.image.resize import Region, halve, resize
+from handcraft.image.resize import Region, halve, resize_parts
+from handcraft.image.warp import warp
 from handcraft.kernels.buffers import Array, frozen
 
 
@@ -20,15 +19,23 @@ class Level(NamedTuple):
     step: int = 1  # between a cascade's windows
 
 
-class Pyramid:
-    """An image as planes (one grey, or red, green and blue), with its octaves made on demand."""
+class Hits(NamedTuple):
+    """The windows that a scorer accepts, in order of level, row and column."""
 
-    def __init__(self, pixels: Array, *, colour: bool = False) -> None:
-        self.size = pixels.shape[1], pixels.shape[0]
-        if not colour:
-            planes = to_grey(pixels)[None]
-        else:
-            planes = np.moveaxis(pixels, 2, 0) if pixels.ndim == 3 else np.stack([pixels] * 3)
+    levels: Array
+    x: Array  # of the window's corner in its level's pixels; negative in the padding
+    y: Array
+    scores: Array
+
+    def take(self, which: Any) -> "Hits":
+        return Hits(*(column[which] for column in self))
+
+
+class Pyramid:
+    """An image's planes (see `to_planes`), with their octaves made on demand."""
+
+    def __init__(self, planes: Array) -> None:
+        self.size = planes.shape[2], planes.shape[1]
         self._octaves = {0: frozen(planes)}
 
     def octave(self, index: int) -> Array:
@@ -37,9 +44,24 @@ class Pyramid:
             self._octaves[index] = frozen(halve(self.octave(index - 1)))
         return self._octaves[index]
 
-    def cut(self, level: Level, region: Region) -> Array:
-        """(planes, rows, columns) of a level: the very pixels that a scan sees there."""
-        return np.stack([resize(plane, *level.size, region) for plane in self.octave(level.octave)])
+    def cut(self, levels: Sequence[Level], hits: Hits, window: tuple[int, int], margin: int) -> Array:
+        """(n, planes, rows, columns): the very pixels that a scan saw in and around each hit's window."""
+        size = window[0] + 2 * margin, window[1] + 2 * margin
+        places = np.array([(level.octave, *level.size) for level in levels]).reshape(-1, 3)[hits.levels]
+        places = np.column_stack([places, hits.x - margin, hits.y - margin])
+        return self._by_octave(places[:, 0], size, lambda planes, _, which: resize_parts(planes, places[which, 1:], size))
+
+    def warp(self, maps: Array, size: tuple[int, int]) -> Array:
+        """Patches through affine maps (see `warp`), each from the octave that a level of its scale comes from."""
+        scales = np.sqrt(np.abs(maps[:, 0, 0] * maps[:, 1, 1] - maps[:, 0, 1] * maps[:, 1, 0]))
+        octaves = np.log2(np.maximum(scales, 1)).astype(int).clip(0, min(self.size).bit_length() - 1)
+        return self._by_octave(octaves, size, lambda planes, index, which: warp(planes, maps[which] / 2**index, size))
+
+    def _by_octave(self, octaves: Array, size: tuple[int, int], cut: Callable[[Array, int, Array], Array]) -> Array:
+        patches = np.empty((len(octaves), len(self._octaves[0]), size[1], size[0]), np.uint8)
+        for index in set(octaves.tolist()):
+            patches[octaves == index] = cut(self.octave(index), index, octaves == index)
+        return patches
 
 
 def level_at(size: tuple[int, int], scale: float, padding: tuple[int, int], step: int = 1) -> Level:

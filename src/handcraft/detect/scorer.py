@@ -1,31 +1,39 @@
 """What every kind of window scorer has in common."""
 
-from typing import Any, NamedTuple
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import ClassVar, Self
 
 from handcraft.checked import Checked, require
-from handcraft.kernels.buffers import Array
+from handcraft.detect.pyramid import Hits, Level, Pyramid
 
 MAX_WINDOW_SIDE = 512
 
 
-class Hits(NamedTuple):
-    """The windows that a scorer accepts, in order of level, row and column."""
-
-    levels: Array
-    x: Array  # of the window's corner in its level's pixels; negative in the padding
-    y: Array
-    scores: Array
-
-    def take(self, which: Any) -> "Hits":
-        return Hits(*(column[which] for column in self))
-
-
-class Scorer(Checked):
+class Scorer(Checked, ABC):
     """Judges windows of one size."""
 
     method: str
     window: tuple[int, int]  # width, height
-    colour = False
+    scale_ratio: ClassVar[float]  # between one level and the next
+
+    @property
+    def needs_colour(self) -> bool:
+        return False
+
+    @property
+    @abstractmethod
+    def floor(self) -> float:
+        """The least score of a hit."""
+
+    @abstractmethod
+    def describe(self) -> str:
+        """Its make-up, in a few words."""
+
+    @classmethod
+    @abstractmethod
+    def scan(cls, pyramid: Pyramid, levels: tuple[Level, ...], scorers: Sequence[Self], spans: Sequence[range]) -> list[Hits]:
+        """Each scorer's hits on its span of the levels. What the scorers have in common is computed once."""
 
     def _check_window(self, smallest: int, largest_area: int) -> None:
         width, height = self.window

@@ -3,6 +3,8 @@
 Weights are in 256ths and nothing is rounded between the axes, so rows can be blended first, in contiguous lanes.
 """
 
+import math
+
 import numpy as np
 
 from handcraft.kernels.buffers import Array, frozen, round_up, scratch
@@ -30,15 +32,19 @@ Region = tuple[int, int, int, int]  # left, top, columns, rows
 _ROUNDER = 1.5 * 2.0**52  # adding and subtracting it rounds a double to the nearest even integer
 
 
-def resize(pixels: Array, width: int, height: int, region: Region | None = None) -> Array:
-    """Bilinear resize of grey or colour bytes, without smoothing. `region` is the part wanted; edges repeat."""
-    if pixels.ndim == 3:
-        return np.dstack([resize(pixels[..., plane], width, height, region) for plane in range(pixels.shape[2])])
-    left, top, columns, rows = region or (0, 0, width, height)
-    resized = np.empty(rows * columns + 16, np.uint8)
-    work = resize_buffers(pixels.shape[1], columns)
-    _resize(frozen(pixels), (width, height), (left, top, columns, rows), resized, work)
-    return resized[: rows * columns].reshape(rows, columns)
+def resize(pixels: Array, width: int, height: int) -> Array:
+    """Bilinear resize of grey or colour bytes, without smoothing."""
+    planes = pixels[None] if pixels.ndim == 2 else np.moveaxis(pixels, 2, 0)
+    resized = resize_parts(planes, np.array([[width, height, 0, 0]]), (width, height))[0]
+    return resized[0] if pixels.ndim == 2 else np.dstack(list(resized))
+
+
+def resize_parts(planes: Array, parts: Array, size: tuple[int, int]) -> Array:
+    """(n, planes, rows, columns): for each row (width, height, left, top), that part of that resize. Edges repeat."""
+    shape = len(parts), len(planes), size[1], size[0]
+    resized = np.empty(math.prod(shape) + 16, np.uint8)
+    _resize_parts(frozen(planes), frozen(parts, np.int64), size, resized, resize_buffers(planes.shape[2], size[0]))
+    return resized[:-16].reshape(shape)
 
 
 def halve(pixels: Array) -> Array:
@@ -56,8 +62,11 @@ def resize_buffers(source_width: int, columns: int) -> tuple[Array, Array]:
 
 
 @kernel
-def _resize(source: Array, size: tuple[int, int], region: Region, resized: Array, work: tuple[Array, Array]) -> None:
-    resize_region(source, size, region, resized, 0, region[2], work)
+def _resize_parts(planes: Array, parts: Array, size: tuple[int, int], out: Array, work: tuple[Array, Array]) -> None:
+    for index in range(len(parts) * len(planes)):
+        width, height, left, top = parts[index // len(planes)]
+        start = index * size[0] * size[1]
+        resize_region(planes[index % len(planes)], (width, height), (left, top, *size), out, start, size[0], work)
 
 
 @inline

@@ -2,11 +2,14 @@
 
 import os
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from handcraft.errors import HandcraftError, MissingFileError
 from handcraft.files import PathLike
 from handcraft.models.file import read_record
+
+if TYPE_CHECKING:
+    from handcraft.models.detector import Detector
 
 BUNDLED = Path(__file__).with_name("bundled")
 
@@ -34,4 +37,12 @@ def load(model: PathLike) -> Any:
     loaded = read_record(path)
     if not hasattr(loaded, "save"):
         raise HandcraftError(f"{path}: holds no model")
+    return loaded.found_at(path) if hasattr(loaded, "found_at") else loaded  # an index finds its images from there
+
+
+def load_detector(model: PathLike) -> "Detector":
+    from handcraft.models.detector import Detector
+
+    if not isinstance(loaded := load(model), Detector):
+        raise HandcraftError(f"{model}: this is a {type(loaded).__name__.lower()} file, not a detector")
     return loaded

@@ -1,10 +1,13 @@
 """A cascade as flat arrays, checked when it is made, since the kernels trust it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
 from handcraft.checked import require
+from handcraft.detect.pyramid import Hits, Level, Pyramid
 from handcraft.detect.scorer import Scorer
 from handcraft.kernels.buffers import Array
 
@@ -31,6 +34,7 @@ class Cascade(Scorer):
     pass_marks: Array  # (stages,)
     cumulative: bool = False  # each stage starts from the sum so far, rather than from 0
     min_deviation: float = 10.0  # Haar: flatter windows are never hits
+    scale_ratio: ClassVar[float] = 1.12
 
     def __post_init__(self) -> None:
         require(self.method in ("haar", "lbp"), f"unknown feature type {self.method!r}")
@@ -72,6 +76,21 @@ class Cascade(Scorer):
                 f"{right[node, index]} and rows {y[node, index]} to {bottom[node, index]}, "
                 f"outside the {self.window[0]}×{self.window[1]} window",
             )
+
+    @property
+    def floor(self) -> float:
+        return float(self.pass_marks[-1])
+
+    def describe(self) -> str:
+        sizes = ", ".join(map(str, self.stage_sizes))
+        return f"{len(self.leaves):,} features in {len(self.stage_ends)} stages ({sizes})"
+
+    @classmethod
+    def scan(cls, pyramid: Pyramid, levels: tuple[Level, ...], scorers: Sequence["Cascade"], spans: Sequence[range]) -> list[Hits]:
+        from handcraft.detect.cascade.scan import scan_cascade
+
+        found = [scan_cascade(pyramid, levels[span.start : span.stop], scorer) for scorer, span in zip(scorers, spans, strict=True)]
+        return [hits._replace(levels=hits.levels + span.start) for hits, span in zip(found, spans, strict=True)]
 
     @property
     def places(self) -> Array:

@@ -10,8 +10,7 @@ from handcraft.detect.cascade.kernels import QUEUE, Geometry, Work, scan_bands
 from handcraft.detect.cascade.model import Cascade
 from handcraft.detect.cascade.program import corner_offsets, pack_layout, prepare
 from handcraft.detect.cascade.values import LANES
-from handcraft.detect.pyramid import Level, Pyramid, split_rows
-from handcraft.detect.scorer import Hits
+from handcraft.detect.pyramid import Hits, Level, Pyramid, split_rows
 from handcraft.image.resize import resize_buffers
 from handcraft.kernels.buffers import Array, frozen, round_up, scratch
 from handcraft.kernels.threads import parallel_map

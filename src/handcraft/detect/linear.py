@@ -1,0 +1,115 @@
+"""Dalal and Triggs's detector: HOG once per level, and a linear template that slides over its blocks."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from handcraft.checked import require
+from handcraft.detect.pyramid import Hits, Level, Pyramid, split_rows
+from handcraft.detect.scorer import Scorer
+from handcraft.features.hog_grid import DalalTriggs, dalal_triggs_plan
+from handcraft.image.resize import Region, resize_parts
+from handcraft.kernels.buffers import Array, frozen, round_up, scratch
+from handcraft.kernels.compile import kernel
+from handcraft.kernels.lanes import at, load, multiply_add, splat, store
+from handcraft.kernels.threads import parallel_map
+
+BLOCK_VALUES = 36
+_BAND_PIXELS = 400_000
+
+
+def hog_settings(cell: int) -> DalalTriggs:
+    return DalalTriggs(block=(2 * cell, 2 * cell), stride=(cell, cell), cell=(cell, cell))
+
+
+@dataclass(frozen=True, eq=False)
+class HogTemplate(Scorer):
+    """Blocks of 2×2 cells with nine bins each, one cell apart."""
+
+    window: tuple[int, int]
+    cell: int
+    weights: Array  # (36, block rows, block columns)
+    bias: float
+    pass_mark: float
+    scale_ratio: ClassVar[float] = 2 ** (1 / 8)
+    method = "hog"
+
+    def __post_init__(self) -> None:
+        require(isinstance(self.cell, int) and 2 <= self.cell <= 32, f"its cell is {self.cell!r} pixels")
+        self._check_window(2 * self.cell, 65_536)
+        require(not self.window[0] % self.cell and not self.window[1] % self.cell, "its window is not whole cells")
+        require(np.isfinite([self.bias, self.pass_mark]).all(), "its bias is not a number")
+        shape = BLOCK_VALUES, self.window[1] // self.cell - 1, self.window[0] // self.cell - 1
+        self._freeze(weights=(np.float32, shape))
+
+    @property
+    def floor(self) -> float:
+        return self.pass_mark
+
+    def describe(self) -> str:
+        return f"{self.weights.size:,} weights on {self.cell}-pixel HOG cells"
+
+    @classmethod
+    def scan(cls, pyramid: Pyramid, levels: tuple[Level, ...], scorers: Sequence["HogTemplate"], spans: Sequence[range]) -> list[Hits]:
+        tallest, cell = max(scorer.window[1] for scorer in scorers), scorers[0].cell
+        require(all(scorer.cell == cell for scorer in scorers), "its HOG templates have different cells")
+        sources = [pyramid.octave(level.octave)[:1] for level in levels]
+        bands = []
+        for index, level in enumerate(levels):
+            regions = split_rows(level.region, min(tallest, level.region[3]), cell, _BAND_PIXELS)
+            ends = [region[1] for region in regions[1:]] + [level.region[1] + level.region[3]]
+            bands += [(index, region, end) for region, end in zip(regions, ends, strict=True)]
+
+        def run(band: tuple[int, Region, int]) -> list[Array]:
+            index, (left, top, columns, rows), end = band
+            # A cell more all round gives the outer blocks their true gradients.
+            part = np.array([[*levels[index].size, left - cell, top - cell]])
+            pixels = resize_parts(sources[index], part, (columns + 2 * cell, rows + 2 * cell))[0, 0]
+            plan = dalal_triggs_plan(pixels.shape, hog_settings(cell))
+            planes, found = plan.planes(pixels, "hog planes"), []
+            for scorer, span in zip(scorers, spans, strict=True):
+                scores = slide(planes, plan.columns, scorer.weights)[1:-1, 1:-1] if index in span else np.zeros((0, 0))
+                y, x = np.nonzero(scores[: -((top - end) // cell)] >= scorer.pass_mark - scorer.bias)
+                found.append(np.array([np.full(len(x), index), left + x * cell, top + y * cell, scores[y, x] + scorer.bias]))
+            return found
+
+        each = zip([np.zeros((4, 0))] * len(scorers), *parallel_map(run, bands), strict=True)
+        return [Hits(*(hits := np.hstack(parts))[:3].astype(int), hits[3]) for parts in each]  # type: ignore[call-arg]
+
+
+def slide(planes: Array, columns: int, weights: Array, spacing: tuple[int, int] = (1, 1)) -> Array:
+    """A template's score at each place in `columns` columns of blocks. Its own blocks are `spacing` apart."""
+    rows = planes.shape[1] - (weights.shape[1] - 1) * spacing[1]
+    columns -= (weights.shape[2] - 1) * spacing[0]
+    if rows <= 0 or columns <= 0:
+        return np.zeros((0, 0), np.float32)
+    if (short := (weights.shape[2] - 1) * spacing[0] + 16 - planes.shape[2]) > 0:  # of one whole vector
+        planes = np.pad(planes, [(0, 0), (0, 0), (0, short)])
+    scores = scratch("template scores", (round_up(rows, 4), round_up(columns, 16)), np.float32)
+    _slide(frozen(planes), weights, spacing, rows, columns, scores)
+    return scores[:rows, :columns]
+
+
+@kernel
+def _slide(planes: Array, weights: Array, spacing: tuple[int, int], rows: int, columns: int, scores: Array) -> None:
+    values, height, pitch = planes.shape
+    down, across = weights.shape[1:]
+    reach = (across - 1) * spacing[0] + 16
+    for y in range(0, rows, 4):
+        second, third, fourth = min(1, rows - 1 - y) * pitch, min(2, rows - 1 - y) * pitch, min(3, rows - 1 - y) * pitch
+        for start in range(0, columns, 16):
+            x = min(start, pitch - reach)
+            a = b = c = d = splat(0, np.float32, 16)
+            for value in range(values):
+                for row in range(down):
+                    corner = (value * height + y + row * spacing[1]) * pitch + x
+                    for column in range(across):
+                        weight, here = at(weights, (value * down + row) * across + column), corner + column * spacing[0]
+                        a = multiply_add(load(planes, here, 16), weight, a)
+                        b = multiply_add(load(planes, here + second, 16), weight, b)
+                        c = multiply_add(load(planes, here + third, 16), weight, c)
+                        d = multiply_add(load(planes, here + fourth, 16), weight, d)
+            for row, sums in enumerate((a, b, c, d)):
+                store(scores, (y + row) * scores.shape[1] + x, sums)

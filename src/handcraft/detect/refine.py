@@ -1,0 +1,42 @@
+"""Fitting boxes to their objects, by a linear regression on the channels around each."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from handcraft.checked import Checked, require
+from handcraft.detect.channels.compute import MARGIN, channel_count, patch_channels
+from handcraft.detect.frame import Frame, centred_boxes, centres
+from handcraft.detect.pyramid import Pyramid
+from handcraft.image.resize import halve
+from handcraft.kernels.buffers import Array
+
+
+def pooled_channels(patches: Array) -> Array:
+    """One float32 row for each patch: its channels' means over 4×4 pixels."""
+    pooled = halve(patch_channels(patches).view(np.uint8))
+    return pooled.reshape(len(pooled), np.prod(pooled.shape[1:])).astype(np.float32)
+
+
+@dataclass(frozen=True, eq=False)
+class Refiner(Checked):
+    """Predicts the shift of the centre, as a share of the object, and the logarithms of the changes in size."""
+
+    frame: Frame
+    colour: bool
+    weights: Array  # (4, pooled cells)
+    bias: Array
+    limits: Array  # (2, 4) the least and the most that training saw
+
+    def __post_init__(self) -> None:
+        require(isinstance(self.frame, Frame) and min(self.frame.window) >= 4, "its refiner has no frame")
+        cells = channel_count(self.colour) * (self.frame.window[0] // 4) * (self.frame.window[1] // 4)
+        self._freeze(weights=(np.float32, (4, cells)), bias=(np.float32, (4,)), limits=(np.float32, (2, 4)))
+        require(np.abs(self.limits).max() < 8, "its refiner's limits are out of range")
+
+    def refine(self, pyramid: Pyramid, boxes: Array) -> Array:
+        patches = pyramid.warp(self.frame.maps(boxes, MARGIN), self.frame.patch_size(MARGIN))
+        values = pooled_channels(patches[:, : 3 if self.colour else 1])
+        changes = np.clip(np.einsum("nc,kc->nk", values, self.weights) + self.bias, *self.limits)
+        sizes = self.frame.scales(boxes)[:, None] * self.frame.object
+        return centred_boxes(centres(boxes) + changes[:, :2] * sizes, sizes * np.exp(changes[:, 2:]))

@@ -1,0 +1,110 @@
+"""One shape of one class, and how its hits become scored boxes."""
+
+import math
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from handcraft.checked import require
+from handcraft.detect.detections import paired_iou
+from handcraft.detect.frame import Frame
+from handcraft.detect.pyramid import Hits, Level, Pyramid, hit_boxes, level_at
+from handcraft.detect.refine import Refiner
+from handcraft.detect.scorer import Scorer
+from handcraft.detect.suppression import suppress
+from handcraft.kernels.buffers import Array
+
+MIN_SCALE = 0.25  # no level is enlarged more than four times
+OVERHANG = 0.25  # the share of an object that may lie beyond the image's edge
+_NEIGHBOURS = 0.5  # the IoU with a kept window from which others vote for it
+_NORM = float(os.environ.get("NORM", 2))
+
+
+class Candidates(NamedTuple):
+    boxes: Array
+    evidence: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Template:
+    label: str
+    scorer: Scorer
+    frame: Frame
+    scales: tuple[float, float]  # the range that is scanned by default
+    overlap: float = 0.3  # the IoU up to which two boxes can be two objects
+    calibration: tuple[float, float] = (0.0, 1.0)  # the evidence that scores 0.5, and the log odds per unit more
+    refiner: Refiner | None = None
+
+    def __post_init__(self) -> None:
+        require(isinstance(self.label, str) and isinstance(self.scorer, Scorer), "a class has no name or no scorer")
+        require(isinstance(self.frame, Frame) and self.frame.window == self.scorer.window, "its windows differ")
+        require(isinstance(self.refiner, Refiner | None), "its refiner is something else")
+        (low, high), (middle, slope) = self.scales, self.calibration
+        sound = MIN_SCALE <= low <= high < 1e9 and 0 < self.overlap < 1 and abs(middle) < 1e9 and 0 < slope < 1e9
+        require(sound, "its settings are out of range")
+
+    @property
+    def needs_colour(self) -> bool:
+        return self.scorer.needs_colour or bool(self.refiner and self.refiner.colour)
+
+    def describe_sizes(self) -> str:
+        return describe_sizes(self.frame, self.scales)
+
+    def candidates(self, hits: Hits, levels: Sequence[Level]) -> Candidates:
+        """Suppress the hits. Neighbours vote: they move the kept box, and add to its evidence.
+
+        Evidence is the logarithm of the Euclidean norm of the voters' margins over the scorer's floor.
+        """
+        hits = hits.take(np.argsort(-hits.scores, kind="stable"))
+        boxes = hit_boxes(hits, levels, self.frame.box)
+        leaders = suppress(boxes, self.overlap)
+        kept = np.flatnonzero(leaders == np.arange(len(leaders)))
+        votes = (hits.scores - self.scorer.floor + 1e-3) ** _NORM * (paired_iou(boxes, boxes[leaders]) >= _NEIGHBOURS)
+        mass, *sides = (np.bincount(leaders, votes * column)[kept] for column in (1, *boxes.T))
+        return Candidates(np.transpose(sides) / mass[:, None], np.log(mass) / _NORM)
+
+    def scores(self, evidence: Array) -> Array:
+        """Like the logistic function near 0.5, but slower to saturate, so that sure detections keep their order."""
+        odds = (evidence - self.calibration[0]) * self.calibration[1]
+        return 0.5 + 0.5 * odds / np.sqrt(odds * odds + 4)
+
+    def evidence(self, scores: Array) -> Array:
+        """The inverse of `scores`."""
+        return self.calibration[0] + (2 * scores - 1) / np.sqrt(scores * (1 - scores)) / self.calibration[1]
+
+
+def describe_sizes(frame: Frame, scales: tuple[float, float]) -> str:
+    low, high = (scale * min(frame.object) for scale in scales)
+    return f"from {low:.0f} pixels up" if high > 1e5 else f"from {low:.0f} to {high:.0f} pixels"
+
+
+class ScanPlan(NamedTuple):
+    levels: tuple[Level, ...]
+    spans: tuple[range, ...]  # of the levels, for each frame
+
+
+@lru_cache(maxsize=64)
+def plan_scan(size: tuple[int, int], frames: tuple[Frame, ...], ranges: tuple[tuple[float, float], ...], ratio: float) -> ScanPlan:
+    """The levels on which each frame's range of scales is scanned, in an image of `size`."""
+    paddings = [np.subtract(frame.window, frame.object) / 2 + OVERHANG * np.array(frame.object) for frame in frames]
+    across, down = np.ceil(np.max(paddings, axis=0).clip(0)).astype(int).tolist()
+    first = min(low for low, _ in ranges)
+    wanted = []
+    for frame, (low, high) in zip(frames, ranges, strict=True):
+        fits = min(side / (part * (1 - OVERHANG)) for side, part in zip(size, frame.object, strict=True))
+        steps = [round(math.log(max(scale, 1e-9) / first, ratio)) for scale in (low, min(high, fits))]
+        wanted.append(range(steps[0], steps[1] + 1) if low <= min(high, fits) else range(0))
+    steps = sorted(set().union(*wanted))
+    spans = tuple(range(steps.index(each[0]), steps.index(each[-1]) + 1) if each else each for each in wanted)
+    return ScanPlan(tuple(level_at(size, first * ratio**step, (across, down)) for step in steps), spans)
+
+
+def scan_templates(pyramid: Pyramid, templates: Sequence[Template], ranges: Sequence[tuple[float, float]]) -> list[Candidates]:
+    kind = type(templates[0].scorer)
+    levels, spans = plan_scan(pyramid.size, tuple(each.frame for each in templates), tuple(ranges), kind.scale_ratio)
+    found = kind.scan(pyramid, levels, [each.scorer for each in templates], spans)
+    return [template.candidates(hits, levels) for template, hits in zip(templates, found, strict=True)]

@@ -1,0 +1,124 @@
+"""The detector: templates that share one pyramid."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from handcraft.checked import Checked, require
+from handcraft.data.images import ImageLike, load_image
+from handcraft.detect.detections import Detections
+from handcraft.detect.pyramid import Pyramid
+from handcraft.detect.suppression import suppress
+from handcraft.detect.template import MIN_SCALE, Candidates, Template, scan_templates
+from handcraft.errors import real_number, whole_number
+from handcraft.files import PathLike
+from handcraft.image.planes import to_planes
+from handcraft.kernels.buffers import Array
+from handcraft.models.detector_description import describe_detector
+from handcraft.models.file import write_record
+
+MAX_TEMPLATES = 1_000
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Detector(Checked):
+    """Finds objects. It is immutable, safe to share between threads, and can be pickled."""
+
+    templates: tuple[Template, ...]
+    threshold: float = 0.5
+    bits: int | None = None  # the depth of the 16-bit images that it was trained on
+    image_side: float | None = None  # of the training scenes; larger images are also scanned for larger objects
+    training: Mapping[str, Any] = field(default_factory=dict)  # what it was trained on, and how well it validated
+    image_hashes: Array = field(default_factory=lambda: np.zeros(0, np.uint64))
+
+    def __post_init__(self) -> None:
+        require(0 < len(self.templates) <= MAX_TEMPLATES, f"it has {len(self.templates)} templates")
+        require(all(isinstance(template, Template) for template in self.templates), "a template is something else")
+        require(len({template.scorer.method for template in self.templates}) == 1, "it mixes methods")
+        require(isinstance(self.training, Mapping), "its training record is damaged")
+        real_number("threshold", self.threshold, 0, 1)
+        whole_number("bits", self.bits or 16, 8, 16)
+        real_number("image_side", self.image_side or 1, 1)
+        self._freeze(image_hashes=(np.uint64, (len(self.image_hashes),)))
+
+    @cached_property
+    def labels(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(template.label for template in self.templates))
+
+    @property
+    def method(self) -> str:
+        return self.templates[0].scorer.method
+
+    @cached_property
+    def fingerprints(self) -> frozenset[str]:
+        """Of the images that it was trained on."""
+        return frozenset(f"{value:016x}" for value in self.image_hashes.tolist())
+
+    def detect(
+        self, image: ImageLike, *, threshold: float | None = None, min_size: float | None = None, max_size: float | None = None
+    ) -> Detections:
+        """Find the objects in an image: a path, or an array that is grey or RGB.
+
+        `threshold` is the least score, by default the model's own; 0 gives every candidate. `min_size` limits an
+        object's shorter side and `max_size` its longer one, in pixels, in place of the sizes that training chose.
+        """
+        threshold, smallest, largest = self.check_options(threshold, min_size, max_size)
+        pyramid = self.pyramid(image)
+        if min(pyramid.size) == 0:
+            return Detections(np.zeros((0, 4)), np.zeros(0), np.zeros(0, str))
+        return self._find(pyramid, threshold, smallest, largest)
+
+    def check_options(self, threshold: float | None, min_size: float | None, max_size: float | None) -> tuple[float, Any, Any]:
+        """`detect`'s options, or an error that names the bad one."""
+        smallest = None if min_size is None else real_number("min_size", min_size, 0, 1e6)
+        largest = None if max_size is None else real_number("max_size", max_size, max(smallest or 0, 1), 1e6)
+        return self.threshold if threshold is None else real_number("threshold", threshold, 0, 1), smallest, largest
+
+    def save(self, path: PathLike) -> None:
+        """Write the model. A file that is already there stays whole until the new one is complete."""
+        write_record(self, path)
+
+    def describe(self) -> list[str]:
+        """The lines that `handcraft inspect` prints."""
+        return list(describe_detector(self.templates, self.threshold, self.training))
+
+    def pyramid(self, image: ImageLike) -> Pyramid:
+        colour = any(template.needs_colour for template in self.templates)
+        return Pyramid(to_planes(load_image(image, self.bits), colour=colour))
+
+    def candidates(self, pyramid: Pyramid, smallest: float | None = None, largest: float | None = None) -> list[Candidates]:
+        """Each template's boxes and evidence, before refinement and calibration."""
+        growth = max(1, math.sqrt(math.prod(pyramid.size)) / self.image_side) if self.image_side else 1
+        ranges = []
+        for template in self.templates:
+            (low, high), sides = template.scales, template.frame.object
+            low = max(smallest / min(sides), MIN_SCALE) if smallest else low
+            high = largest / max(sides) if largest else high * growth if low <= high * growth else math.inf
+            ranges.append((low if smallest or low <= high else max(high, MIN_SCALE), high))
+        return scan_templates(pyramid, self.templates, ranges)
+
+    def _find(self, pyramid: Pyramid, threshold: float, smallest: float | None, largest: float | None) -> Detections:
+        found = []
+        for template, (boxes, evidence) in zip(self.templates, self.candidates(pyramid, smallest, largest), strict=True):
+            scores = template.scores(evidence)
+            boxes, scores = boxes[scores >= threshold], scores[scores >= threshold]
+            found.append((template.refiner.refine(pyramid, boxes) if template.refiner and len(boxes) else boxes, scores))
+        return self.merge(found, pyramid.size)
+
+    def merge(self, found: Sequence[tuple[Array, Array]], size: tuple[int, int]) -> Detections:
+        """Each template's (boxes, scores) as one result: cut to the image, best first, one box to an object."""
+        boxes, scores = (np.concatenate(parts) for parts in zip(*found, strict=True))
+        classes = np.repeat([self.labels.index(each.label) for each in self.templates], [len(each[1]) for each in found])
+        boxes = boxes.clip(0, size * 2)
+        order = np.argsort(-scores, kind="stable")
+        order = order[(boxes[order, 2:] > boxes[order, :2]).all(axis=1)]
+        overlap = max(template.overlap for template in self.templates)
+        order = order[suppress(boxes[order], overlap, classes[order]) == np.arange(len(order))]
+        return Detections(boxes[order], scores[order], np.array(self.labels)[classes[order]])
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} of {', '.join(self.labels)} by {self.method}>"

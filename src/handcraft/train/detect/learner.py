@@ -1,0 +1,64 @@
+"""What the training loop needs of a method: it asks for negatives, learns from them, and says when it is done."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from handcraft.detect.scorer import Scorer
+from handcraft.kernels.buffers import Array
+from handcraft.train.detect.objects import Objects
+from handcraft.train.detect.positives import Jitter, cut_positives, draw_poses
+from handcraft.train.detect.scenes import Scenes
+from handcraft.train.detect.views import View, WindowRule
+from handcraft.train.progress import Progress
+
+
+class Mined(NamedTuple):
+    patches: Array  # (n, planes, rows, columns) of false positives, with the learner's margin
+    scores: Array
+    false_positives: int  # all that were seen, of which the patches are a sample
+    windows: int  # scanned
+
+
+class Setting(NamedTuple):
+    """What all of a run's learners share."""
+
+    scenes: Scenes
+    memory: int  # the bytes that each may spend on samples
+    rounds: int | None  # the user's limit on stages or rounds
+    progress: Progress
+
+
+class Learner(ABC):
+    rule: ClassVar[WindowRule]
+    jitter: ClassVar[Jitter]
+    margin: ClassVar[int]  # the pixels around a window that its features look at
+    columns: ClassVar[Sequence[str]]  # of the table of rounds
+    prior: ClassVar[tuple[float, float]]  # the calibration to expect, where validation says little
+    takes_colour: ClassVar[bool] = False
+    mining_step: ClassVar[int]  # pixels between the windows that mining scans
+    refines: ClassVar[bool] = True  # whether boxes are fitted by a regression
+
+    def __init__(self, view: View, setting: Setting, random: np.random.Generator) -> None:
+        self.view, self.setting, self.random = view, setting, random
+        self.scorer: Scorer | None = None
+        self.wanted = 0  # negatives for the next round
+        self.stopped = ""  # why, once it has
+        self.rows: list[Sequence[str]] = []
+
+    @abstractmethod
+    def start(self, objects: Objects, held_out: Objects) -> None:
+        """Take in the positives."""
+
+    @abstractmethod
+    def learn(self, mined: Mined) -> None:
+        """Do a round: update `scorer`, add to `rows`, and set `wanted` or `stopped`."""
+
+    def absorb(self, objects: Objects) -> None:  # noqa: B027 (optional)
+        """Once validation is over, take in its objects too and ask for one more round, if the method can."""
+
+    def patches(self, objects: Objects, count: int) -> Array:
+        poses = draw_poses(self.view, objects, count, self.jitter, self.random)
+        return cut_positives(self.view, poses, self.setting.scenes, self.margin, self.random)

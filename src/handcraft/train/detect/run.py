@@ -1,0 +1,103 @@
+"""One method's training: rounds of mining and learning for all views together, then validation."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from handcraft.data.dataset import Sample
+from handcraft.detect.template import Template
+from handcraft.errors import HandcraftError
+from handcraft.evaluation.boxes import DetectorEvaluation
+from handcraft.kernels.threads import parallel_map
+from handcraft.models.detector import Detector
+from handcraft.train.detect.learner import Learner, Setting
+from handcraft.train.detect.mining import Miner
+from handcraft.train.detect.refiner import train_refiner
+from handcraft.train.detect.validation import calibrate
+from handcraft.train.detect.views import View
+
+
+@dataclass(frozen=True)
+class Material:
+    """A run's images, by their use."""
+
+    training: Sequence[Sample]  # their objects are the positives
+    held_out: Sequence[Sample]
+    mining: Sequence[Sample]
+    validation: Sequence[Sample]  # scenes, in which the held-out objects are to be found
+
+
+class Run:
+    def __init__(self, kind: type[Learner], views: Sequence[View], material: Material, setting: Setting, seed: int) -> None:
+        self.material, self.setting = material, setting
+        self.random = np.random.default_rng(seed)
+        self.learners = [kind(view, setting, own) for view, own in zip(views, self.random.spawn(len(views)), strict=True)]
+        self.evaluation: DetectorEvaluation | None = None
+        self._extras: dict[Learner, dict[str, Any]] = {learner: {"calibration": kind.prior} for learner in self.learners}
+
+    def train(self) -> None:
+        material, progress = self.material, self.setting.progress
+        progress.status("Cutting positives")
+
+        def start(learner: Learner) -> None:
+            objects = learner.view.objects.within(material.training)
+            # A rare shape may have no box outside the held-out images.
+            learner.start(objects if len(objects.boxes) else learner.view.objects, learner.view.objects.within(material.held_out))
+
+        parallel_map(start, self.learners)
+        self._rounds(material.mining)
+        if not any(learner.scorer for learner in self.learners):
+            raise HandcraftError(
+                "found no negatives: the images show too little besides the objects. Give backgrounds without them"
+            )
+        self._fit_refiners(material.training)
+        if material.validation:
+            progress.status("Validating")
+            detector, self.evaluation = calibrate(self.detector(), material.validation)
+            for learner, template in zip(self._trained(), detector.templates, strict=True):
+                self._extras[learner]["calibration"] = template.calibration
+
+    def absorb_held_out(self, scenes: Sequence[Sample]) -> None:
+        """Learn from the held-out objects too, and from the false positives in `scenes`."""
+        parallel_map(lambda learner: learner.absorb(learner.view.objects.within(self.material.held_out)), self._trained())
+        if not all(learner.stopped for learner in self.learners):
+            self.setting.progress.note("\nA last round takes in the validation images too.")
+            self._rounds(scenes)
+            self._fit_refiners([*self.material.training, *self.material.held_out])
+
+    def detector(self) -> Detector:
+        """The model so far."""
+        templates = []
+        for learner in self._trained():
+            view, scorer = learner.view, learner.scorer
+            assert scorer
+            templates.append(Template(view.label, scorer, view.frame, view.scales, view.overlap, **self._extras[learner]))
+        rounds = [{"columns": learner.columns, "rows": learner.rows, "stopped": learner.stopped} for learner in self._trained()]
+        return replace(Detector(tuple(templates)), training={"rounds": rounds})
+
+    def _trained(self) -> list[Learner]:
+        return [learner for learner in self.learners if learner.scorer]
+
+    def _rounds(self, scenes: Sequence[Sample]) -> None:
+        progress, several = self.setting.progress, len(self.learners) > 1
+        miner = Miner(scenes, self.setting.scenes, self.random, progress)
+        width = max(len(learner.view.label) for learner in self.learners)
+        progress.table(["class".rjust(width)] * several + list(self.learners[0].columns))
+        while active := [learner for learner in self.learners if not learner.stopped]:
+            before = [len(learner.rows) for learner in active]
+            parallel_map(lambda job: job[0].learn(job[1]), list(zip(active, miner.mine(active), strict=True)))
+            for learner, count in zip(active, before, strict=True):
+                for row in learner.rows[count:]:
+                    progress.row([learner.view.label] * several + list(row))
+        for reason in dict.fromkeys(learner.stopped for learner in self.learners):
+            labels = dict.fromkeys(learner.view.label for learner in self.learners if learner.stopped == reason)
+            progress.note(f"Stopped{' ' + ', '.join(labels) if several else ''}: {reason}.")
+
+    def _fit_refiners(self, samples: Sequence[Sample]) -> None:
+        for learner in self._trained():
+            objects = learner.view.objects.within(samples)
+            if learner.refines and len(objects.boxes):
+                self.setting.progress.status(f"Fitting boxes of {learner.view.label}")
+                self._extras[learner]["refiner"] = train_refiner(learner.view, objects, self.setting.scenes, learner.random)

@@ -1,0 +1,189 @@
+"""From labelled images to a detector, with nothing to set."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from handcraft.data.dataset import Dataset, Sample
+from handcraft.data.read import read_backgrounds, read_dataset
+from handcraft.detect.template import describe_sizes
+from handcraft.errors import HandcraftError, one_of, whole_number
+from handcraft.features.pairs import whole_pair
+from handcraft.files import PathLike
+from handcraft.models.detector import Detector
+from handcraft.train.detect.cascade import HaarLearner, LbpLearner
+from handcraft.train.detect.channels import ChannelLearner
+from handcraft.train.detect.collage import paste_crops, tile_small
+from handcraft.train.detect.hog import HogLearner
+from handcraft.train.detect.learner import Learner, Setting
+from handcraft.train.detect.objects import objects_of
+from handcraft.train.detect.run import Material, Run
+from handcraft.train.detect.scenes import Scenes
+from handcraft.train.detect.symmetry import MIRROR, with_symmetries
+from handcraft.train.detect.validation import split_by_source
+from handcraft.train.detect.views import View, plan_views
+from handcraft.train.progress import Progress
+
+LEARNERS: dict[str, type[Learner]] = {"haar": HaarLearner, "lbp": LbpLearner, "hog": HogLearner, "channels": ChannelLearner}
+MAX_WINDOW_AREA = 128 * 128
+_SAMPLE_MEMORY = 900 << 20  # bytes, shared by all views
+_FEWEST_BOXES = 2
+_PLENTY = 1500  # objects; with more, those held out are not missed
+
+
+class TrainingInterrupted(KeyboardInterrupt):
+    """Ctrl-C during training. `detector` holds the stages or rounds that were finished."""
+
+    def __init__(self, detector: Detector) -> None:
+        super().__init__()
+        self.detector = detector
+
+
+def train_detector(
+    data: PathLike | Dataset,
+    *,
+    backgrounds: PathLike | Dataset | None = None,
+    label: str | Sequence[str] | None = None,
+    method: str = "auto",
+    window: tuple[int, int] | None = None,
+    object: Sequence[float] | None = None,
+    rotations: bool = False,
+    stages: int | None = None,
+    seed: int = 0,
+    progress: Progress | None = None,
+) -> Detector:
+    """Train a detector on an annotated set in any supported format, or on a folder of crops.
+
+    `backgrounds` are images without the objects; crops need them. `label` keeps only those classes of an annotated
+    set, or names the class of a folder of crops. `method` is "auto", "channels", "hog", "haar" or "lbp". `window` is
+    the (width, height) that is slid over images, and `object` the object's (x, y, width, height) in each crop.
+    `rotations` finds objects at any angle. `stages` limits a cascade's stages, or the rounds of mining.
+
+    The result depends on `seed`, not on the number of threads. Its `.training` holds the validation figures.
+    """
+    one_of("method", method, ("auto", *LEARNERS))
+    stages = None if stages is None else whole_number("stages", stages, 1, 100)
+    seed, progress = whole_number("seed", seed, 0), progress or Progress()
+    window = None if window is None else _checked_window(window)
+    progress.status("Reading the images")
+    dataset = data if isinstance(data, Dataset) else read_dataset(data, labels=label, window=window, object_box=object)
+    if dataset.crops and backgrounds is None:
+        raise HandcraftError(f"{dataset.name}: these are crops, so give backgrounds too: a folder of images without the object")
+    negatives = backgrounds if backgrounds is None or isinstance(backgrounds, Dataset) else read_backgrounds(backgrounds)
+    labels = _survey(dataset, negatives, progress)
+
+    kind = LEARNERS["channels" if method == "auto" else method]
+    if window:
+        window = tuple(max(kind.rule.least, -(-side // kind.rule.multiple) * kind.rule.multiple) for side in window)  # type: ignore[assignment]
+    colour = kind.takes_colour and _colour_is_safe(dataset, negatives, labels, progress)
+    options: dict[str, Any] = {"crops": dataset.crops, "window": window, "turning": bool(rotations), "progress": progress}
+    views = [view for name in labels for view in plan_views(name, objects_of(dataset.samples, name), kind.rule, **options)]
+    scenes = Scenes(colour, min(view.scales[0] for view in views))
+    views = with_symmetries(views, scenes)
+    for view in views:
+        progress.note(_describe(view))
+
+    material = _material(dataset, negatives, colour, np.random.default_rng(seed))
+    run = Run(kind, views, material, Setting(scenes, _SAMPLE_MEMORY // len(views), stages, progress), seed)
+    try:
+        run.train()
+        progress.note(f"\n{_verdict(run, dataset)}")
+        if material.held_out and sum(len(view.objects.boxes) for view in views) < _PLENTY * len(views):
+            run.absorb_held_out(material.mining if dataset.crops else material.validation)
+    except KeyboardInterrupt:
+        if not any(learner.scorer for learner in run.learners):
+            raise
+        raise TrainingInterrupted(_finished(run, dataset, negatives, seed)) from None
+    return _finished(run, dataset, negatives, seed)
+
+
+def _checked_window(window: Any) -> tuple[int, int]:
+    width, height = whole_pair("window", window, 8)
+    if max(width, height) > 256 or width * height > MAX_WINDOW_AREA:
+        raise HandcraftError(
+            f"a {width}×{height} window is too large: the limit is 256 pixels to a side and {MAX_WINDOW_AREA:,} in all. "
+            "Larger objects are found all the same, on smaller copies of the image"
+        )
+    return width, height
+
+
+def _survey(dataset: Dataset, negatives: Dataset | None, progress: Progress) -> list[str]:
+    """Tell what was found, and give the classes that have enough boxes."""
+    counts = {label: len(objects_of(dataset.samples, label).boxes) for label in dataset.labels}
+    listed = ", ".join(f"{count:,} {label}" for label, count in counts.items())
+    split = f", {dataset.split} split" if dataset.split else ""
+    progress.note(f"{dataset.name}: {len(dataset.samples):,} images ({dataset.format}{split}) with {listed}")
+    if negatives:
+        progress.note(f"{negatives.name}: {len(negatives.samples):,} backgrounds")
+    elif not dataset.crops:
+        progress.note("No backgrounds were given, so negatives come from outside the labelled boxes.")
+    for note in dataset.notes + (negatives.notes if negatives else ()):
+        progress.note(note)
+    labels = [label for label, count in counts.items() if count >= _FEWEST_BOXES]
+    if not labels:
+        raise HandcraftError(f"{dataset.name}: no class has the {_FEWEST_BOXES} boxes that training needs ({listed or 'no boxes'})")
+    for label in counts.keys() - labels:
+        progress.note(f"{label}: left out, because it has fewer than {_FEWEST_BOXES} boxes")
+    return labels
+
+
+def _colour_is_safe(dataset: Dataset, negatives: Dataset | None, labels: Sequence[str], progress: Progress) -> bool:
+    groups = [objects_of(dataset.samples, label).samples for label in labels] + [each.samples for each in (dataset, negatives) if each]
+    shares = [np.mean([sample.colour for sample in group]) for group in groups]
+    if min(shares) < 0.8 and max(shares) > 0.2:
+        progress.note("Some images are in colour and others grey. Training in grey, so as not to learn that difference.")
+    return bool(min(shares) >= 0.8)
+
+
+def _describe(view: View) -> str:
+    (width, height), sizes = view.frame.window, describe_sizes(view.frame, view.scales)
+    mirrored = "mirrored" if (view.symmetries == MIRROR).all(axis=(1, 2)).any() else "not mirrored"
+    turned = ", at any angle" if view.frame.turning else ", flipped and turned" if len(view.symmetries) > 2 else ""
+    return f"{view.label}: {len(view.objects.boxes):,} objects scaled to a {width}×{height} window, {mirrored}{turned}; scans {sizes}"
+
+
+def _material(dataset: Dataset, negatives: Dataset | None, colour: bool, random: np.random.Generator) -> Material:
+    training, held_out = split_by_source(dataset.samples, 800 if dataset.crops else 150, random)
+    plain, spare = split_by_source(negatives.samples, 150, random) if negatives else ([], [])
+    plain, spare = tile_small(plain, colour, random), tile_small(spare, colour, random)
+    if not dataset.crops:
+        return Material(training, held_out, [*training, *plain], [*held_out, *spare] if held_out else [])
+    pasted = paste_crops(held_out, spare or plain, colour, random) if held_out else []
+    return Material(training, held_out, plain, pasted)
+
+
+def _verdict(run: Run, dataset: Dataset) -> str:
+    if not (result := run.evaluation) or not result.classes:
+        return "There are too few separate images to hold any out, so there is no estimate of how good the detector is."
+    where = "crops pasted on held-out backgrounds (real scenes are harder)" if dataset.crops else "objects in held-out images"
+    lines = [
+        f"Validation on {result.overall.objects:,} {where}: average precision {result.average_precision:.3f}, "
+        f"precision {result.precision:.3f}, recall {result.recall:.3f}"
+    ]
+    if len(result.classes) > 1:
+        lines += [f"  {label}: {value:.3f}" for label, value in result.average_precisions.items()]
+    if result.overall.objects < 30:
+        lines.append("So few objects give only a rough estimate.")
+    return "\n".join(lines)
+
+
+def _finished(run: Run, dataset: Dataset, negatives: Dataset | None, seed: int) -> Detector:
+    detector = run.detector()
+    samples: list[Sample] = [*dataset.samples, *(negatives.samples if negatives else ())]
+    training = {
+        "data": Path(dataset.name).name,
+        "images": len(dataset.samples),
+        "objects": sum(len(learner.view.objects.boxes) for learner in run.learners),
+        "backgrounds": len(samples) - len(dataset.samples),
+        "seed": seed,
+        "validation": run.evaluation and run.evaluation.summary(),
+        "verdict": _verdict(run, dataset),
+        **detector.training,
+    }
+    side = None if dataset.crops else float(np.median([math.sqrt(math.prod(sample.size)) for sample in dataset.samples]))
+    hashes = np.unique(np.array([int(sample.fingerprint, 16) for sample in samples if sample.fingerprint], np.uint64))
+    return replace(detector, bits=dataset.bits, image_side=side, training=training, image_hashes=hashes)
