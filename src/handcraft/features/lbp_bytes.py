@@ -27,7 +27,7 @@ from handcraft.kernels.lanes import (
 )
 
 BLOCK = 32  # pixels in hand at once, and the most that a kernel writes past the end of its results
-_TILE = 256
+_TILE = 128
 _OFFSETS = 4 * 32
 Samples = tuple[Array, Array, Array, int]  # offsets into the planes, slopes, bits, and how many fall on a pixel
 

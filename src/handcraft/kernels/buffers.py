@@ -2,12 +2,14 @@
 
 import math
 import threading
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 Array = NDArray[Any]
+T = TypeVar("T")
 
 _CACHE_LINE = 64
 _LARGEST_KEPT = 32 << 20
@@ -38,6 +40,14 @@ def scratch(name: str, shape: int | tuple[int, ...], dtype: DTypeLike) -> Array:
         if size <= _LARGEST_KEPT:
             _kept.__dict__[name] = raw
     return np.ndarray(shape, dtype, raw)
+
+
+def per_thread(make: Callable[..., T], *arguments: Any) -> T:
+    """This thread's last `make(*arguments)`, if the arguments are the same: a set of scratch buffers in one step."""
+    last = _kept.__dict__.get(make.__module__)
+    if last is None or last[0] != arguments:
+        last = _kept.__dict__[make.__module__] = arguments, make(*arguments)
+    return last[1]
 
 
 def round_up(value: int, multiple: int) -> int:

@@ -39,12 +39,20 @@ def kernel(function: F) -> F:
 
 def inline(function: F) -> F:
     """A piece of a kernel, merged into its callers. Only compiled code can call it; it may take and return vectors."""
-    return cast(F, numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function))
+    return _callee(function, forceinline=True)
 
 
 def routine(function: F) -> F:
     """Like `inline`, but left as a call: for large pieces, whose loops want the registers to themselves."""
-    return cast(F, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+    return _callee(function, forceinline=False)
+
+
+def _callee(function: F, *, forceinline: bool) -> F:
+    compiled = numba.njit(forceinline=forceinline, no_cpython_wrapper=True, **_OPTIONS)(function)
+    # Numba would compile it again for each constant that it is called with; LLVM folds those in anyway.
+    template = compiled.get_call_template
+    compiled.get_call_template = lambda given, keywords: template(tuple(map(numba.types.unliteral, given)), keywords)
+    return cast(F, compiled)
 
 
 @cache

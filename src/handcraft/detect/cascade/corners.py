@@ -10,7 +10,7 @@ import numpy as np
 
 from handcraft.kernels.buffers import Array, frozen
 
-# A node's columns. A narrow Haar feature is (c0 + c1 - c2 - c3) + WEIGHT * (c4 - c5 + c6 - c7 ...), in PAIRS pairs.
+# A node's columns. A narrow Haar feature is (c0 - c1 + c2 - c3) + WEIGHT * (c4 - c5 + c6 - c7 ...), in PAIRS pairs.
 PAIRS, FIRST, WEIGHT, PIECES, LEFT, RIGHT, NAME, LAST = range(8)
 NODE = 8
 WIDE = 0  # in PAIRS. Then PIECES points at the number of pieces in each of the feature's rectangles
@@ -73,7 +73,7 @@ def haar_features(rectangles: Array, weights: Array, tilted: Array) -> Features:
     shared &= halved[:, None]
     negative = (np.arange(4) % 2 == 1) ^ shared ^ (outer < 0)[:, None]
     order = np.tile(np.arange(12), (len(corners), 1))
-    order[:, :4] = np.argsort(negative, axis=1, kind="stable")
+    order[:, :4] = np.argsort(negative, axis=1, kind="stable")[:, [0, 2, 1, 3]]
     order[:, 4:6] += 2 * shared[:, :2]
     listed = np.take_along_axis(corners.reshape(-1, 12, 3), order[..., None], axis=1)
     pairs = np.where(halved, 1, np.where(third == 0, 2, 4))
@@ -83,7 +83,8 @@ def haar_features(rectangles: Array, weights: Array, tilted: Array) -> Features:
 def lbp_features(cells: Array) -> Features:
     """`cells` holds the top-left cell of each feature's nine."""
     x, y, w, h = cells.T[..., None]
-    rows, columns = np.divmod(np.arange(16, dtype=np.int32), 4)
+    rows, columns = np.divmod(np.arange(5, dtype=np.int32), 4)
+    # The top four corners and the first of the next row give all sixteen.
     listed = np.stack(np.broadcast_arrays(0 * x, y + rows * h, x + columns * w), -1)
     rows, columns = np.divmod(np.arange(9, dtype=np.int32), 3)
     nine = np.stack(np.broadcast_arrays(x + columns * w, y + rows * h, w, h), -1)

@@ -1,15 +1,16 @@
 """The attentional cascade, one lane per window.
 
-Sixteen neighbours go through the stages together. When few of them are left, those wait in their next stage's queue.
-A full queue is packed side by side and goes on as a new group, so that lanes stay busy to the last stage.
+A tile of windows goes through the stages in groups of sixteen neighbours. When few of a group are left, those wait in
+their next stage's queue. Sixteen from a queue are packed side by side and go on as a new group, so lanes stay busy.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from handcraft.detect.cascade.corners import LAST, LEFT, NAME, NODE, RIGHT, Layout
+from handcraft.detect.cascade.corners import Layout
 from handcraft.detect.cascade.program import BASE, END, PASS_MARK, REPACK, STAGE, Program
+from handcraft.detect.cascade.stages import BASES, GROUPS, LIVES, LISTED, STARTS, SUMS, WAITING, Groups, add_nodes
 from handcraft.detect.cascade.tables import (
     accumulate_squares,
     integrate_row,
@@ -18,21 +19,15 @@ from handcraft.detect.cascade.tables import (
     slide_squares,
     window_squares,
 )
-from handcraft.detect.cascade.values import (
-    LANES,
-    View,
-    contrast_gains,
-    haar_values,
-    lbp_fields,
-    lbp_in_subset,
-    sum_pieces,
-)
+from handcraft.detect.cascade.values import LANES, contrast_gains, sum_pieces, swap_quarters
 from handcraft.image.resize import resize_region
 from handcraft.kernels.buffers import Array
 from handcraft.kernels.compile import inline, kernel, routine
-from handcraft.kernels.lanes import Lanes, at, bits, count_ones, load, lowest_bit, put, ramp, select, splat, store
+from handcraft.kernels.lanes import at, bits, count_ones, load, lowest_bit, put, ramp, select, splat, store
 
-QUEUE = 2 * LANES
+TILE_ROWS = 32
+TILE_GROUPS = GROUPS // TILE_ROWS
+QUEUE = (GROUPS // 2 + 2) * LANES  # a group leaves at most half of its lanes there
 _EVEN_BITS = 0x55555
 
 
@@ -42,9 +37,10 @@ class Work(NamedTuple):
     pixels: Array  # a row of zeros, then one band
     table: Array  # the pack, then all bands' tables
     squares: Array  # each column's sum of squares
-    running: Array  # their running total along the row
+    running: Array  # for each of a tile's rows, their running total
+    carries: Array  # for each of a tile's rows, whether its next window is skipped
     lengths: Array  # of the queues. After the last stage's comes the number of hits
-    starts: Array  # of each queued window, in the table. First comes the group in hand, and last the hits
+    starts: Array  # of each queued window, in the table; and last, of the hits
     sums: Array
     gains: Array
 
@@ -52,36 +48,14 @@ class Work(NamedTuple):
 class Geometry(NamedTuple):
     layout: Layout
     pack_shape: tuple[int, int]
+    pitch: int  # of the rows of pixels, and of running totals
     skip: bool  # OpenCV's habit of passing over the window after one that fails the first stage
 
 
 @inline
-def _goes_left(program: Program, subsets: Array | None, view: View, gains: Lanes, node: int) -> Lanes:
-    if subsets is None:
-        values = haar_values(view, program.nodes, program.pieces, program.weights, node)
-        return values * gains < at(program.thresholds, node)
-    else:
-        return lbp_in_subset(lbp_fields(view, program.nodes, program.pieces, node), subsets, node)
-
-
-@inline
-def _add_stage(program: Program, subsets: Array | None, view: View, gains: Lanes, stage: int, sums: Lanes) -> Lanes:
-    nodes, stages = program.nodes, program.stages
-    first, end = at(stages, (stage - 1) * STAGE + END) if stage else 0, at(stages, stage * STAGE + END)
-    if not program.trees:
-        for node in range(first, end):
-            left = splat(at(nodes, node * NODE + LEFT), np.int32, LANES)
-            sums += select(_goes_left(program, subsets, view, gains, node), left, 0)
-        return sums + at(stages, stage * STAGE + BASE)
-    reached = splat(1, np.int32, LANES)
-    for node in range(first, end):
-        left = splat(at(nodes, node * NODE + LEFT), np.int32, LANES)
-        chosen = select(_goes_left(program, subsets, view, gains, node), left, at(nodes, node * NODE + RIGHT))
-        name = at(nodes, node * NODE + NAME)
-        reached = chosen if name == 1 else select(reached == name, chosen, reached)
-        if at(nodes, node * NODE + LAST):
-            sums += reached
-    return sums
+def _swap_bits(mask: int) -> int:
+    """As `swap_quarters`, for a bit to a lane."""
+    return mask & 0xF00F | (mask & 0x0F00) >> 4 | (mask & 0x00F0) << 4
 
 
 @inline
@@ -93,84 +67,128 @@ def _skipped(failed: int, carried: int) -> int:
 
 
 @inline
-def _enqueue(work: Work, stage: int, live: int, starts: Lanes, sums: Lanes, gains: Lanes, is_hit: bool) -> int:
-    store(work.starts, 0, starts)
-    store(work.sums, 0, sums)
-    store(work.gains, 0, gains)
-    length = at(work.lengths, stage)
-    while live:
-        index, place = lowest_bit(live), stage * QUEUE + length
-        put(work.starts, place, at(work.starts, index))
-        put(work.sums, place, at(work.sums, index))
-        if not is_hit:
-            put(work.gains, place, at(work.gains, index))
-        live &= live - 1
-        length += 1
-    put(work.lengths, stage, length)
-    return length
+def _skip_windows(numbers: Array, carries: Array, rows: int, across: int, pass_mark: int) -> None:
+    for column in range(across):
+        for row in range(rows):
+            slot = (row * across + column) * LANES
+            live = at(numbers, LIVES + (slot >> 4))
+            failed = live & ~bits(load(numbers, SUMS + slot, LANES) >= pass_mark)
+            skipped = _skipped(_swap_bits(failed), at(carries, row))
+            put(numbers, LIVES + (slot >> 4), live & ~_swap_bits(skipped))
+            put(carries, row, skipped >> LANES)
+
+
+@inline
+def _sift(groups: Groups, work: Work, stage: int, count: int, pass_mark: int, few: int, restart: int, keep: int) -> int:
+    """Judge the sums and list the groups that go on; lanes of those with `few` or fewer go to the queue of `stage`.
+
+    The sums are then made ready for that stage: masked with `keep`, plus `restart`.
+    """
+    numbers = groups.numbers
+    going = leaving = 0
+    for index in range(count):
+        slot = at(numbers, LISTED + index)
+        sums = load(numbers, SUMS + slot, LANES)
+        live = at(numbers, LIVES + (slot >> 4)) & ~bits(sums < pass_mark)
+        store(numbers, SUMS + slot, (sums & keep) + restart)
+        put(numbers, LIVES + (slot >> 4), live)
+        put(numbers, LISTED + going, slot)
+        put(numbers, WAITING + leaving, slot)
+        going, leaving = going + (count_ones(live) > few), leaving + ((live != 0) & (count_ones(live) <= few))
+    place = stage * QUEUE + at(work.lengths, stage)
+    for index in range(leaving):
+        slot = at(numbers, WAITING + index)
+        live = np.int64(at(numbers, LIVES + (slot >> 4)))
+        while live:
+            window = slot + lowest_bit(live)
+            put(work.starts, place, at(numbers, STARTS + window))
+            put(work.sums, place, at(numbers, SUMS + window))
+            if few < LANES:
+                put(work.gains, place, at(groups.gains, window))
+            live, place = live & (live - 1), place + 1
+    put(work.lengths, stage, place - stage * QUEUE)
+    return going
+
+
+@inline
+def _unqueue(groups: Groups, work: Work, geometry: Geometry, stage: int) -> None:
+    """Make the list one group: the last sixteen of a queue, packed."""
+    numbers, length = groups.numbers, at(work.lengths, stage)
+    count = min(length, LANES)
+    place = stage * QUEUE + length - count
+    put(work.lengths, stage, length - count)
+    starts = select(ramp(np.int32, LANES) < count, load(work.starts, place, LANES), at(work.starts, place))
+    store(numbers, STARTS, starts)
+    store(numbers, STARTS + LANES, swap_quarters(starts))
+    store(numbers, SUMS, load(work.sums, place, LANES))
+    store(groups.gains, 0, load(work.gains, place, LANES))
+    numbers[BASES], numbers[LIVES], numbers[LISTED] = 0, (1 << count) - 1, 0
+    pack_windows(work.table, numbers, STARTS + LANES, geometry.layout.plane, work.table, 0, geometry.pack_shape)
 
 
 @routine
-def _scan_row(
-    program: Program, subsets: Array | None, offsets: Array, geometry: Geometry, work: Work, row: int, windows: int
+def _judge(
+    program: Program, subsets: Array | None, offsets: Array, geometry: Geometry, work: Work, groups: Groups, tile: tuple[int, int, int]
 ) -> None:
-    """Judge the `windows` windows whose corners start at `table[row]`. With no windows, empty the queues."""
-    stages, table = program.stages, work.table
-    stage_count = len(stages)
-    inner_width, inner_height = program.window[0] - 2, program.window[1] - 2
-    x = carried = stage = 0  # a stage above 0 names the queue to take from
+    """Run a tile (rows, groups across, groups listed), and then the full queues. With no rows, run all the queues."""
+    stages, (rows, across, count) = program.stages, tile
+    last = len(stages)
+    stage = packed = 0
     while True:
-        if stage:
-            length = at(work.lengths, stage)
-            count = min(length, LANES)
-            place = stage * QUEUE + length - count
-            put(work.lengths, stage, length - count)
-            starts = select(ramp(np.int32, LANES) < count, load(work.starts, place, LANES), at(work.starts, place))
-            store(work.starts, 0, starts)
-            pack_windows(table, work.starts, 0, geometry.layout.plane, table, 0, geometry.pack_shape)
-            base, shift, live = 0, offsets.shape[1], (1 << count) - 1
-            sums, gains = load(work.sums, place, LANES), load(work.gains, place, LANES)
-        elif x < windows:
-            base, shift, live = row + x, 0, (1 << min(windows - x, LANES)) - 1
-            starts, sums, gains = ramp(np.int32, LANES) + base, splat(0, np.int32, LANES), splat(0, np.float32, LANES)
-            if subsets is None:
-                inside = sum_pieces((table, base, offsets, shift), program.rim[0], program.rim[1])
-                step = geometry.layout.step
-                squares = window_squares(work.running, x * step, inner_width, step)
-                gains = contrast_gains(inside, squares, inner_width * inner_height)
-                live &= bits(gains < program.max_gain)
-            x += LANES
-            if not live:
-                carried = 0
-        elif windows:
-            return
-        else:
-            stage = 1
-            while stage < stage_count and at(work.lengths, stage) == 0:
-                stage += 1
-            if stage == stage_count:
-                return
-            continue
-
-        full = 0
-        while live:
-            if not program.cumulative:
-                sums = splat(0, np.int32, LANES)
-            sums = _add_stage(program, subsets, (table, base, offsets, shift), gains, stage, sums)
-            passed = bits(sums >= at(stages, stage * STAGE + PASS_MARK))
+        while count:
+            nodes = range(at(stages, (stage - 1) * STAGE + END) if stage else 0, at(stages, stage * STAGE + END))
+            add_nodes(program, subsets, work.table, offsets[packed], groups, nodes, count)
+            pass_mark = at(stages, stage * STAGE + PASS_MARK)
             if stage == 0 and geometry.skip:
-                skipped = _skipped(live & ~passed, carried)
-                passed, carried = passed & ~skipped, skipped >> LANES
-            live &= passed
+                _skip_windows(groups.numbers, work.carries, rows, across, pass_mark)
             stage += 1
-            is_hit = stage == stage_count
-            if live and (is_hit or count_ones(live) <= at(stages, stage * STAGE + REPACK)):
-                if not windows and not is_hit and at(work.lengths, stage) == 0:
-                    continue  # there is nobody to join
-                length = _enqueue(work, stage, live, starts, sums, gains, is_hit)
-                full = stage if length >= LANES and not is_hit else 0
-                break
-        stage = full
+            few, restart, keep = LANES, 0, -1
+            if stage < last:
+                alone = rows == 0 and at(work.lengths, stage) == 0  # there is nobody to join
+                few, restart = 0 if alone else at(stages, stage * STAGE + REPACK), at(stages, stage * STAGE + BASE)
+                keep = -1 if program.cumulative else 0
+            count = _sift(groups, work, stage, count, pass_mark, few, restart, keep)
+        stage = last - 1  # the latest full queue goes first, so that none can overflow
+        while stage > 0 and at(work.lengths, stage) < LANES:
+            stage -= 1
+        if stage == 0 and rows == 0:
+            stage = 1
+            while stage < last and at(work.lengths, stage) == 0:
+                stage += 1
+        if stage == 0 or stage == last:
+            return
+        _unqueue(groups, work, geometry, stage)
+        packed = count = 1
+
+
+@inline
+def _list_tile(
+    program: Program, subsets: Array | None, offsets: Array, geometry: Geometry, work: Work, groups: Groups, corner: int, tile: tuple[int, int, int]
+) -> tuple[int, int, int]:
+    """List the groups of a tile (rows, first window, end window), whose rows start at `corner` in the table."""
+    numbers, layout, (rows, first, end) = groups.numbers, geometry.layout, tile
+    inner_width, inner_height = program.window[0] - 2, program.window[1] - 2
+    slot = count = 0
+    for row in range(rows):
+        for x in range(first, end, LANES):
+            base = corner + row * layout.step * layout.step * layout.plane * layout.tables + x
+            live = _swap_bits((1 << min(end - x, LANES)) - 1)
+            if subsets is None:
+                inside = sum_pieces(work.table, base, offsets, program.rim[0], program.rim[1])
+                squares = window_squares(work.running, row * geometry.pitch + x * layout.step, inner_width, layout.step)
+                gains = contrast_gains(inside, swap_quarters(squares), inner_width * inner_height)
+                store(groups.gains, slot, gains)
+                live &= bits(gains < program.max_gain)
+            store(numbers, SUMS + slot, splat(at(program.stages, BASE), np.int32, LANES))
+            store(numbers, STARTS + slot, swap_quarters(ramp(np.int32, LANES)) + base)
+            put(numbers, BASES + (slot >> 4), base)
+            put(numbers, LIVES + (slot >> 4), live)
+            put(numbers, LISTED + count, slot)
+            slot, count = slot + LANES, count + (live != 0)
+    if not count:
+        for row in range(rows):
+            put(work.carries, row, 0)
+    return rows, slot // LANES // rows, count
 
 
 @kernel
@@ -182,14 +200,15 @@ def scan_bands(
     offsets: Array,
     geometry: Geometry,
     work: Work,
+    groups: Groups,
     resizing: tuple[Array, Array],
 ) -> int:
     """Scan bands (level width, level height, left, top, columns, rows, start in the table), and count the hits."""
     layout, pixels = geometry.layout, work.pixels
     width, height = program.window
-    stride, pitch = layout.step * layout.plane * layout.tables, pixels.shape[1]
+    step, stride, pitch = layout.step, layout.step * layout.plane * layout.tables, geometry.pitch
     for index in range(len(work.lengths)):
-        work.lengths[index] = 0
+        put(work.lengths, index, 0)
     for band in bands:
         columns, rows, start = band[4], band[5], band[6]
         resize_region(source, (band[0], band[1]), (band[2], band[3], columns, rows), pixels, pitch, pitch, resizing)
@@ -197,6 +216,7 @@ def scan_bands(
             for x in range(0, columns, LANES):
                 store(pixels, x, splat(0, np.uint8, LANES))
                 store(work.squares, x, splat(0, np.int32, LANES))
+        windows, ready = (columns - width) // step + 1, 0
         for y in range(1, rows + 1):  # the table's row y ends with pixels' row y, as both start with a spare one
             integrate_row(pixels, y * pitch, columns, work.table, start + y * stride, layout)
             if layout.tables == 2 and y > 1:
@@ -204,10 +224,30 @@ def scan_bands(
             top = y - height
             if subsets is None and y > 2:
                 slide_squares(pixels, (y - 1) * pitch, (top + 1) * pitch if top > 0 else 0, columns, work.squares)
-            if top >= 0 and top & (layout.step - 1) == 0:
-                if subsets is None:
-                    accumulate_squares(work.squares, columns, work.running)
-                windows = (columns - width) // layout.step + 1
-                _scan_row(program, subsets, offsets, geometry, work, start + top * stride, windows)
-    _scan_row(program, subsets, offsets, geometry, work, np.int64(0), np.int64(0))  # type: ignore[arg-type]
+            if top < 0 or top & (step - 1):
+                continue
+            if subsets is None:
+                accumulate_squares(work.squares, columns, work.running, ready * pitch)
+            put(work.carries, ready, 0)
+            ready += 1
+            if ready == TILE_ROWS or y + step > rows:
+                corner = start + (top - (ready - 1) * step) * stride
+                for x in range(0, windows, TILE_GROUPS * LANES):
+                    end = min(x + TILE_GROUPS * LANES, windows)
+                    tile = _list_tile(program, subsets, offsets, geometry, work, groups, corner, (ready, x, end))
+                    _judge(program, subsets, offsets, geometry, work, groups, tile)
+                ready = 0
+    _judge(program, subsets, offsets, geometry, work, groups, (0, 0, 0))
     return work.lengths[len(program.stages)]
+
+
+@kernel
+def locate_hits(work: Work, order: Array, bands: Array, layout: Layout, found: Array) -> None:
+    """Fill the rows level, x, y and sum. `order` lists the hits' places in the work arrays, from the table's top down."""
+    band = 0
+    for index, place in enumerate(order):
+        while band + 1 < len(bands) and work.starts[place] >= bands[band + 1, 6]:
+            band += 1
+        y, x = divmod(work.starts[place] - bands[band, 6], layout.step * layout.plane * layout.tables)
+        found[0, index], found[3, index] = bands[band, 7], work.sums[place]
+        found[1, index], found[2, index] = bands[band, 2] + x * layout.step, bands[band, 3] + y

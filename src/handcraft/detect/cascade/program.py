@@ -11,13 +11,13 @@ import numpy as np
 from handcraft.detect.cascade import corners as node
 from handcraft.detect.cascade.corners import Layout, haar_features, lbp_features, split_rectangles
 from handcraft.detect.cascade.model import Cascade
-from handcraft.detect.cascade.values import LANES
+from handcraft.detect.cascade.values import LANES, WIDENING
 from handcraft.kernels.buffers import Array, frozen, round_up
 
 END, BASE, PASS_MARK, REPACK = range(4)  # a stage's columns
 STAGE = 4
-_CELLS_PER_FEATURE = {"haar": 4.0, "lbp": 8.0}  # how many cells are packed in the time that a feature takes
-_STAGES_AHEAD = 2.5  # the work left for a live window, in units of its next stage
+_CELLS_PER_FEATURE = {"haar": 4.0, "lbp": 12.0}  # how many cells are packed in the time that a feature takes
+_STAGES_AHEAD = 1.2  # the work left for a live window, in units of its next stage
 
 
 class Program(NamedTuple):
@@ -29,7 +29,6 @@ class Program(NamedTuple):
     window: tuple[int, int]
     rim: tuple[int, int]  # the first corner and the number of pieces of the window less its rim
     max_gain: np.float32
-    trees: bool
     cumulative: bool
 
 
@@ -78,8 +77,7 @@ def prepare(cascade: Cascade) -> Prepared:
     )
     stages[:, REPACK] = np.minimum(LANES * _STAGES_AHEAD * sizes / (packing + _STAGES_AHEAD * sizes), LANES // 2)
 
-    trees = len(cascade.tree_ends) < len(nodes)
-    if trees:  # a lane holds an even leaf value, or the odd name of the node that it has reached
+    if len(cascade.tree_ends) < len(nodes):  # a lane holds an even leaf value, or the odd name of the node that it has reached
         nodes[:, [node.LEFT, node.RIGHT]] = np.where(cascade.children > 0, 2 * cascade.children + 1, leaves)
         nodes[:, node.NAME] = 2 * cascade.places + 1
         nodes[cascade.tree_ends - 1, node.LAST] = 1
@@ -97,8 +95,7 @@ def prepare(cascade: Cascade) -> Prepared:
         frozen(stages),
         cascade.window,
         (len(corners), len(rim) // 4),
-        max_gain(cascade.window, cascade.min_deviation),
-        trees,
+        max_gain(cascade.window, cascade.min_deviation) / np.float32(WIDENING),
         cascade.cumulative,
     )
     subsets = frozen(cascade.subsets[order]) if cascade.method == "lbp" else None

@@ -7,7 +7,7 @@ import numpy as np
 from handcraft.detect.cascade.corners import Layout
 from handcraft.detect.cascade.program import pack_layout, rim_corners
 from handcraft.detect.cascade.tables import integrate_row, pack_windows
-from handcraft.detect.cascade.values import LANES, contrast_gains, sum_pieces
+from handcraft.detect.cascade.values import LANES, contrast_gains, sum_pieces, swap_quarters
 from handcraft.kernels.buffers import Array, aligned, frozen, round_up
 from handcraft.kernels.compile import kernel
 from handcraft.kernels.lanes import load, store
@@ -64,5 +64,5 @@ def _pack(
                 source = ((pack * LANES + index) * height + y) * width
                 integrate_row(pixels, source, width, table, starts[index] + (y + 1) * layout.plane, layout)
         pack_windows(table, starts, 0, layout.plane, tables[pack], 0, (height + 1, length))
-        sums = sum_pieces((tables, pack * tables.shape[1], rim, 0), 0, len(rim) // 4)
-        store(gains, pack * LANES, contrast_gains(sums, load(squares, pack * LANES, LANES), (width - 2) * (height - 2)))
+        sums = sum_pieces(tables, pack * tables.shape[1], rim, 0, len(rim) // 4)
+        store(gains, pack * LANES, contrast_gains(swap_quarters(sums), load(squares, pack * LANES, LANES), (width - 2) * (height - 2)))

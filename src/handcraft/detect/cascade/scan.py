@@ -6,65 +6,75 @@ from typing import NamedTuple
 import numpy as np
 
 from handcraft.detect.cascade.corners import Layout
-from handcraft.detect.cascade.kernels import QUEUE, Geometry, Work, scan_bands
+from handcraft.detect.cascade.kernels import QUEUE, TILE_ROWS, Geometry, Work, locate_hits, scan_bands
 from handcraft.detect.cascade.model import Cascade
 from handcraft.detect.cascade.program import corner_offsets, pack_layout, prepare
+from handcraft.detect.cascade.stages import GROUPS, SECTIONS, Groups
 from handcraft.detect.cascade.values import LANES
 from handcraft.detect.pyramid import Hits, Level, Pyramid, split_rows
 from handcraft.image.resize import resize_buffers
-from handcraft.kernels.buffers import Array, frozen, round_up, scratch
+from handcraft.kernels.buffers import Array, frozen, per_thread, round_up, scratch
 from handcraft.kernels.threads import parallel_map
 
-_JOB_PIXELS = 150_000
+_JOB_PIXELS = 300_000
 
 
 class _Job(NamedTuple):
     octave: int
     geometry: Geometry
     bands: Array  # as `scan_bands` takes them, then the level's index
-    pixels_shape: tuple[int, int]
-    table_size: int
-    windows: int  # at most
+
+
+class _Needs(NamedTuple):
+    """The sizes of buffers."""
+
+    pitch: int
+    pixels: int
+    table: int
+    windows: int
 
 
 def scan_cascade(pyramid: Pyramid, levels: tuple[Level, ...], cascade: Cascade, *, skip: bool = False) -> Hits:
     """The windows that pass every stage, each with its last stage's sum."""
     program, subsets, _, tables, unit = prepare(cascade)
-    jobs = _plan_jobs(levels, cascade.window, tables, skip)
+    jobs, needs = _plan_jobs(levels, cascade.window, tables, skip)
     sources = {job.octave: pyramid.octave(job.octave)[0] for job in jobs}
     queued = len(program.stages) * QUEUE
 
     def run(job: _Job) -> Array:
-        source, pitch, layout = sources[job.octave], job.pixels_shape[1], job.geometry.layout
-        work = Work(
-            scratch("band", job.pixels_shape, np.uint8),
-            scratch("table", job.table_size, np.int16),
-            scratch("squares", pitch, np.int32),
-            scratch("running", pitch, np.int32),
-            scratch("lengths", len(program.stages) + 1, np.int32),
-            scratch("starts", queued + job.windows, np.int32),
-            scratch("sums", queued + job.windows, np.int32),
-            scratch("gains", queued, np.float32),
-        )
-        offsets, resizing = corner_offsets(cascade, layout), resize_buffers(source.shape[1], pitch)
-        count = scan_bands(source, job.bands, program, subsets, offsets, job.geometry, work, resizing)
+        layout, buffers = job.geometry.layout, per_thread(_buffers, needs, pyramid.size[0], len(program.stages))
+        count = scan_bands(sources[job.octave], job.bands, program, subsets, corner_offsets(cascade, layout), job.geometry, *buffers)
         if not count:
             return _NO_HITS
-        order = queued + work.starts[queued : queued + count].argsort()
-        starts = work.starts[order]
-        bands = job.bands[job.bands[:, 6].searchsorted(starts, "right") - 1].T
-        y, x = np.divmod(starts - bands[6], layout.stride)
-        return np.array([bands[7], bands[2] + x * layout.step, bands[3] + y, work.sums[order]])
+        found = np.empty((4, count), np.int64)
+        locate_hits(buffers[0], queued + buffers[0].starts[queued : queued + count].argsort(), job.bands, layout, found)
+        return found
 
     found = np.concatenate([_NO_HITS, *parallel_map(run, jobs)], axis=1)
     return Hits(found[0], found[1], found[2], found[3] * unit)
+
+
+def _buffers(needs: _Needs, source_width: int, stages: int) -> tuple[Work, Groups, tuple[Array, Array]]:
+    work = Work(
+        scratch("band", needs.pixels, np.uint8),
+        scratch("table", needs.table, np.int16),
+        scratch("squares", needs.pitch, np.int32),
+        scratch("running", TILE_ROWS * needs.pitch, np.int32),
+        scratch("carries", TILE_ROWS, np.int32),
+        scratch("lengths", stages + 1, np.int32),
+        scratch("starts", stages * QUEUE + needs.windows, np.int32),
+        scratch("sums", stages * QUEUE + needs.windows, np.int32),
+        scratch("gains", stages * QUEUE, np.float32),
+    )
+    groups = Groups(scratch("groups", SECTIONS, np.int32), scratch("group gains", GROUPS * LANES, np.float32))
+    return work, groups, resize_buffers(source_width, needs.pitch)
 
 
 _NO_HITS = np.zeros((4, 0), np.int64)
 
 
 @lru_cache(maxsize=64)
-def _plan_jobs(levels: tuple[Level, ...], window: tuple[int, int], tables: int, skip: bool) -> list[_Job]:
+def _plan_jobs(levels: tuple[Level, ...], window: tuple[int, int], tables: int, skip: bool) -> tuple[list[_Job], _Needs]:
     """Small levels share a job and a table, so that their survivors fill packs together."""
     groups: list[tuple[Level, list[tuple[int, ...]]]] = []
     area = 0
@@ -81,10 +91,11 @@ def _plan_jobs(levels: tuple[Level, ...], window: tuple[int, int], tables: int, 
                 area = 0
             groups[-1][1].append((*level.size, *region, 0, index))
             area += region[2] * region[3]
-    return [_job(level, bands, window, tables, skip) for level, bands in groups]
+    jobs = [_job(level, bands, window, tables, skip) for level, bands in groups]
+    return [job for job, _ in jobs], _Needs(*map(max, zip((0, 0, 0, 0), *(needs for _, needs in jobs), strict=True)))
 
 
-def _job(level: Level, bands: list[tuple[int, ...]], window: tuple[int, int], tables: int, skip: bool) -> _Job:
+def _job(level: Level, bands: list[tuple[int, ...]], window: tuple[int, int], tables: int, skip: bool) -> tuple[_Job, _Needs]:
     columns = max(band[4] for band in bands)
     # Few distinct widths keep the offsets cached, and an odd number of cache lines spreads the rows over the cache.
     layout = Layout(level.step, round_up(columns // level.step + LANES, 192) + 32, tables)
@@ -94,8 +105,7 @@ def _job(level: Level, bands: list[tuple[int, ...]], window: tuple[int, int], ta
     for band in bands:
         placed.append((*band[:6], end, band[7]))
         end += (band[5] + 1) * layout.stride
-    geometry = Geometry(layout, ((window[1] + 1) * level.step * tables, pack.plane), skip)
-    pixels_shape = max(band[5] for band in bands) + 1, round_up(columns + 4 * LANES, 64)
-    return _Job(
-        level.octave, geometry, frozen(placed, np.int64), pixels_shape, end, sum(band[4] * band[5] for band in bands)
-    )
+    pitch = round_up(columns + 4 * LANES, 64)
+    geometry = Geometry(layout, ((window[1] + 1) * level.step * tables, pack.plane), pitch, skip)
+    needs = _Needs(pitch, (max(band[5] for band in bands) + 1) * pitch, end, sum(band[4] * band[5] for band in bands))
+    return _Job(level.octave, geometry, frozen(placed, np.int64)), needs

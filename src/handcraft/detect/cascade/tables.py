@@ -14,9 +14,11 @@ from handcraft.kernels.lanes import (
     Lanes,
     at,
     convert,
+    interleave,
     join,
     lane,
     load,
+    multiply_pairs,
     part,
     reinterpret,
     running_total,
@@ -74,17 +76,23 @@ def integrate_tilted_row(
 def slide_squares(pixels: Array, entering: int, leaving: int, columns: int, squares: Array) -> None:
     """Move each column's sum of squares down a row."""
     for x in range(0, columns, LANES):
-        new, old = _every(pixels, entering + x, 1), _every(pixels, leaving + x, 1)
-        gained = convert(reinterpret(new * new, np.uint16), np.int32)
-        store(squares, x, load(squares, x, LANES) + gained - convert(reinterpret(old * old, np.uint16), np.int32))
+        both = interleave(load(pixels, entering + x, LANES), load(pixels, leaving + x, LANES))
+        _add_squares(squares, x, convert(part(both, 0, LANES, 1), np.int16))
+        _add_squares(squares, x + 8, convert(part(both, LANES, LANES, 1), np.int16))
 
 
 @inline
-def accumulate_squares(squares: Array, columns: int, running: Array) -> None:
+def _add_squares(squares: Array, x: int, pairs: Lanes) -> None:
+    signs = interleave(splat(1, np.int16, 8), splat(-1, np.int16, 8))
+    store(squares, x, load(squares, x, 8) + multiply_pairs(pairs, pairs * signs))
+
+
+@inline
+def accumulate_squares(squares: Array, columns: int, running: Array, start: int) -> None:
     carry = splat(0, np.int32, 8)
     for x in range(0, columns, 8):
         sums = running_total(load(squares, x, 8))
-        store(running, x, sums + carry)
+        store(running, start + x, sums + carry)
         carry += lane(sums, 7)
 
 

@@ -1,83 +1,95 @@
 """Feature values of sixteen windows at once. Scanning and training both compute them here.
 
-`base` is where the windows' top-left corners lie in `table`, side by side; `offsets[corner]` leads from there.
+`base` is where the windows' top-left corners lie in `table`, side by side. A feature's offsets lead from there; callers
+fetch them once, so that they stay in registers over many windows.
+
+Lanes of 16 bits are in the windows' order. Lanes of 32 bits have their second and third quarters swapped, because that
+is what AVX2's quickest widening gives.
 """
 
 import numpy as np
 
-from handcraft.detect.cascade.corners import FIRST, NODE, PAIRS, PIECES, WEIGHT, WIDE
 from handcraft.kernels.buffers import Array
 from handcraft.kernels.compile import inline
-from handcraft.kernels.lanes import (
-    Lanes,
-    at,
-    convert,
-    join,
-    load,
-    look_up,
-    ramp,
-    reinterpret,
-    select,
-    splat,
-    square_root,
-)
+from handcraft.kernels.lanes import Lanes, at, convert, load, look_up, ramp, reinterpret, select, shuffler, splat, square_root
 
 LANES = 16
-View = tuple[Array, int, Array, int]  # table, base, offsets, and where this layout's offsets begin
+Four = tuple[int, int, int, int]
+WIDENING = 65536  # narrow Haar values come out this many times too large, and gains make up for it
+_QUARTERS = [*range(4), *range(8, 12), *range(4, 8), *range(12, 16)]
+_swap = shuffler(lambda _: _QUARTERS)
+_unpack = shuffler(lambda _: [index + half for index in _QUARTERS for half in (0, LANES)])
 
 
 @inline
-def _pair(view: View, corner: int) -> Lanes:
-    table, base, offsets, shift = view
-    first, second = at(offsets, shift + corner), at(offsets, shift + corner + 1)
-    return load(table, base + first, LANES) - load(table, base + second, LANES)
+def swap_quarters(lanes: Lanes) -> Lanes:
+    """From either order of lanes to the other."""
+    return _swap(lanes, lanes)
 
 
 @inline
-def _corner(view: View, corner: int) -> Lanes:
-    table, base, offsets, shift = view
-    return load(table, base + at(offsets, shift + corner), LANES)
+def _widen(low: Lanes, high: Lanes) -> Lanes:
+    return reinterpret(_unpack(low, high), np.int32)
 
 
 @inline
-def sum_pieces(view: View, corner: int, count: int) -> Lanes:
+def four(offsets: Array, first: int) -> Four:
+    return at(offsets, first), at(offsets, first + 1), at(offsets, first + 2), at(offsets, first + 3)
+
+
+@inline
+def _pair(table: Array, base: int, plus: int, minus: int) -> Lanes:
+    return load(table, base + plus, LANES) - load(table, base + minus, LANES)
+
+
+@inline
+def _rectangle(table: Array, base: int, corners: Four) -> Lanes:
+    return _pair(table, base, corners[0], corners[1]) + _pair(table, base, corners[2], corners[3])
+
+
+@inline
+def sum_pieces(table: Array, base: int, offsets: Array, first: int, count: int) -> Lanes:
     """The int32 sum of a rectangle that is cut into `count` pieces."""
     summed = splat(0, np.int32, LANES)
-    for piece in range(corner, corner + 4 * count, 4):
-        summed += convert(reinterpret(_pair(view, piece) + _pair(view, piece + 2), np.uint16), np.int32)
+    end = first + 4 * count
+    while first < end:
+        summed += _widen(_rectangle(table, base, four(offsets, first)), splat(0, np.int16, LANES))
+        first += 4
     return summed
 
 
 @inline
 def contrast_gains(sums: Lanes, squares: Lanes, area: int) -> Lanes:
-    """What Haar values are multiplied by: 1 / (area × standard deviation), and infinity where all is flat."""
+    """What Haar values are multiplied by: 1 / (WIDENING × area × standard deviation), and infinity where all is flat."""
     wide_sums = convert(sums, np.float64)
-    return convert(1.0 / square_root(convert(squares, np.float64) * area - wide_sums * wide_sums), np.float32)
+    return convert((1.0 / WIDENING) / square_root(convert(squares, np.float64) * area - wide_sums * wide_sums), np.float32)
 
 
 @inline
-def haar_values(view: View, nodes: Array, pieces: Array, weights: Array, node: int) -> Lanes:
+def narrow_haar(table: Array, base: int, corners: tuple[Four, Four, Four], pairs: int, weight: int) -> Lanes:
     """The weighted sum of the rectangles as float32, before the gain."""
-    pairs, corner = at(nodes, node * NODE + PAIRS), at(nodes, node * NODE + FIRST)
-    if pairs == WIDE:
-        value = splat(0, np.float32, LANES)
-        for index in range(3):
-            count = at(pieces, at(nodes, node * NODE + PIECES) + index)
-            value += convert(sum_pieces(view, corner, count), np.float32) * at(weights, 3 * node + index)
-            corner += 4 * count
-        return value
-    outer = _corner(view, corner) + _pair(view, corner + 1) - _corner(view, corner + 3)
-    inner = _pair(view, corner + 4)
+    inner = _pair(table, base, corners[1][0], corners[1][1])
     if pairs > 1:
-        inner += _pair(view, corner + 6)
-        if pairs > 2:
-            inner += _pair(view, corner + 8) + _pair(view, corner + 10)
-    return convert(outer + inner * at(nodes, node * NODE + WEIGHT), np.float32)
+        inner += _pair(table, base, corners[1][2], corners[1][3])
+    if pairs > 2:
+        inner += _rectangle(table, base, corners[2])
+    return convert(_widen(splat(0, np.int16, LANES), _rectangle(table, base, corners[0]) + inner * weight), np.float32)
 
 
 @inline
-def _row_of_cells(view: View, corner: int) -> tuple[Lanes, Lanes, Lanes]:
-    return _pair(view, corner), _pair(view, corner + 1), _pair(view, corner + 2)
+def wide_haar(table: Array, base: int, offsets: Array, first: int, pieces: tuple[int, ...], weights: Lanes) -> Lanes:
+    value = convert(sum_pieces(table, base, offsets, first, pieces[0]), np.float32) * weights[0]
+    value += convert(sum_pieces(table, base, offsets, first + 4 * pieces[0], pieces[1]), np.float32) * weights[1]
+    if pieces[2]:
+        first += 4 * (pieces[0] + pieces[1])
+        value += convert(sum_pieces(table, base, offsets, first, pieces[2]), np.float32) * weights[2]
+    return value * WIDENING
+
+
+@inline
+def _row_of_cells(table: Array, row: int, columns: Four) -> tuple[Lanes, Lanes, Lanes]:
+    a, b, c, d = columns
+    return _pair(table, row, a, b), _pair(table, row, b, c), _pair(table, row, c, d)
 
 
 @inline
@@ -86,51 +98,60 @@ def _cells_between(upper: tuple[Lanes, ...], lower: tuple[Lanes, ...]) -> tuple[
 
 
 @inline
-def _wide_cells(view: View, corner: int, count: int) -> tuple[Lanes, Lanes, Lanes]:
-    left, middle = sum_pieces(view, corner, count), sum_pieces(view, corner + 4 * count, count)
-    return left, middle, sum_pieces(view, corner + 8 * count, count)
+def _wide_cells(table: Array, base: int, offsets: Array, first: int, count: int) -> tuple[Lanes, Lanes, Lanes]:
+    left = sum_pieces(table, base, offsets, first, count)
+    middle = sum_pieces(table, base, offsets, first + 4 * count, count)
+    right = sum_pieces(table, base, offsets, first + 8 * count, count)
+    return swap_quarters(left), swap_quarters(middle), swap_quarters(right)
 
 
 @inline
-def _bit(cell: Lanes, centre: Lanes, value: int) -> Lanes:
-    return select(cell < centre, 0, splat(value * 0x0101, np.int16, LANES))
+def _darker(cell: Lanes, centre: Lanes) -> Lanes:
+    """-1 or 0, in both bytes of a lane."""
+    return reinterpret(select(cell < centre, splat(-1, np.int16, LANES), 0), np.uint8)
 
 
 @inline
 def _compare_cells(top: tuple[Lanes, ...], middle: tuple[Lanes, ...], low: tuple[Lanes, ...]) -> tuple[Lanes, ...]:
+    """The code's low three bits plus 8, its next four, and its top one less 1. Doubling needs no constants in memory."""
     centre = middle[1]
-    bit = _bit(middle[0], centre, 1) | _bit(low[0], centre, 2) | _bit(low[1], centre, 4)
-    byte = _bit(low[2], centre, 1) | _bit(middle[2], centre, 2) | _bit(top[2], centre, 4) | _bit(top[1], centre, 8)
-    return bit, byte, _bit(top[0], centre, 255)
+    bit = _darker(low[1], centre)
+    bit += bit + _darker(low[0], centre)
+    bit += bit + _darker(middle[0], centre)
+    byte = _darker(top[1], centre)
+    byte += byte + _darker(top[2], centre)
+    byte += byte + _darker(middle[2], centre)
+    byte += byte + _darker(low[2], centre)
+    return bit + 15, byte + 15, _darker(top[0], centre)
 
 
 @inline
-def lbp_fields(view: View, nodes: Array, pieces: Array, node: int) -> tuple[Lanes, ...]:
-    """The code's low three bits, its next four, and its top one (as 255), each in both bytes of a lane."""
-    corner = at(nodes, node * NODE + FIRST)
-    if at(nodes, node * NODE + PAIRS) == WIDE:
-        count = at(pieces, at(nodes, node * NODE + PIECES))
-        top, middle = _wide_cells(view, corner, count), _wide_cells(view, corner + 12 * count, count)
-        return _compare_cells(top, middle, _wide_cells(view, corner + 24 * count, count))
-    second, third = _row_of_cells(view, corner + 4), _row_of_cells(view, corner + 8)
+def narrow_lbp(table: Array, base: int, columns: Four, down: int) -> tuple[Lanes, ...]:
+    """`columns` are the offsets of the top four corners, and `down` leads to the next four."""
+    second, third = _row_of_cells(table, base + down, columns), _row_of_cells(table, base + 2 * down, columns)
     return _compare_cells(
-        _cells_between(_row_of_cells(view, corner), second),
+        _cells_between(_row_of_cells(table, base, columns), second),
         _cells_between(second, third),
-        _cells_between(third, _row_of_cells(view, corner + 12)),
+        _cells_between(third, _row_of_cells(table, base + 3 * down, columns)),
     )
+
+
+@inline
+def wide_lbp(table: Array, base: int, offsets: Array, first: int, count: int) -> tuple[Lanes, ...]:
+    top = _wide_cells(table, base, offsets, first, count)
+    middle = _wide_cells(table, base, offsets, first + 12 * count, count)
+    return _compare_cells(top, middle, _wide_cells(table, base, offsets, first + 24 * count, count))
 
 
 @inline
 def lbp_codes(fields: tuple[Lanes, ...]) -> Lanes:
-    return convert((fields[0] & 7) | (fields[1] & 15) << 3 | (fields[2] & 128), np.uint8)
+    return reinterpret((fields[0] & 7) | fields[1] << 3 | (~fields[2] & 128), np.int16) & 255
 
 
 @inline
-def lbp_in_subset(fields: tuple[Lanes, ...], subsets: Array, node: int) -> Lanes:
-    first, second = load(subsets, 32 * node, 16), load(subsets, 32 * node + 16, 16)
-    byte = reinterpret(fields[1], np.uint8)
-    found = select(
-        reinterpret(fields[2], np.int8) < 0, look_up(join(second, second), byte), look_up(join(first, first), byte)
-    )
-    bit = look_up(1 << (ramp(np.uint8, 32) & 7), reinterpret(fields[0], np.uint8))
-    return reinterpret(found & bit, np.int16) == reinterpret(bit, np.int16)
+def lbp_in_subset(fields: tuple[Lanes, ...], subset: tuple[Lanes, Lanes]) -> Lanes:
+    """-1 or 0 in int32. `subset` holds the set's first sixteen bytes twice, and its last sixteen twice."""
+    found = select(reinterpret(fields[2], np.int8) < 0, look_up(subset[0], fields[1]), look_up(subset[1], fields[1]))
+    bit = look_up(1 << (ramp(np.uint8, 32) & 7), fields[0])
+    member = select(found & bit == bit, splat(255, np.uint8, 32), 0)
+    return _widen(reinterpret(member, np.int16), reinterpret(member, np.int16))

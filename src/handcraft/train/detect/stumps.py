@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from handcraft.detect.cascade.corners import haar_features, lbp_features
+from handcraft.detect.cascade.corners import FIRST, PAIRS, PIECES, WEIGHT, WIDE, haar_features, lbp_features
 from handcraft.detect.cascade.samples import Packs, pack_patches, packed_offsets
-from handcraft.detect.cascade.values import LANES, haar_values, lbp_codes, lbp_fields
+from handcraft.detect.cascade.values import LANES, four, lbp_codes, narrow_haar, narrow_lbp, swap_quarters, wide_haar, wide_lbp
 from handcraft.features.haar_shapes import GRIDS, TYPES, count_shapes, shapes_at
 from handcraft.kernels.buffers import Array, frozen, scratch
 from handcraft.kernels.compile import inline, kernel
@@ -167,13 +167,21 @@ class StumpSearch:
 @kernel
 def _all_values(packs: Packs, arrays: tuple[Array, ...], lbp: bool, feature: int, values: Array) -> None:
     nodes, pieces, weights, offsets = arrays
-    for pack in range(len(packs.tables)):
-        view = packs.tables, pack * packs.tables.shape[1], offsets, 0
+    tables, pairs, first = packs.tables, nodes[feature, PAIRS], nodes[feature, FIRST]
+    weight, counts = nodes[feature, WEIGHT], pieces[nodes[feature, PIECES] :]
+    columns, down = four(offsets, first), at(offsets, first + 4) - at(offsets, first)
+    corners = (columns, columns, columns) if lbp or pairs == WIDE else (columns, four(offsets, first + 4), four(offsets, first + 8))
+    for pack in range(len(tables)):
+        base = pack * tables.shape[1]
         if lbp:
-            store(values, pack * LANES, convert(lbp_codes(lbp_fields(view, nodes, pieces, feature)), np.float32))
+            fields = narrow_lbp(tables, base, columns, down) if pairs else wide_lbp(tables, base, offsets, first, counts[0])
+            store(values, pack * LANES, convert(lbp_codes(fields), np.float32))
+            continue
+        if pairs == WIDE:
+            sums = wide_haar(tables, base, offsets, first, (counts[0], counts[1], counts[2]), weights[feature])
         else:
-            gains = load(packs.gains, pack * LANES, LANES)
-            store(values, pack * LANES, haar_values(view, nodes, pieces, weights, feature) * gains)
+            sums = narrow_haar(tables, base, corners, pairs, weight)
+        store(values, pack * LANES, swap_quarters(sums) * load(packs.gains, pack * LANES, LANES))
 
 
 @inline

@@ -1,0 +1,60 @@
+"""Grey, planes, resizing and warping, against OpenCV or plain NumPy."""
+
+import cv2
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.ndimage import map_coordinates
+
+from handcraft.image.grey import to_grey
+from handcraft.image.planes import to_planes
+from handcraft.image.resize import halve, resize, resize_parts
+from handcraft.image.warp import warp
+
+pytestmark = pytest.mark.kernel
+sides = st.integers(1, 130)
+
+
+def noise(*shape):
+    return np.random.default_rng(sum(shape)).integers(0, 256, shape, np.uint8)
+
+
+@given(sides, sides)
+def test_grey_and_opponent_planes(width, height):
+    image = noise(height, width, 3)
+    np.testing.assert_array_equal(to_grey(image, bgr=True), cv2.cvtColor(image, cv2.COLOR_BGR2GRAY))
+    red, green, blue = np.moveaxis(image.astype(int), 2, 0)
+    expected = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), (red - green) // 2 + 128, (red + green - 2 * blue) // 4 + 128
+    np.testing.assert_array_equal(to_planes(image, colour=True), expected)
+
+
+@given(sides, sides, sides, sides, st.sampled_from([(), (3,)]))
+def test_resize_is_opencvs_exact_bilinear(width, height, new_width, new_height, channels):
+    image = noise(height, width, *channels)
+    expected = cv2.resize(image, (new_width, new_height), interpolation=cv2.INTER_LINEAR_EXACT)
+    np.testing.assert_array_equal(resize(image, new_width, new_height), expected)
+
+
+@given(st.integers(-30, 60), st.integers(-30, 60))
+def test_a_part_of_a_level_repeats_the_images_edge(left, top):
+    image = noise(70, 90)
+    padded = np.pad(resize(image, 61, 47), 60, mode="edge")
+    part = resize_parts(image[None], np.array([[61, 47, left, top]]), (21, 19))[0, 0]
+    np.testing.assert_array_equal(part, padded[60 + top : 79 + top, 60 + left : 81 + left])
+
+
+@given(sides, sides)
+def test_halving_takes_rounded_means(width, height):
+    image = noise(2, height, width)
+    squares = image[:, : height // 2 * 2, : width // 2 * 2].reshape(2, height // 2, 2, width // 2, 2)
+    np.testing.assert_array_equal(halve(image), (squares.sum(axis=(2, 4)) + 2) // 4)
+
+
+@given(st.integers(0, 1000))
+def test_warp_is_bilinear(seed):
+    planes, matrix = noise(3, 40, 50), np.random.default_rng(seed).normal(0, [1, 1, 20], (2, 3))
+    y, x = np.indices((11, 13)) + 0.5
+    across, down = np.tensordot(matrix, [x, y, np.ones_like(x)], 1) - 0.5
+    expected = [map_coordinates(plane.astype(float), [down, across], order=1, mode="nearest") for plane in planes]
+    np.testing.assert_allclose(warp(planes, matrix[None], (13, 11))[0], expected, atol=2.5)
