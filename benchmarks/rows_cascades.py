@@ -29,4 +29,10 @@ def rows():
         for width, height in [(640, 480), (1920, 1080), (160, 120)] if path in MAIN else [(640, 480)]:
             image = photo(width, height)
             job = f"`{path.stem.removeprefix('haarcascade_')}`, {width}×{height}"
-            yield Row(job, partial(ours.detectMultiScale, image), "OpenCV", partial(theirs.detectMultiScale, image), same_boxes)
+            yield Row(
+                job,
+                partial(ours.detectMultiScale, image),
+                "OpenCV",
+                partial(theirs.detectMultiScale, image),
+                same_boxes,
+            )

@@ -9,6 +9,7 @@ from .encode.words import SpatialPyramid as SpatialPyramid
 from .errors import HandcraftError as HandcraftError
 from .errors import HandcraftWarning as HandcraftWarning
 from .evaluation.evaluate import evaluate as evaluate
+from .evaluation.retrieval import mean_average_precision as mean_average_precision
 from .features.color import ColorHistogram as ColorHistogram
 from .features.distances import bhattacharyya as bhattacharyya
 from .features.distances import chi_squared as chi_squared
@@ -19,6 +20,7 @@ from .features.keypoints import SIFT as SIFT
 from .features.lbp import LBP as LBP
 from .features.local import Descriptors as Descriptors
 from .features.sift import DenseSIFT as DenseSIFT
+from .features.spots import Spots as Spots
 from .features.textons import Textons as Textons
 from .image.integral import integral as integral
 from .image.integral import rectangle_sums as rectangle_sums
@@ -26,10 +28,9 @@ from .kernels.threads import set_threads as set_threads
 from .models.classifier import Classifier as Classifier
 from .models.detector import Detector as Detector
 from .models.index import Index as Index
+from .models.index import Match as Match
 from .models.load import load as load
+from .report.draw import draw_detections as draw_detections
 from .train.classifier import train_classifier as train_classifier
 from .train.detector import train_detector as train_detector
 from .train.progress import Progress as Progress
-from .models.index import Match as Match
-from .evaluation.retrieval import mean_average_precision as mean_average_precision
-from .report.draw import draw_detections as draw_detections

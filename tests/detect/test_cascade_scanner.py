@@ -25,7 +25,9 @@ def test_real_cascades_give_opencvs_boxes(path):
     ours, theirs = CascadeClassifier(path), cv2.CascadeClassifier(str(path))
     image = PHOTO[:301, 60:397]
     for neighbours in (0, 1):
-        assert listed(ours.detectMultiScale(image, 1.15, neighbours)) == listed(theirs.detectMultiScale(image, 1.15, neighbours))
+        assert listed(ours.detectMultiScale(image, 1.15, neighbours)) == listed(
+            theirs.detectMultiScale(image, 1.15, neighbours)
+        )
 
 
 @pytest.mark.parametrize("window", [(24, 24), (9, 13), (63, 54)])
@@ -46,7 +48,14 @@ def lenient(tmp_path_factory):
     return CascadeClassifier(path), cv2.CascadeClassifier(str(path))
 
 
-@given(st.integers(1, 150), st.integers(1, 150), st.floats(1.05, 2.5), st.integers(0, 3), st.integers(0, 40), st.integers(0, 90))
+@given(
+    st.integers(1, 150),
+    st.integers(1, 150),
+    st.floats(1.05, 2.5),
+    st.integers(0, 3),
+    st.integers(0, 40),
+    st.integers(0, 90),
+)
 def test_any_size_and_arguments(lenient, width, height, factor, neighbours, smallest, largest):
     arguments = PHOTO[80 : 80 + height, 150 : 150 + width], factor, neighbours, 0, (smallest,) * 2, (largest,) * 2
     assert listed(lenient[0].detectMultiScale(*arguments)) == listed(lenient[1].detectMultiScale(*arguments))
@@ -72,7 +81,9 @@ def test_a_cascade_that_passes_everything_overflows_nothing(tmp_path):
 @given(st.integers(0, 2**32), st.integers(1, 3), st.floats(0.05, 0.5))
 def test_grouping_is_opencvs(seed, threshold, eps):
     random = np.random.default_rng(seed)
-    boxes = (random.integers(10, 90, (6, 4))[random.integers(6, size=50)] + random.integers(0, 9, (50, 4))).astype(np.int32)
+    boxes = (random.integers(10, 90, (6, 4))[random.integers(6, size=50)] + random.integers(0, 9, (50, 4))).astype(
+        np.int32
+    )
     expected, counts = cv2.groupRectangles(boxes.tolist(), threshold, eps)
     groups = group_boxes(boxes, np.zeros(50), threshold, eps)
     assert groups.boxes.tolist() == np.reshape(expected, (-1, 4)).tolist()

@@ -24,7 +24,9 @@ Or find faces in them now:
 
 
 def demo(
-    output: Annotated[Path, typer.Option("--output", "-o", help="The folder for its pictures.")] = Path("handcraft-demo"),
+    output: Annotated[Path, typer.Option("--output", "-o", help="The folder for its pictures.")] = Path(
+        "handcraft-demo"
+    ),
     threads: Threads = None,
 ) -> None:
     """Find a face in a photo, then train and score a detector of your own."""
@@ -70,7 +72,11 @@ def _own_folder(wanted: Path) -> Path:
     for number in itertools.count(1):
         folder = wanted if number == 1 else wanted / f"demo-{number - 1}"
         marker = folder / _MARKER
-        if not folder.exists() or not any(folder.iterdir()) or (marker.is_file() and marker.read_bytes() == _ABOUT.encode()):
+        if (
+            not folder.exists()
+            or not any(folder.iterdir())
+            or (marker.is_file() and marker.read_bytes() == _ABOUT.encode())
+        ):
             break
     folder.mkdir(parents=True, exist_ok=True)
     marker.write_bytes(_ABOUT.encode())

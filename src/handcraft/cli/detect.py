@@ -15,8 +15,12 @@ from handcraft.errors import HandcraftError
 def detect(
     model: Model,
     inputs: Inputs,
-    threshold: Annotated[float | None, typer.Option(help="The least score, 0 to 1.", show_default="the model's")] = None,
-    min_size: Annotated[float | None, typer.Option(metavar="PX", help="The least for an object's shorter side.")] = None,
+    threshold: Annotated[
+        float | None, typer.Option(help="The least score, 0 to 1.", show_default="the model's")
+    ] = None,
+    min_size: Annotated[
+        float | None, typer.Option(metavar="PX", help="The least for an object's shorter side.")
+    ] = None,
     max_size: Annotated[float | None, typer.Option(metavar="PX", help="The most for an object's longer side.")] = None,
     draw: Annotated[Path | None, typer.Option(metavar="DIR", help="Save each image with its boxes here.")] = None,
     output: Output = None,

@@ -15,10 +15,16 @@ def train_detector(
     data: Annotated[Path, typer.Argument(help="An annotated set in any supported format, or a folder of crops.")],
     output: Annotated[Path, typer.Option("--output", "-o", help="The model file to write.")] = Path("detector.hcm"),
     backgrounds: Annotated[Path | None, typer.Option(metavar="DIR", help="Images without the objects.")] = None,
-    label: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Keep this class, or name the crops' class.")] = None,
+    label: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Keep this class, or name the crops' class.")
+    ] = None,
     method: Annotated[str, typer.Option(metavar="auto|channels|hog|haar|lbp")] = "auto",
-    window: Annotated[str | None, typer.Option(metavar="WxH", help="The window.", show_default="from the boxes")] = None,
-    box: Annotated[str | None, typer.Option("--object", metavar="X,Y,W,H", help="The object's box in each crop.")] = None,
+    window: Annotated[
+        str | None, typer.Option(metavar="WxH", help="The window.", show_default="from the boxes")
+    ] = None,
+    box: Annotated[
+        str | None, typer.Option("--object", metavar="X,Y,W,H", help="The object's box in each crop.")
+    ] = None,
     rotations: Annotated[bool, typer.Option("--rotations", help="Find objects that lie at any angle.")] = False,
     stages: Annotated[int | None, typer.Option(metavar="N", help="At most this many stages or rounds.")] = None,
     seed: Seed = 0,

@@ -30,7 +30,20 @@ OUTLINES = {
     "spark": _ring(8, 0.35),
     "right arrow": _ARROW,
     "left arrow": -_ARROW,
-    "key": np.array([(-1, -0.3), (-0.4, -0.3), (-0.4, -0.1), (1, -0.1), (1, 0.3), (0.7, 0.3), (0.7, 0.1), (-0.4, 0.1), (-0.4, 0.3), (-1, 0.3)]),
+    "key": np.array(
+        [
+            (-1, -0.3),
+            (-0.4, -0.3),
+            (-0.4, -0.1),
+            (1, -0.1),
+            (1, 0.3),
+            (0.7, 0.3),
+            (0.7, 0.1),
+            (-0.4, 0.1),
+            (-0.4, 0.3),
+            (-1, 0.3),
+        ]
+    ),
 }
 
 
@@ -61,7 +74,9 @@ def draw_scene(
     return Image.fromarray(pixels.clip(0, 255).astype(np.uint8)), placed
 
 
-def write_scenes(folder: PathLike, scenes: Sequence[tuple[Image.Image, list[tuple[str, Array]]]], labels: Sequence[str]) -> Path:
+def write_scenes(
+    folder: PathLike, scenes: Sequence[tuple[Image.Image, list[tuple[str, Array]]]], labels: Sequence[str]
+) -> Path:
     """Save scenes as JPEG files, with a COCO file of the boxes of `labels`, and give that file's path."""
     Path(folder).mkdir(parents=True, exist_ok=True)
     images, boxes = [], list[dict[str, object]]()
@@ -71,7 +86,14 @@ def write_scenes(folder: PathLike, scenes: Sequence[tuple[Image.Image, list[tupl
         for label, box in placed:
             if label in labels:
                 corner_and_size = np.r_[box[:2], box[2:] - box[:2]].round(1).tolist()
-                boxes.append({"id": len(boxes) + 1, "image_id": number, "category_id": labels.index(label), "bbox": corner_and_size})
+                boxes.append(
+                    {
+                        "id": len(boxes) + 1,
+                        "image_id": number,
+                        "category_id": labels.index(label),
+                        "bbox": corner_and_size,
+                    }
+                )
     categories = [{"id": number, "name": label} for number, label in enumerate(labels)]
     path = Path(folder, "annotations.json")
     path.write_text(json.dumps({"images": images, "annotations": boxes, "categories": categories}), "utf-8")

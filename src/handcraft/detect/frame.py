@@ -18,7 +18,10 @@ class Frame:
     turning: bool = False  # it lies at any angle, so its size is its box's diagonal, which turning changes least
 
     def __post_init__(self) -> None:
-        require(len(self.window) == 2 and all(isinstance(side, int) and 0 < side <= 512 for side in self.window), "its window is out of range")
+        require(
+            len(self.window) == 2 and all(isinstance(side, int) and 0 < side <= 512 for side in self.window),
+            "its window is out of range",
+        )
         pairs = zip(self.object, self.window, strict=True)
         require(all(side / 16 <= size <= 2 * side for size, side in pairs), "its object does not fit its window")
 

@@ -52,7 +52,9 @@ class HogTemplate(Scorer):
         return f"{self.weights.size:,} weights on {self.cell}-pixel HOG cells"
 
     @classmethod
-    def scan(cls, pyramid: Pyramid, levels: tuple[Level, ...], scorers: Sequence["HogTemplate"], spans: Sequence[range]) -> list[Hits]:
+    def scan(
+        cls, pyramid: Pyramid, levels: tuple[Level, ...], scorers: Sequence["HogTemplate"], spans: Sequence[range]
+    ) -> list[Hits]:
         tallest, cell = max(scorer.window[1] for scorer in scorers), scorers[0].cell
         require(all(scorer.cell == cell for scorer in scorers), "its HOG templates have different cells")
         sources = [pyramid.octave(level.octave)[:1] for level in levels]
@@ -72,7 +74,9 @@ class HogTemplate(Scorer):
             for scorer, span in zip(scorers, spans, strict=True):
                 scores = slide(planes, plan.columns, scorer.weights)[1:-1, 1:-1] if index in span else np.zeros((0, 0))
                 y, x = np.nonzero(scores[: -((top - end) // cell)] >= scorer.pass_mark - scorer.bias)
-                found.append(np.array([np.full(len(x), index), left + x * cell, top + y * cell, scores[y, x] + scorer.bias]))
+                found.append(
+                    np.array([np.full(len(x), index), left + x * cell, top + y * cell, scores[y, x] + scorer.bias])
+                )
             return found
 
         each = zip([np.zeros((4, 0))] * len(scorers), *parallel_map(run, bands), strict=True)

@@ -49,7 +49,9 @@ class Pyramid:
         size = window[0] + 2 * margin, window[1] + 2 * margin
         places = np.array([(level.octave, *level.size) for level in levels]).reshape(-1, 3)[hits.levels]
         places = np.column_stack([places, hits.x - margin, hits.y - margin])
-        return self._by_octave(places[:, 0], size, lambda planes, _, which: resize_parts(planes, places[which, 1:], size))
+        return self._by_octave(
+            places[:, 0], size, lambda planes, _, which: resize_parts(planes, places[which, 1:], size)
+        )
 
     def warp(self, maps: Array, size: tuple[int, int]) -> Array:
         """Patches through affine maps (see `warp`), each from the octave that a level of its scale comes from."""

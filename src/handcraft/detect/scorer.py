@@ -32,7 +32,9 @@ class Scorer(Checked, ABC):
 
     @classmethod
     @abstractmethod
-    def scan(cls, pyramid: Pyramid, levels: tuple[Level, ...], scorers: Sequence[Self], spans: Sequence[range]) -> list[Hits]:
+    def scan(
+        cls, pyramid: Pyramid, levels: tuple[Level, ...], scorers: Sequence[Self], spans: Sequence[range]
+    ) -> list[Hits]:
         """Each scorer's hits on its span of the levels. What the scorers have in common is computed once."""
 
     def _check_window(self, smallest: int, largest_area: int) -> None:

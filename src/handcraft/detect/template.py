@@ -1,7 +1,6 @@
 """One shape of one class, and how its hits become scored boxes."""
 
 import math
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -20,8 +19,9 @@ from handcraft.kernels.buffers import Array
 
 MIN_SCALE = 0.25  # no level is enlarged more than four times
 OVERHANG = 0.25  # the share of an object that may lie beyond the image's edge
-_NEIGHBOURS = 0.5  # the IoU with a kept window from which others vote for it
-_NORM = float(os.environ.get("NORM", 2))
+NEIGHBOURS = 0.5  # the IoU with a kept window from which others vote for it
+LEAST_MARGIN = 1e-3
+VOTE_NORM = 3  # 1 would count votes, and infinity would heed only the best window
 
 
 class Candidates(NamedTuple):
@@ -57,15 +57,17 @@ class Template:
     def candidates(self, hits: Hits, levels: Sequence[Level]) -> Candidates:
         """Suppress the hits. Neighbours vote: they move the kept box, and add to its evidence.
 
-        Evidence is the logarithm of the Euclidean norm of the voters' margins over the scorer's floor.
+        Evidence is the logarithm of the 3-norm of the voters' margins over the scorer's floor.
         """
         hits = hits.take(np.argsort(-hits.scores, kind="stable"))
         boxes = hit_boxes(hits, levels, self.frame.box)
         leaders = suppress(boxes, self.overlap)
         kept = np.flatnonzero(leaders == np.arange(len(leaders)))
-        votes = (hits.scores - self.scorer.floor + 1e-3) ** _NORM * (paired_iou(boxes, boxes[leaders]) >= _NEIGHBOURS)
+        votes = (hits.scores - self.scorer.floor + LEAST_MARGIN) ** VOTE_NORM * (
+            paired_iou(boxes, boxes[leaders]) >= NEIGHBOURS
+        )
         mass, *sides = (np.bincount(leaders, votes * column)[kept] for column in (1, *boxes.T))
-        return Candidates(np.transpose(sides) / mass[:, None], np.log(mass) / _NORM)
+        return Candidates(np.transpose(sides) / mass[:, None], np.log(mass) / VOTE_NORM)
 
     def scores(self, evidence: Array) -> Array:
         """Like the logistic function near 0.5, but slower to saturate, so that sure detections keep their order."""
@@ -88,7 +90,9 @@ class ScanPlan(NamedTuple):
 
 
 @lru_cache(maxsize=64)
-def plan_scan(size: tuple[int, int], frames: tuple[Frame, ...], ranges: tuple[tuple[float, float], ...], ratio: float) -> ScanPlan:
+def plan_scan(
+    size: tuple[int, int], frames: tuple[Frame, ...], ranges: tuple[tuple[float, float], ...], ratio: float
+) -> ScanPlan:
     """The levels on which each frame's range of scales is scanned, in an image of `size`."""
     paddings = [np.subtract(frame.window, frame.object) / 2 + OVERHANG * np.array(frame.object) for frame in frames]
     across, down = np.ceil(np.max(paddings, axis=0).clip(0)).astype(int).tolist()
@@ -103,7 +107,9 @@ def plan_scan(size: tuple[int, int], frames: tuple[Frame, ...], ranges: tuple[tu
     return ScanPlan(tuple(level_at(size, first * ratio**step, (across, down)) for step in steps), spans)
 
 
-def scan_templates(pyramid: Pyramid, templates: Sequence[Template], ranges: Sequence[tuple[float, float]]) -> list[Candidates]:
+def scan_templates(
+    pyramid: Pyramid, templates: Sequence[Template], ranges: Sequence[tuple[float, float]]
+) -> list[Candidates]:
     kind = type(templates[0].scorer)
     levels, spans = plan_scan(pyramid.size, tuple(each.frame for each in templates), tuple(ranges), kind.scale_ratio)
     found = kind.scan(pyramid, levels, [each.scorer for each in templates], spans)

@@ -58,7 +58,9 @@ def boost_trees(
     report: Callable[[int], None],
 ) -> Trees:
     """Boost `count` trees on samples that list the positives first. `draw_shifts` proposes distances between cells."""
-    trees = Trees(np.zeros((count, NODES, 2), np.int64), np.zeros((count, NODES), np.int8), np.zeros((count, LEAVES), np.int8))
+    trees = Trees(
+        np.zeros((count, NODES, 2), np.int64), np.zeros((count, NODES), np.int8), np.zeros((count, LEAVES), np.int8)
+    )
     scores = np.zeros(samples.count, np.float32)
     drawn = min(_DRAWN, round_up(samples.count // 2, 64))
 
@@ -74,7 +76,15 @@ def boost_trees(
             scratch("members", 2 * drawn, np.int64),
             scratch("bounds", (2 * NODES + 1, 3), np.int64),
         )
-        _grow(samples, np.concatenate(members), shifts, own.random((NODES, 8)), work, trees.cells[tree], trees.thresholds[tree])
+        _grow(
+            samples,
+            np.concatenate(members),
+            shifts,
+            own.random((NODES, 8)),
+            work,
+            trees.cells[tree],
+            trees.thresholds[tree],
+        )
         return find_leaves(samples, trees.cells[tree], trees.thresholds[tree])
 
     for first in range(0, count, _TOGETHER):
@@ -147,7 +157,11 @@ def _count_above(rows: Array, starts: Array, cell: int, shift: int, marks: tuple
     a = b = c = d = e = splat(0, np.uint8, WIDTH)
     for start in starts:
         values = _differences(rows, start + cell, shift)
-        a, b, c = a + convert(values > marks[0], np.uint8), b + convert(values > marks[1], np.uint8), c + convert(values > marks[2], np.uint8)
+        a, b, c = (
+            a + convert(values > marks[0], np.uint8),
+            b + convert(values > marks[1], np.uint8),
+            c + convert(values > marks[2], np.uint8),
+        )
         d, e = d + convert(values > marks[3], np.uint8), e + convert(values > marks[4], np.uint8)
     return a, b, c, d, e
 
@@ -198,14 +212,19 @@ def _best_test(samples: Samples, members: Array, middle: int, shifts: Array, wor
             loss, last = best_threshold(histogram, BINS)
             if loss < least:
                 gap = last  # where no sample lies between the two sides, split half way
-                while gap < BINS - 1 and histogram[gap + 1] + histogram[BINS + gap + 1] == histogram[last] + histogram[BINS + last]:
+                while (
+                    gap < BINS - 1
+                    and histogram[gap + 1] + histogram[BINS + gap + 1] == histogram[last] + histogram[BINS + last]
+                ):
                     gap += 1
                 least, best = loss, (first, second, (last + gap) // 2 - 128)
     return best
 
 
 @kernel
-def _grow(samples: Samples, members: Array, shifts: Array, chance: Array, work: _Work, cells: Array, thresholds: Array) -> None:
+def _grow(
+    samples: Samples, members: Array, shifts: Array, chance: Array, work: _Work, cells: Array, thresholds: Array
+) -> None:
     bounds, columns = work.bounds, samples.columns
     bounds[0, 0], bounds[0, 1], bounds[0, 2] = 0, len(members) // 2, len(members)
     for node in range(NODES):

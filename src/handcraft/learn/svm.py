@@ -35,7 +35,9 @@ def fit_svm(rows: Array, signs: Array, costs: Array, duals: Array, random: np.ra
 
 
 @kernel
-def _descend(rows: Array, order: Array, signs: Array, ridge: Array, norms: Array, duals: Array, weights: Array) -> float:
+def _descend(
+    rows: Array, order: Array, signs: Array, ridge: Array, norms: Array, duals: Array, weights: Array
+) -> float:
     length, largest = rows.shape[1], 0.0
     for sample in order:
         products = splat(0, np.float32, ROW_MULTIPLE)

@@ -30,7 +30,10 @@ def _subtree(values: Array, base: int, offsets: Array, thresholds: Array, root: 
 def reached_leaves(values: Array, base: int, offsets: Array, thresholds: Array, tree: int) -> Lanes:
     """The leaf of each of the 32 samples at `values[base:]`. `offsets` lead from there to each node's two cells."""
     root = tree * NODES
-    left, right = _subtree(values, base, offsets, thresholds, root, 0), _subtree(values, base, offsets, thresholds, root, 1)
+    left, right = (
+        _subtree(values, base, offsets, thresholds, root, 0),
+        _subtree(values, base, offsets, thresholds, root, 1),
+    )
     return select(_exceeds(values, base, offsets, thresholds, root), right + 4, left)
 
 

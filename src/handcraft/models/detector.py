@@ -59,7 +59,12 @@ class Detector(Checked):
         return frozenset(f"{value:016x}" for value in self.image_hashes.tolist())
 
     def detect(
-        self, image: ImageLike, *, threshold: float | None = None, min_size: float | None = None, max_size: float | None = None
+        self,
+        image: ImageLike,
+        *,
+        threshold: float | None = None,
+        min_size: float | None = None,
+        max_size: float | None = None,
     ) -> Detections:
         """Find the objects in an image: a path, or an array that is grey or RGB.
 
@@ -72,7 +77,9 @@ class Detector(Checked):
             return Detections(np.zeros((0, 4)), np.zeros(0), np.zeros(0, str))
         return self._find(pyramid, threshold, smallest, largest)
 
-    def check_options(self, threshold: float | None, min_size: float | None, max_size: float | None) -> tuple[float, Any, Any]:
+    def check_options(
+        self, threshold: float | None, min_size: float | None, max_size: float | None
+    ) -> tuple[float, Any, Any]:
         """`detect`'s options, or an error that names the bad one."""
         smallest = None if min_size is None else real_number("min_size", min_size, 0, 1e6)
         largest = None if max_size is None else real_number("max_size", max_size, max(smallest or 0, 1), 1e6)
@@ -90,7 +97,9 @@ class Detector(Checked):
         colour = any(template.needs_colour for template in self.templates)
         return Pyramid(to_planes(load_image(image, self.bits), colour=colour))
 
-    def candidates(self, pyramid: Pyramid, smallest: float | None = None, largest: float | None = None) -> list[Candidates]:
+    def candidates(
+        self, pyramid: Pyramid, smallest: float | None = None, largest: float | None = None
+    ) -> list[Candidates]:
         """Each template's boxes and evidence, before refinement and calibration."""
         growth = max(1, math.sqrt(math.prod(pyramid.size)) / self.image_side) if self.image_side else 1
         ranges = []
@@ -103,16 +112,22 @@ class Detector(Checked):
 
     def _find(self, pyramid: Pyramid, threshold: float, smallest: float | None, largest: float | None) -> Detections:
         found = []
-        for template, (boxes, evidence) in zip(self.templates, self.candidates(pyramid, smallest, largest), strict=True):
+        for template, (boxes, evidence) in zip(
+            self.templates, self.candidates(pyramid, smallest, largest), strict=True
+        ):
             scores = template.scores(evidence)
             boxes, scores = boxes[scores >= threshold], scores[scores >= threshold]
-            found.append((template.refiner.refine(pyramid, boxes) if template.refiner and len(boxes) else boxes, scores))
+            found.append(
+                (template.refiner.refine(pyramid, boxes) if template.refiner and len(boxes) else boxes, scores)
+            )
         return self.merge(found, pyramid.size)
 
     def merge(self, found: Sequence[tuple[Array, Array]], size: tuple[int, int]) -> Detections:
         """Each template's (boxes, scores) as one result: cut to the image, best first, one box to an object."""
         boxes, scores = (np.concatenate(parts) for parts in zip(*found, strict=True))
-        classes = np.repeat([self.labels.index(each.label) for each in self.templates], [len(each[1]) for each in found])
+        classes = np.repeat(
+            [self.labels.index(each.label) for each in self.templates], [len(each[1]) for each in found]
+        )
         boxes = boxes.clip(0, size * 2)
         order = np.argsort(-scores, kind="stable")
         order = order[(boxes[order, 2:] > boxes[order, :2]).all(axis=1)]

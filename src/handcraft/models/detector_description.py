@@ -22,5 +22,7 @@ def describe_detector(templates: Sequence[Template], threshold: float, training:
         yield f"{template.label}: {width}×{height} window, {template.scorer.describe()}; scans {template.describe_sizes()}"
         if rounds:
             for row in (rounds["columns"], *rounds["rows"]):
-                yield "  ".join(cell.rjust(max(len(name), 11)) for cell, name in zip(row, rounds["columns"], strict=True))
+                yield "  ".join(
+                    cell.rjust(max(len(name), 11)) for cell, name in zip(row, rounds["columns"], strict=True)
+                )
             yield f"Stopped: {rounds['stopped'] or 'it was interrupted'}."

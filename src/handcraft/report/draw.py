@@ -9,7 +9,18 @@ from handcraft.data.images import ImageLike, load_image
 from handcraft.detect.detections import Detections
 from handcraft.files import PathLike, replacing
 
-_COLOURS = ("#00e676", "#ffd600", "#40c4ff", "#ff80ab", "#ff9100", "#b388ff", "#64ffda", "#c6ff00", "#ff8a80", "#ffffff")
+_COLOURS = (
+    "#00e676",
+    "#ffd600",
+    "#40c4ff",
+    "#ff80ab",
+    "#ff9100",
+    "#b388ff",
+    "#64ffda",
+    "#c6ff00",
+    "#ff8a80",
+    "#ffffff",
+)
 
 
 def draw_detections(image: ImageLike, found: Detections) -> Image.Image:

@@ -28,7 +28,12 @@ from handcraft.train.detect.validation import split_by_source
 from handcraft.train.detect.views import View, plan_views
 from handcraft.train.progress import Progress
 
-LEARNERS: dict[str, type[Learner]] = {"haar": HaarLearner, "lbp": LbpLearner, "hog": HogLearner, "channels": ChannelLearner}
+LEARNERS: dict[str, type[Learner]] = {
+    "haar": HaarLearner,
+    "lbp": LbpLearner,
+    "hog": HogLearner,
+    "channels": ChannelLearner,
+}
 MAX_WINDOW_AREA = 128 * 128
 _SAMPLE_MEMORY = 900 << 20  # bytes, shared by all views
 _FEWEST_BOXES = 2
@@ -72,16 +77,27 @@ def train_detector(
     progress.status("Reading the images")
     dataset = data if isinstance(data, Dataset) else read_dataset(data, labels=label, window=window, object_box=object)
     if dataset.crops and backgrounds is None:
-        raise HandcraftError(f"{dataset.name}: these are crops, so give backgrounds too: a folder of images without the object")
-    negatives = backgrounds if backgrounds is None or isinstance(backgrounds, Dataset) else read_backgrounds(backgrounds)
+        raise HandcraftError(
+            f"{dataset.name}: these are crops, so give backgrounds too: a folder of images without the object"
+        )
+    negatives = (
+        backgrounds if backgrounds is None or isinstance(backgrounds, Dataset) else read_backgrounds(backgrounds)
+    )
     labels = _survey(dataset, negatives, progress)
 
     kind = LEARNERS["channels" if method == "auto" else method]
     if window:
         window = tuple(max(kind.rule.least, -(-side // kind.rule.multiple) * kind.rule.multiple) for side in window)  # type: ignore[assignment]
     colour = kind.takes_colour and _colour_is_safe(dataset, negatives, labels, progress)
-    options: dict[str, Any] = {"crops": dataset.crops, "window": window, "turning": bool(rotations), "progress": progress}
-    views = [view for name in labels for view in plan_views(name, objects_of(dataset.samples, name), kind.rule, **options)]
+    options: dict[str, Any] = {
+        "crops": dataset.crops,
+        "window": window,
+        "turning": bool(rotations),
+        "progress": progress,
+    }
+    views = [
+        view for name in labels for view in plan_views(name, objects_of(dataset.samples, name), kind.rule, **options)
+    ]
     scenes = Scenes(colour, min(view.scales[0] for view in views))
     views = with_symmetries(views, scenes)
     for view in views:
@@ -125,17 +141,23 @@ def _survey(dataset: Dataset, negatives: Dataset | None, progress: Progress) -> 
         progress.note(note)
     labels = [label for label, count in counts.items() if count >= _FEWEST_BOXES]
     if not labels:
-        raise HandcraftError(f"{dataset.name}: no class has the {_FEWEST_BOXES} boxes that training needs ({listed or 'no boxes'})")
+        raise HandcraftError(
+            f"{dataset.name}: no class has the {_FEWEST_BOXES} boxes that training needs ({listed or 'no boxes'})"
+        )
     for label in counts.keys() - labels:
         progress.note(f"{label}: left out, because it has fewer than {_FEWEST_BOXES} boxes")
     return labels
 
 
 def _colour_is_safe(dataset: Dataset, negatives: Dataset | None, labels: Sequence[str], progress: Progress) -> bool:
-    groups = [objects_of(dataset.samples, label).samples for label in labels] + [each.samples for each in (dataset, negatives) if each]
+    groups = [objects_of(dataset.samples, label).samples for label in labels] + [
+        each.samples for each in (dataset, negatives) if each
+    ]
     shares = [np.mean([sample.colour for sample in group]) for group in groups]
     if min(shares) < 0.8 and max(shares) > 0.2:
-        progress.note("Some images are in colour and others grey. Training in grey, so as not to learn that difference.")
+        progress.note(
+            "Some images are in colour and others grey. Training in grey, so as not to learn that difference."
+        )
     return bool(min(shares) >= 0.8)
 
 
@@ -159,7 +181,11 @@ def _material(dataset: Dataset, negatives: Dataset | None, colour: bool, random:
 def _verdict(run: Run, dataset: Dataset) -> str:
     if not (result := run.evaluation) or not result.classes:
         return "There are too few separate images to hold any out, so there is no estimate of how good the detector is."
-    where = "crops pasted on held-out backgrounds (real scenes are harder)" if dataset.crops else "objects in held-out images"
+    where = (
+        "crops pasted on held-out backgrounds (real scenes are harder)"
+        if dataset.crops
+        else "objects in held-out images"
+    )
     lines = [
         f"Validation on {result.overall.objects:,} {where}: average precision {result.average_precision:.3f}, "
         f"precision {result.precision:.3f}, recall {result.recall:.3f}"
@@ -184,6 +210,8 @@ def _finished(run: Run, dataset: Dataset, negatives: Dataset | None, seed: int) 
         "verdict": _verdict(run, dataset),
         **detector.training,
     }
-    side = None if dataset.crops else float(np.median([math.sqrt(math.prod(sample.size)) for sample in dataset.samples]))
+    side = (
+        None if dataset.crops else float(np.median([math.sqrt(math.prod(sample.size)) for sample in dataset.samples]))
+    )
     hashes = np.unique(np.array([int(sample.fingerprint, 16) for sample in samples if sample.fingerprint], np.uint64))
     return replace(detector, bits=dataset.bits, image_side=side, training=training, image_hashes=hashes)

@@ -33,7 +33,13 @@ class CascadeClassifier:
         return self._cascade is None
 
     def detectMultiScale(
-        self, image: Any, scaleFactor: float = 1.1, minNeighbors: int = 3, flags: int = 0, minSize: Any = None, maxSize: Any = None
+        self,
+        image: Any,
+        scaleFactor: float = 1.1,
+        minNeighbors: int = 3,
+        flags: int = 0,
+        minSize: Any = None,
+        maxSize: Any = None,
     ) -> Any:
         if self._cascade is None:
             raise HandcraftError(f"the classifier is empty: {self._tried}: no such file")
@@ -42,7 +48,9 @@ class CascadeClassifier:
         neighbours = whole_number("minNeighbors", minNeighbors, -(2**31), 2**31)
         pixels = as_pixels(image[..., :3] if isinstance(image, np.ndarray) and image.shape[2:] == (4,) else image)
         pyramid = Pyramid(to_grey(pixels, bgr=True)[None])
-        hits = opencv_hits(pyramid, self._cascade, float(scaleFactor), _size("minSize", minSize), _size("maxSize", maxSize))
+        hits = opencv_hits(
+            pyramid, self._cascade, float(scaleFactor), _size("minSize", minSize), _size("maxSize", maxSize)
+        )
         if not len(hits[0]):
             return ()
         boxes = clip_groups(group_boxes(*hits, neighbours) if neighbours > 0 else ungrouped(*hits), pyramid.size).boxes

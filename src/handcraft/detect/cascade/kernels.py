@@ -10,7 +10,7 @@ import numpy as np
 
 from handcraft.detect.cascade.corners import Layout
 from handcraft.detect.cascade.program import BASE, END, PASS_MARK, REPACK, STAGE, Program
-from handcraft.detect.cascade.stages import BASES, GROUPS, LIVES, LISTED, STARTS, SUMS, WAITING, Groups, add_nodes
+from handcraft.detect.cascade.stages import BASES, GROUPS, LISTED, LIVES, STARTS, SUMS, WAITING, Groups, add_nodes
 from handcraft.detect.cascade.tables import (
     accumulate_squares,
     integrate_row,
@@ -128,7 +128,13 @@ def _unqueue(groups: Groups, work: Work, geometry: Geometry, stage: int) -> None
 
 @routine
 def _judge(
-    program: Program, subsets: Array | None, offsets: Array, geometry: Geometry, work: Work, groups: Groups, tile: tuple[int, int, int]
+    program: Program,
+    subsets: Array | None,
+    offsets: Array,
+    geometry: Geometry,
+    work: Work,
+    groups: Groups,
+    tile: tuple[int, int, int],
 ) -> None:
     """Run a tile (rows, groups across, groups listed), and then the full queues. With no rows, run all the queues."""
     stages, (rows, across, count) = program.stages, tile
@@ -163,7 +169,14 @@ def _judge(
 
 @inline
 def _list_tile(
-    program: Program, subsets: Array | None, offsets: Array, geometry: Geometry, work: Work, groups: Groups, corner: int, tile: tuple[int, int, int]
+    program: Program,
+    subsets: Array | None,
+    offsets: Array,
+    geometry: Geometry,
+    work: Work,
+    groups: Groups,
+    corner: int,
+    tile: tuple[int, int, int],
 ) -> tuple[int, int, int]:
     """List the groups of a tile (rows, first window, end window), whose rows start at `corner` in the table."""
     numbers, layout, (rows, first, end) = groups.numbers, geometry.layout, tile

@@ -86,10 +86,15 @@ class Cascade(Scorer):
         return f"{len(self.leaves):,} features in {len(self.stage_ends)} stages ({sizes})"
 
     @classmethod
-    def scan(cls, pyramid: Pyramid, levels: tuple[Level, ...], scorers: Sequence["Cascade"], spans: Sequence[range]) -> list[Hits]:
+    def scan(
+        cls, pyramid: Pyramid, levels: tuple[Level, ...], scorers: Sequence["Cascade"], spans: Sequence[range]
+    ) -> list[Hits]:
         from handcraft.detect.cascade.scan import scan_cascade
 
-        found = [scan_cascade(pyramid, levels[span.start : span.stop], scorer) for scorer, span in zip(scorers, spans, strict=True)]
+        found = [
+            scan_cascade(pyramid, levels[span.start : span.stop], scorer)
+            for scorer, span in zip(scorers, spans, strict=True)
+        ]
         return [hits._replace(levels=hits.levels + span.start) for hits, span in zip(found, spans, strict=True)]
 
     @property

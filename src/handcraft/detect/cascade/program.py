@@ -77,7 +77,9 @@ def prepare(cascade: Cascade) -> Prepared:
     )
     stages[:, REPACK] = np.minimum(LANES * _STAGES_AHEAD * sizes / (packing + _STAGES_AHEAD * sizes), LANES // 2)
 
-    if len(cascade.tree_ends) < len(nodes):  # a lane holds an even leaf value, or the odd name of the node that it has reached
+    if len(cascade.tree_ends) < len(
+        nodes
+    ):  # a lane holds an even leaf value, or the odd name of the node that it has reached
         nodes[:, [node.LEFT, node.RIGHT]] = np.where(cascade.children > 0, 2 * cascade.children + 1, leaves)
         nodes[:, node.NAME] = 2 * cascade.places + 1
         nodes[cascade.tree_ends - 1, node.LAST] = 1

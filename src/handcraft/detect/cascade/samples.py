@@ -65,4 +65,8 @@ def _pack(
                 integrate_row(pixels, source, width, table, starts[index] + (y + 1) * layout.plane, layout)
         pack_windows(table, starts, 0, layout.plane, tables[pack], 0, (height + 1, length))
         sums = sum_pieces(tables, pack * tables.shape[1], rim, 0, len(rim) // 4)
-        store(gains, pack * LANES, contrast_gains(swap_quarters(sums), load(squares, pack * LANES, LANES), (width - 2) * (height - 2)))
+        store(
+            gains,
+            pack * LANES,
+            contrast_gains(swap_quarters(sums), load(squares, pack * LANES, LANES), (width - 2) * (height - 2)),
+        )

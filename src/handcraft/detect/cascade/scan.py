@@ -43,7 +43,9 @@ def scan_cascade(pyramid: Pyramid, levels: tuple[Level, ...], cascade: Cascade, 
 
     def run(job: _Job) -> Array:
         layout, buffers = job.geometry.layout, per_thread(_buffers, needs, pyramid.size[0], len(program.stages))
-        count = scan_bands(sources[job.octave], job.bands, program, subsets, corner_offsets(cascade, layout), job.geometry, *buffers)
+        count = scan_bands(
+            sources[job.octave], job.bands, program, subsets, corner_offsets(cascade, layout), job.geometry, *buffers
+        )
         if not count:
             return _NO_HITS
         found = np.empty((4, count), np.int64)
@@ -74,7 +76,9 @@ _NO_HITS = np.zeros((4, 0), np.int64)
 
 
 @lru_cache(maxsize=64)
-def _plan_jobs(levels: tuple[Level, ...], window: tuple[int, int], tables: int, skip: bool) -> tuple[list[_Job], _Needs]:
+def _plan_jobs(
+    levels: tuple[Level, ...], window: tuple[int, int], tables: int, skip: bool
+) -> tuple[list[_Job], _Needs]:
     """Small levels share a job and a table, so that their survivors fill packs together."""
     groups: list[tuple[Level, list[tuple[int, ...]]]] = []
     area = 0
@@ -95,7 +99,9 @@ def _plan_jobs(levels: tuple[Level, ...], window: tuple[int, int], tables: int, 
     return [job for job, _ in jobs], _Needs(*map(max, zip((0, 0, 0, 0), *(needs for _, needs in jobs), strict=True)))
 
 
-def _job(level: Level, bands: list[tuple[int, ...]], window: tuple[int, int], tables: int, skip: bool) -> tuple[_Job, _Needs]:
+def _job(
+    level: Level, bands: list[tuple[int, ...]], window: tuple[int, int], tables: int, skip: bool
+) -> tuple[_Job, _Needs]:
     columns = max(band[4] for band in bands)
     # Few distinct widths keep the offsets cached, and an odd number of cache lines spreads the rows over the cache.
     layout = Layout(level.step, round_up(columns // level.step + LANES, 192) + 32, tables)

@@ -41,7 +41,9 @@ def _below(values: Lanes, gains: Array, slot: int, threshold: float) -> Lanes:
 
 
 @inline
-def _haar_node(program: Program, table: Array, offsets: Array, groups: Groups, node: int, listed: range, pairs: int) -> None:
+def _haar_node(
+    program: Program, table: Array, offsets: Array, groups: Groups, node: int, listed: range, pairs: int
+) -> None:
     nodes, numbers, row = program.nodes, groups.numbers, node * NODE
     first, weight, name = at(nodes, row + FIRST), at(nodes, row + WEIGHT), at(nodes, row + NAME)
     outcomes = splat(at(nodes, row + LEFT), np.int32, LANES), splat(at(nodes, row + RIGHT), np.int32, LANES)
@@ -62,7 +64,9 @@ def _haar_node(program: Program, table: Array, offsets: Array, groups: Groups, n
 
 
 @inline
-def _lbp_node(program: Program, subsets: Array, table: Array, offsets: Array, numbers: Array, node: int, listed: range) -> None:
+def _lbp_node(
+    program: Program, subsets: Array, table: Array, offsets: Array, numbers: Array, node: int, listed: range
+) -> None:
     nodes, row = program.nodes, node * NODE
     first, name = at(nodes, row + FIRST), at(nodes, row + NAME)
     outcomes = splat(at(nodes, row + LEFT), np.int32, LANES), splat(at(nodes, row + RIGHT), np.int32, LANES)
@@ -71,7 +75,9 @@ def _lbp_node(program: Program, subsets: Array, table: Array, offsets: Array, nu
     if at(nodes, row + PAIRS) == WIDE:
         for index in listed:
             slot = at(numbers, index)
-            fields = wide_lbp(table, at(numbers, BASES + (slot >> 4)), offsets, first, at(program.pieces, at(nodes, row + PIECES)))
+            fields = wide_lbp(
+                table, at(numbers, BASES + (slot >> 4)), offsets, first, at(program.pieces, at(nodes, row + PIECES))
+            )
             _decide(numbers, slot, lbp_in_subset(fields, subset), outcomes, name)
         return
     columns, down = four(offsets, first), at(offsets, first + 4) - at(offsets, first)

@@ -11,7 +11,19 @@ import numpy as np
 
 from handcraft.kernels.buffers import Array
 from handcraft.kernels.compile import inline
-from handcraft.kernels.lanes import Lanes, at, convert, load, look_up, ramp, reinterpret, select, shuffler, splat, square_root
+from handcraft.kernels.lanes import (
+    Lanes,
+    at,
+    convert,
+    load,
+    look_up,
+    ramp,
+    reinterpret,
+    select,
+    shuffler,
+    splat,
+    square_root,
+)
 
 LANES = 16
 Four = tuple[int, int, int, int]
@@ -62,7 +74,9 @@ def sum_pieces(table: Array, base: int, offsets: Array, first: int, count: int) 
 def contrast_gains(sums: Lanes, squares: Lanes, area: int) -> Lanes:
     """What Haar values are multiplied by: 1 / (WIDENING × area × standard deviation), and infinity where all is flat."""
     wide_sums = convert(sums, np.float64)
-    return convert((1.0 / WIDENING) / square_root(convert(squares, np.float64) * area - wide_sums * wide_sums), np.float32)
+    return convert(
+        (1.0 / WIDENING) / square_root(convert(squares, np.float64) * area - wide_sums * wide_sums), np.float32
+    )
 
 
 @inline

@@ -107,7 +107,14 @@ def _size(projection: Lanes) -> Lanes:
 @inline
 def _add_votes(votes: tuple[Lanes, ...], across: Lanes, down: Lanes) -> tuple[Lanes, ...]:
     a, b, c, d = across * 7, down << 2, across << 2, down * 7
-    p0, p1, p2, p3, p4, p5 = _size(across << 3), _size(a + b), _size(c + d), _size(down << 3), _size(d - c), _size(b - a)
+    p0, p1, p2, p3, p4, p5 = (
+        _size(across << 3),
+        _size(a + b),
+        _size(c + d),
+        _size(down << 3),
+        _size(d - c),
+        _size(b - a),
+    )
     largest = maximum(maximum(maximum(p0, p1), maximum(p2, p3)), maximum(p4, p5))
     cut = largest - (largest >> 3)
     return (

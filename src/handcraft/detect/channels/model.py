@@ -59,7 +59,9 @@ class Forest(Scorer):
         return f"{len(self.leaves):,} trees on {self.shape[0]} {'colour' if self.colour else 'grey'} channels"
 
     @classmethod
-    def scan(cls, pyramid: Pyramid, levels: tuple[Level, ...], scorers: Sequence["Forest"], spans: Sequence[range]) -> list[Hits]:
+    def scan(
+        cls, pyramid: Pyramid, levels: tuple[Level, ...], scorers: Sequence["Forest"], spans: Sequence[range]
+    ) -> list[Hits]:
         from handcraft.detect.channels.scan import scan_forests
 
         return scan_forests(pyramid, levels, scorers, spans)

@@ -38,7 +38,9 @@ class _Job(NamedTuple):
     cells: int
 
 
-def scan_forests(pyramid: Pyramid, levels: tuple[Level, ...], forests: Sequence[Forest], spans: Sequence[range]) -> list[Hits]:
+def scan_forests(
+    pyramid: Pyramid, levels: tuple[Level, ...], forests: Sequence[Forest], spans: Sequence[range]
+) -> list[Hits]:
     colour = any(forest.colour for forest in forests)
     channels = channel_count(colour)
     jobs = _plan_jobs(levels, max(forest.window[1] for forest in forests))

@@ -24,7 +24,7 @@ from handcraft.train.detect.views import WindowRule
 E = lambda k, d: float(os.environ.get(k, d))
 _DETECTION_RATE, _FALSE_POSITIVE_RATE = E("DR", 0.996), E("FR", 0.45)  # of each stage
 _GOAL = E("GOAL", 1e-6)  # false positives per window
-_MOST_STAGES, _MOST_STUMPS = 40, int(E("STUMPS", 250))  # in all; in a stage
+_MOST_STAGES, _MOST_STUMPS = 40, int(E("STUMPS", 200))  # in all; in a stage
 _FEWEST_NEGATIVES = 100
 _HELD_OUT = 6  # one negative in this many
 _SLACK = 1e-3  # below a pass mark, for the rounding of other programs that run the cascade
@@ -32,12 +32,13 @@ _SLACK = 1e-3  # below a pass mark, for the rounding of other programs that run 
 
 class HaarLearner(Learner):
     method: ClassVar[str] = "haar"
-    rule = WindowRule(side=E("CSIDE", 26.7), context=0.05, multiple=1, least=8)
+    rule = WindowRule(side=E("CSIDE", 28.5), context=0.05, multiple=1, least=8)
     jitter = Jitter(shift=E("CSHIFT", 0.7), scale=0.06, angle=E("CANGLE", 5), stretch=0.05)
     margin = 0
     columns = ("stage", "features", "detection rate", "false positive rate", "all: detection", "all: false positives")
-    prior = (1.5, 4.0)
+    prior = (1.0, 4.0)
     mining_step = 2
+    wants_hardest = False  # its stages' rates are measured on them
     refines = False  # a cascade stays small, and the same in OpenCV
 
     def start(self, objects: Objects, held_out: Objects) -> None:
@@ -46,7 +47,9 @@ class HaarLearner(Learner):
         count = min(max(30 * len(objects.boxes), 4000), int(E("CPOS", 40_000)), room * 2 // 5)
         self._quota = min(max(count // 2, 5000), room * 2 // 5)
         self._positives = self.patches(objects, count)[:, 0]
-        self._checks = self.patches(held_out if len(held_out.boxes) else objects, max(count // 5, min(count, 3000)))[:, 0]
+        self._checks = self.patches(held_out if len(held_out.boxes) else objects, max(count // 5, min(count, 3000)))[
+            :, 0
+        ]
         self._negatives = self._positives[:0]
         self._search = StumpSearch(feature_pool(self.method, self.view.frame.window), self.random)
         self._stumps: list[tuple[int, Stump]] = []
@@ -59,7 +62,9 @@ class HaarLearner(Learner):
     def learn(self, mined: Mined) -> None:
         fresh, sums = mined.patches[:, 0], mined.scores
         if self.method == "haar" and not self._stages:
-            fresh = fresh[fresh[:, 1:-1, 1:-1].std(axis=(1, 2)) > self._deviation]  # the scanner never judges the others
+            fresh = fresh[
+                fresh[:, 1:-1, 1:-1].std(axis=(1, 2)) > self._deviation
+            ]  # the scanner never judges the others
             sums = sums[: len(fresh)]
         scores = np.concatenate([self._scores, sums], dtype=np.float32)
         self._negatives = np.concatenate([self._negatives, fresh])
@@ -73,7 +78,7 @@ class HaarLearner(Learner):
         patches = np.concatenate([self._positives, self._checks, self._negatives])[order]
         scores, kinds = scores[order], kinds[order]
         stumps, mark, rates = self._boost(patches, scores, np.cumsum(np.bincount(kinds)))
-        if rates[1] > 0.9 and self._stages:
+        if rates[1] > 0.75 and self._stages:
             self.stopped = f"{len(stumps)} more features could not tell the remaining false positives from the objects"
             return
         self._add_stage(stumps, mark, rates)
@@ -98,16 +103,26 @@ class HaarLearner(Learner):
             stumps.append((feature, stump))
             checks = scores[ends[1] : ends[2]]
             # Never above most of the training positives either, in case the few held out are all easy ones.
-            mark = min(np.partition(checks, missed)[missed], np.partition(scores[: ends[0]], ends[0] // 200)[ends[0] // 200]) - _SLACK
+            mark = (
+                min(
+                    np.partition(checks, missed)[missed],
+                    np.partition(scores[: ends[0]], ends[0] // 200)[ends[0] // 200],
+                )
+                - _SLACK
+            )
             rates = np.array([(checks >= mark).mean(), (scores[ends[2] :] >= mark).mean()])
-            if (rates[1] <= _FALSE_POSITIVE_RATE and len(stumps) >= min(len(self._stages) + 3, 10)) or len(stumps) == _MOST_STUMPS:
+            if (rates[1] <= _FALSE_POSITIVE_RATE and len(stumps) >= min(len(self._stages) + 3, 10)) or len(
+                stumps
+            ) == _MOST_STUMPS:
                 return stumps, float(mark), rates
 
     def _add_stage(self, stumps: list[tuple[int, Stump]], mark: float, rates: Array) -> None:
         self._stumps += stumps
         self._stages.append((len(self._stumps), mark))
         self._products *= np.maximum(rates, [0, 0.5 * _HELD_OUT / len(self._negatives)])
-        rectangles, weights, thresholds, subsets, leaves = map(np.array, zip(*(stump for _, stump in self._stumps), strict=True))
+        rectangles, weights, thresholds, subsets, leaves = map(
+            np.array, zip(*(stump for _, stump in self._stumps), strict=True)
+        )
         count, (ends, marks) = len(leaves), map(np.array, zip(*self._stages, strict=True))
         upright, childless = np.zeros(count, bool), np.zeros((count, 2), int)
         arrays = rectangles, weights, upright, thresholds, subsets, childless, leaves, np.arange(count) + 1, ends, marks

@@ -7,7 +7,7 @@ import numpy as np
 from handcraft.detect.channels.compute import CELL, MARGIN, channel_count, patch_channels
 from handcraft.detect.channels.model import Forest
 from handcraft.kernels.buffers import Array, round_up
-from handcraft.learn.forest import Samples, Trees, arrange, boost_trees, find_leaves
+from handcraft.learn.forest import Samples, Trees, arrange, boost_trees
 from handcraft.learn.trees import BATCH, UNIT
 from handcraft.train.detect.learner import Learner, Mined
 from handcraft.train.detect.objects import Objects
@@ -15,7 +15,7 @@ from handcraft.train.detect.positives import Jitter
 from handcraft.train.detect.views import WindowRule
 
 E = lambda k, d: float(os.environ.get(k, d))
-_RATE = E("RATE", 0.3)
+_RATE = E("RATE", 0.15)
 _FLOOR = E("FLOOR", -1.5)  # a window whose sum falls below this is dropped
 _FEW_NEGATIVES = 50
 
@@ -25,7 +25,7 @@ class ChannelLearner(Learner):
     jitter = Jitter(shift=E("SHIFT", 1.2), scale=0.07, angle=E("ANGLE", 6), stretch=E("STRETCH", 0.06))
     margin = MARGIN
     columns = ("round", "false positives", "in windows", "negatives", "trees")
-    prior = (2.5, 4.0)
+    prior = (1.5, 5.0)
     takes_colour = True
     mining_step = CELL
 
@@ -39,20 +39,26 @@ class ChannelLearner(Learner):
         self._positives = self._channels(objects, count)
         self._negatives = self._positives[:0]
         self._most_negatives = min(max(3 * count // 2, 12_000), room * 3 // 5)
-        largest = round_up(int(np.clip(E("TREES", 24) * np.sqrt(variety), 256, 2048)), 32)
-        self._sizes = [32, *(round_up(max(largest // share, 64), 32) for share in (16, 4, 2)), largest][: self.setting.rounds]
+        largest = round_up(int(np.clip(E("TREES", 14) * np.sqrt(variety), 256, 2048)), 32)
+        self._sizes = [32, *(round_up(max(largest // share, 64), 32) for share in (16, 4, 2)), largest][
+            : self.setting.rounds
+        ]
         self.wanted = self._most_negatives // 3
 
     def absorb(self, objects: Objects) -> None:
         if len(objects.boxes):
-            self._positives = np.concatenate([self._positives, self._channels(objects, round(self._copies * len(objects.boxes)))])
+            self._positives = np.concatenate(
+                [self._positives, self._channels(objects, round(self._copies * len(objects.boxes)))]
+            )
         self._sizes, self.stopped = [*self._sizes[: len(self.rows)], self._sizes[-1]], ""
         self.wanted = self._most_negatives // 8
 
     def _channels(self, objects: Objects, count: int) -> Array:
         parts = np.array_split(np.arange(len(objects.boxes)), min(-(-count // 8000), len(objects.boxes)))
         share = count / len(objects.boxes)
-        return np.concatenate([patch_channels(self.patches(objects.take(part), round(share * len(part)) or 1)) for part in parts])
+        return np.concatenate(
+            [patch_channels(self.patches(objects.take(part), round(share * len(part)) or 1)) for part in parts]
+        )
 
     def learn(self, mined: Mined) -> None:
         room = self._most_negatives - len(mined.patches)
@@ -70,7 +76,9 @@ class ChannelLearner(Learner):
             self.setting.progress.status(f"Round {len(self.rows) + 1}: tree {tree} of {count}")
 
         trees = boost_trees(samples, positives, count, _RATE, self._draw_shifts, self.random, report)
-        self.scorer = Forest(self.view.frame.window, self.setting.scenes.colour, *trees, _pass_marks(samples, positives, trees))
+        self.scorer = Forest(
+            self.view.frame.window, self.setting.scenes.colour, *trees, _pass_marks(samples, positives, trees)
+        )
         figures = len(self.rows) + 1, mined.false_positives, mined.windows, len(self._negatives), count
         self.rows.append([f"{figure:,}" for figure in figures])
         if len(self.rows) == len(self._sizes):
@@ -82,7 +90,9 @@ class ChannelLearner(Learner):
         channels, rows, columns = self._shape
         down, across = np.rint(random.laplace(0, E("REACH", 2.5), (2, *shape))).astype(np.int64)
         near = np.abs(down.clip(1 - rows, rows - 1) * columns + across.clip(1 - columns, columns - 1))
-        return np.where((near == 0) | (random.random(shape) < 0.15), random.integers(1, 4, shape) * rows * columns, near)
+        return np.where(
+            (near == 0) | (random.random(shape) < 0.15), random.integers(1, 4, shape) * rows * columns, near
+        )
 
 
 def _pass_marks(samples: Samples, positives: int, trees: Trees) -> Array:

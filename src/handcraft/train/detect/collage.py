@@ -41,7 +41,9 @@ def tile_small(backgrounds: Sequence[Sample], colour: bool, random: np.random.Ge
     return tiled
 
 
-def paste_crops(crops: Sequence[Sample], backgrounds: Sequence[Sample], colour: bool, random: np.random.Generator) -> list[Sample]:
+def paste_crops(
+    crops: Sequence[Sample], backgrounds: Sequence[Sample], colour: bool, random: np.random.Generator
+) -> list[Sample]:
     """Annotated scenes: each crop at most once, somewhat enlarged, on a background."""
     waiting = [crops[index] for index in random.permutation(len(crops))]
     count = min(max(len(backgrounds), -(-len(crops) // _MOST_PASTED)), _MOST_SCENES)
@@ -60,15 +62,21 @@ def paste_crops(crops: Sequence[Sample], backgrounds: Sequence[Sample], colour: 
             places = np.hstack([corners, corners + size])
             for x1, y1, x2, y2 in places[~intersections(places, taken).any(axis=1)][:1]:
                 pixels = _pixels(crop, colour)
-                canvas[y1:y2, x1:x2] = smooth_resize(pixels if colour else pixels[..., 0], (x2 - x1, y2 - y1)).reshape(y2 - y1, x2 - x1, -1)
+                canvas[y1:y2, x1:x2] = smooth_resize(pixels if colour else pixels[..., 0], (x2 - x1, y2 - y1)).reshape(
+                    y2 - y1, x2 - x1, -1
+                )
                 taken = np.vstack([taken, [x1, y1, x2, y2]])
                 boxes.append(crop.boxes[0] * np.tile(size / crop.size, 2) + [x1, y1, x1, y1])
                 labels.append(crop.labels[0])
         objects = np.reshape(boxes, (-1, 4))
         # A crop's margin may show more objects, which nobody labelled.
-        roomy = np.flatnonzero(np.prod(taken[:, 2:] - taken[:, :2], 1) > 2 * np.prod(objects[:, 2:] - objects[:, :2], 1))
+        roomy = np.flatnonzero(
+            np.prod(taken[:, 2:] - taken[:, :2], 1) > 2 * np.prod(objects[:, 2:] - objects[:, :2], 1)
+        )
         flags = np.arange(len(objects) + len(roomy)) >= len(objects)
         names = (*labels, *(labels[index] for index in roomy))
         size = canvas.shape[1], canvas.shape[0]
-        scenes.append(Sample("pasted crops", canvas, size, "", np.vstack([objects, taken[roomy]]), names, flags, flags, colour))
+        scenes.append(
+            Sample("pasted crops", canvas, size, "", np.vstack([objects, taken[roomy]]), names, flags, flags, colour)
+        )
     return scenes

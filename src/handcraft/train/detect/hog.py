@@ -59,7 +59,9 @@ class HogLearner(Learner):
         self.scorer = HogTemplate(self.view.frame.window, CELL, template, bias, _PASS_MARK)
         figures = len(self.rows) + 1, mined.false_positives, mined.windows, negatives, int((self._duals > 0).sum())
         self.rows.append([f"{figure:,}" for figure in figures])
-        fresh = self._duals[len(self._duals) - len(mined.patches) :].sum() / max(self._duals[self._signs < 0].sum(), 1e-12)
+        fresh = self._duals[len(self._duals) - len(mined.patches) :].sum() / max(
+            self._duals[self._signs < 0].sum(), 1e-12
+        )
         if len(self.rows) > 1 and fresh < 0.1:
             self.stopped = "new false positives no longer changed the template"
         elif len(self.rows) >= self._last_round:

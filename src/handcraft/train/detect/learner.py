@@ -39,6 +39,7 @@ class Learner(ABC):
     prior: ClassVar[tuple[float, float]]  # the calibration to expect, where validation says little
     takes_colour: ClassVar[bool] = False
     mining_step: ClassVar[int]  # pixels between the windows that mining scans
+    wants_hardest: ClassVar[bool] = True  # of a scene's false positives, rather than a fair sample
     refines: ClassVar[bool] = True  # whether boxes are fitted by a regression
 
     def __init__(self, view: View, setting: Setting, random: np.random.Generator) -> None:

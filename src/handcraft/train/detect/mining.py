@@ -25,7 +25,9 @@ from handcraft.train.progress import Progress
 _BATCH = 16  # visits
 _MOST_PIXELS = float(os.environ.get("PIXELS", 1.2e9))  # of pyramid levels, in one search
 _MOST_VISITS = 6  # to each scene, in one search; more if there are few
-_WRONG = float(os.environ.get("WRONG", 0.35))  # a window is a negative if its IoU with every object of its class is below this
+_WRONG = float(
+    os.environ.get("WRONG", 0.35)
+)  # a window is a negative if its IoU with every object of its class is below this
 _FLIPS = [MIRROR, MIRROR, IDENTITY, UPSIDE_DOWN, MIRROR @ UPSIDE_DOWN, TRANSPOSE, MIRROR @ TRANSPOSE]
 
 
@@ -35,7 +37,9 @@ class _Visit(NamedTuple):
 
 
 class Miner:
-    def __init__(self, samples: Sequence[Sample], scenes: Scenes, random: np.random.Generator, progress: Progress) -> None:
+    def __init__(
+        self, samples: Sequence[Sample], scenes: Scenes, random: np.random.Generator, progress: Progress
+    ) -> None:
         self._samples = [samples[index] for index in random.permutation(len(samples))]
         self._scenes, self._random, self._progress = scenes, random, progress
         self._visits = 0
@@ -63,11 +67,16 @@ class Miner:
         return [self._joined(results[learner], learner.wanted, counts[learner]) for learner in learners]
 
     def _joined(self, parts: list[Mined], wanted: int, counts: Array) -> Mined:
-        patches, scores = np.concatenate([part.patches for part in parts]), np.concatenate([part.scores for part in parts])
+        patches, scores = (
+            np.concatenate([part.patches for part in parts]),
+            np.concatenate([part.scores for part in parts]),
+        )
         kept = np.sort(self._random.permutation(len(patches))[:wanted])
         return Mined(patches[kept], scores[kept], int(counts[1]), int(counts[2]))
 
-    def _visit(self, number: int, random: np.random.Generator, learners: Sequence[Learner], rates: Sequence[float]) -> _Visit:
+    def _visit(
+        self, number: int, random: np.random.Generator, learners: Sequence[Learner], rates: Sequence[float]
+    ) -> _Visit:
         sample = self._samples[number % len(self._samples)]
         planes, shrink = self._scenes[sample]
         boxes, flip = sample.boxes / shrink, IDENTITY
@@ -76,9 +85,14 @@ class Miner:
             planes, boxes = _varied(planes, boxes, flip, random)
         pyramid = Pyramid(planes)
         quotas = [max(20, 2 * learner.wanted // min(len(self._samples) * 2, 400)) for learner in learners]
-        levels, spans = _choose_levels(pyramid.size, shrink if len(boxes) else 0, learners, np.divide(quotas, rates), random)
+        levels, spans = _choose_levels(
+            pyramid.size, shrink if len(boxes) else 0, learners, np.divide(quotas, rates), random
+        )
         scorers = [learner.scorer for learner in learners if learner.scorer]
-        windows = [_window_counts(levels, learner)[span.start : span.stop] for learner, span in zip(learners, spans, strict=True)]
+        windows = [
+            _window_counts(levels, learner)[span.start : span.stop]
+            for learner, span in zip(learners, spans, strict=True)
+        ]
         if scorers:
             scanned = type(scorers[0]).scan(pyramid, levels, scorers, spans)
         else:
@@ -86,7 +100,15 @@ class Miner:
         found = []
         for learner, hits, quota, counts in zip(learners, scanned, quotas, windows, strict=True):
             tried = hits.take(random.permutation(len(hits.x))[: max(4 * quota, 4000)])
-            wrong = tried.take(_is_negative(hit_boxes(tried, levels, learner.view.frame.box), boxes, sample, learner, flip))
+            wrong = tried.take(
+                _is_negative(hit_boxes(tried, levels, learner.view.frame.box), boxes, sample, learner, flip)
+            )
+            if learner.scorer and learner.wants_hardest:  # but not just the neighbours of one mistake
+                wrong = wrong.take(
+                    np.argsort(
+                        (learner.scorer.floor - wrong.scores) * random.uniform(0.5, 1, len(wrong.x)), kind="stable"
+                    )
+                )
             patches = pyramid.cut(levels, wrong.take(slice(quota)), learner.view.frame.window, learner.margin)
             seen = len(wrong.x) * len(hits.x) // max(len(tried.x), 1)
             found.append(Mined(patches, wrong.scores[:quota], seen, int(counts.sum()) if scorers else len(hits.x)))
@@ -122,23 +144,31 @@ def _choose_levels(
         chances[span] = np.maximum(chances[span], 2 * windows / np.maximum(counts, 1))
     kept = random.random(len(levels)) < chances
     before = np.r_[0, np.cumsum(kept)].tolist()
-    return tuple(level for level, keep in zip(levels, kept, strict=True) if keep), [range(before[span.start], before[span.stop]) for span in spans]
+    return tuple(level for level, keep in zip(levels, kept, strict=True) if keep), [
+        range(before[span.start], before[span.stop]) for span in spans
+    ]
 
 
 def _room(levels: Sequence[Level], learner: Learner) -> Array:
     """Each level's number of positions for the window, across and down."""
-    return np.maximum(np.array([level.region[2:] for level in levels], int).reshape(-1, 2) - learner.view.frame.window + 1, 0)
+    return np.maximum(
+        np.array([level.region[2:] for level in levels], int).reshape(-1, 2) - learner.view.frame.window + 1, 0
+    )
 
 
 def _window_counts(levels: Sequence[Level], learner: Learner) -> Array:
     return (-(-_room(levels, learner) // learner.mining_step)).prod(axis=1)
 
 
-def _any_windows(levels: Sequence[Level], span: range, learner: Learner, count: int, random: np.random.Generator) -> Hits:
+def _any_windows(
+    levels: Sequence[Level], span: range, learner: Learner, count: int, random: np.random.Generator
+) -> Hits:
     room = _room(levels, learner)
     weights = np.sqrt(room.prod(axis=1) * np.isin(np.arange(len(levels)), span))
     chosen = random.choice(len(levels), 2 * count, p=weights / weights.sum()) if weights.any() else np.zeros(0, int)
-    corners = np.array([level.region[:2] for level in levels], int).reshape(-1, 2)[chosen] + random.integers(room[chosen])
+    corners = np.array([level.region[:2] for level in levels], int).reshape(-1, 2)[chosen] + random.integers(
+        room[chosen]
+    )
     return Hits(chosen, corners[:, 0], corners[:, 1], np.zeros(len(chosen)))
 
 

@@ -35,9 +35,15 @@ class Poses(NamedTuple):
 
 def draw_poses(view: View, objects: Objects, count: int, jitter: Jitter, random: np.random.Generator) -> Poses:
     chosen = objects.take(((np.arange(count) + random.random()) * len(objects.boxes) / count).astype(int))
-    angles = random.uniform(-np.pi, np.pi, count) if view.frame.turning else np.radians(random.normal(0, jitter.angle, count))
+    angles = (
+        random.uniform(-np.pi, np.pi, count)
+        if view.frame.turning
+        else np.radians(random.normal(0, jitter.angle, count))
+    )
     turns = np.stack([np.cos(angles), -np.sin(angles), np.sin(angles), np.cos(angles)], axis=1).reshape(-1, 2, 2)
-    scales = random.uniform(-jitter.scale, jitter.scale, (count, 1)) + random.normal(0, jitter.stretch / 2, (count, 1)) * [1, -1]
+    scales = random.uniform(-jitter.scale, jitter.scale, (count, 1)) + random.normal(
+        0, jitter.stretch / 2, (count, 1)
+    ) * [1, -1]
     linear = view.symmetries[random.integers(len(view.symmetries), size=count)] @ turns * np.exp(scales)[:, None]
     return Poses(chosen, linear, random.uniform(-jitter.shift, jitter.shift, (count, 2)))
 
@@ -99,7 +105,9 @@ def _relight(source: Array, shape: tuple[int, int, int], settings: Array, noise:
                     value = (value - NEUTRAL) * saturation + (NEUTRAL + settings[index, 8 + plane])
                 else:
                     around = convert(load(source, here - 1, 8), np.int32) + convert(load(source, here + 1, 8), np.int32)
-                    around += convert(load(source, here - width, 8), np.int32) + convert(load(source, here + width, 8), np.int32)
+                    around += convert(load(source, here - width, 8), np.int32) + convert(
+                        load(source, here + width, 8), np.int32
+                    )
                     value += (value - convert(around, np.float32) * 0.25) * sharpen
                     value += value * (255 - value) * bend
                     lamp = (ramp(np.float32, 8) + (x - width / 2)) * across + (gain + (y - height / 2) * down)

@@ -30,12 +30,18 @@ class Material:
 
 
 class Run:
-    def __init__(self, kind: type[Learner], views: Sequence[View], material: Material, setting: Setting, seed: int) -> None:
+    def __init__(
+        self, kind: type[Learner], views: Sequence[View], material: Material, setting: Setting, seed: int
+    ) -> None:
         self.material, self.setting = material, setting
         self.random = np.random.default_rng(seed)
-        self.learners = [kind(view, setting, own) for view, own in zip(views, self.random.spawn(len(views)), strict=True)]
+        self.learners = [
+            kind(view, setting, own) for view, own in zip(views, self.random.spawn(len(views)), strict=True)
+        ]
         self.evaluation: DetectorEvaluation | None = None
-        self._extras: dict[Learner, dict[str, Any]] = {learner: {"calibration": kind.prior} for learner in self.learners}
+        self._extras: dict[Learner, dict[str, Any]] = {
+            learner: {"calibration": kind.prior} for learner in self.learners
+        }
 
     def train(self) -> None:
         material, progress = self.material, self.setting.progress
@@ -44,7 +50,9 @@ class Run:
         def start(learner: Learner) -> None:
             objects = learner.view.objects.within(material.training)
             # A rare shape may have no box outside the held-out images.
-            learner.start(objects if len(objects.boxes) else learner.view.objects, learner.view.objects.within(material.held_out))
+            learner.start(
+                objects if len(objects.boxes) else learner.view.objects, learner.view.objects.within(material.held_out)
+            )
 
         parallel_map(start, self.learners)
         self._rounds(material.mining)
@@ -61,7 +69,9 @@ class Run:
 
     def absorb_held_out(self, scenes: Sequence[Sample]) -> None:
         """Learn from the held-out objects too, and from the false positives in `scenes`."""
-        parallel_map(lambda learner: learner.absorb(learner.view.objects.within(self.material.held_out)), self._trained())
+        parallel_map(
+            lambda learner: learner.absorb(learner.view.objects.within(self.material.held_out)), self._trained()
+        )
         if not all(learner.stopped for learner in self.learners):
             self.setting.progress.note("\nA last round takes in the validation images too.")
             self._rounds(scenes)
@@ -73,8 +83,13 @@ class Run:
         for learner in self._trained():
             view, scorer = learner.view, learner.scorer
             assert scorer
-            templates.append(Template(view.label, scorer, view.frame, view.scales, view.overlap, **self._extras[learner]))
-        rounds = [{"columns": learner.columns, "rows": learner.rows, "stopped": learner.stopped} for learner in self._trained()]
+            templates.append(
+                Template(view.label, scorer, view.frame, view.scales, view.overlap, **self._extras[learner])
+            )
+        rounds = [
+            {"columns": learner.columns, "rows": learner.rows, "stopped": learner.stopped}
+            for learner in self._trained()
+        ]
         return replace(Detector(tuple(templates)), training={"rounds": rounds})
 
     def _trained(self) -> list[Learner]:
@@ -100,4 +115,6 @@ class Run:
             objects = learner.view.objects.within(samples)
             if learner.refines and len(objects.boxes):
                 self.setting.progress.status(f"Fitting boxes of {learner.view.label}")
-                self._extras[learner]["refiner"] = train_refiner(learner.view, objects, self.setting.scenes, learner.random)
+                self._extras[learner]["refiner"] = train_refiner(
+                    learner.view, objects, self.setting.scenes, learner.random
+                )

@@ -2,7 +2,6 @@
 
 import math
 import threading
-from collections.abc import Sequence
 from typing import NamedTuple
 
 from handcraft.data.dataset import Sample

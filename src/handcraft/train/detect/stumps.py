@@ -12,13 +12,30 @@ import numpy as np
 
 from handcraft.detect.cascade.corners import FIRST, PAIRS, PIECES, WEIGHT, WIDE, haar_features, lbp_features
 from handcraft.detect.cascade.samples import Packs, pack_patches, packed_offsets
-from handcraft.detect.cascade.values import LANES, four, lbp_codes, narrow_haar, narrow_lbp, swap_quarters, wide_haar, wide_lbp
+from handcraft.detect.cascade.values import (
+    LANES,
+    four,
+    lbp_codes,
+    narrow_haar,
+    narrow_lbp,
+    swap_quarters,
+    wide_haar,
+    wide_lbp,
+)
 from handcraft.features.haar_shapes import GRIDS, TYPES, count_shapes, shapes_at
 from handcraft.kernels.buffers import Array, frozen, scratch
 from handcraft.kernels.compile import inline, kernel
 from handcraft.kernels.lanes import absolute, at, convert, load, maximum, minimum, put, splat, store, total
 from handcraft.kernels.threads import chunks, parallel_map
-from handcraft.learn.boosting import BINS, WEIGHT_TOTAL, best_threshold, clear_histogram, log_odds, resample, subset_loss
+from handcraft.learn.boosting import (
+    BINS,
+    WEIGHT_TOTAL,
+    best_threshold,
+    clear_histogram,
+    log_odds,
+    resample,
+    subset_loss,
+)
 
 _MOST_FEATURES = 300_000  # a larger window's are a random choice
 _DRAWN = 4096  # samples of each class in hand
@@ -80,8 +97,12 @@ def feature_pool(method: str, window: tuple[int, int]) -> Pool:
         shapes = shapes[:: -(-len(shapes) // _MOST_FEATURES)]
     rectangles, weights = _rectangles(method, shapes)
     upright = np.zeros(len(shapes), bool)
-    nodes, pieces, corners = haar_features(rectangles, weights, upright) if method == "haar" else lbp_features(shapes[:, 1:])
-    return Pool(method, shapes, _keys(shapes), (frozen(nodes), pieces, frozen(weights), packed_offsets(corners, window)))
+    nodes, pieces, corners = (
+        haar_features(rectangles, weights, upright) if method == "haar" else lbp_features(shapes[:, 1:])
+    )
+    return Pool(
+        method, shapes, _keys(shapes), (frozen(nodes), pieces, frozen(weights), packed_offsets(corners, window))
+    )
 
 
 def feature_values(pool: Pool, feature: int, packs: Packs) -> Array:
@@ -109,7 +130,10 @@ class StumpSearch:
     def best_feature(self, weights: Array) -> int:
         method, positives = self.pool.method, self._positives
         if self._round % _ROUNDS_PER_DRAW == 0:
-            drawn = resample(weights[:positives], _DRAWN, self.random), positives + resample(weights[positives:], _DRAWN, self.random)
+            drawn = (
+                resample(weights[:positives], _DRAWN, self.random),
+                positives + resample(weights[positives:], _DRAWN, self.random),
+            )
             # Packs of the two classes take turns, so that any run of packs is a fair sample.
             self._drawn = np.stack([self.random.permutation(part).reshape(-1, LANES) for part in drawn], axis=1).ravel()
             self._packs, self._drawn_weights = pack_patches(self._patches, self._drawn), weights[self._drawn]
@@ -132,7 +156,9 @@ class StumpSearch:
         threshold, subset = 0.0, np.zeros(0, np.uint8)
         if lbp:
             codes = values.astype(np.intp)
-            surplus = np.bincount(codes[:positives], weights[:positives], BINS) - np.bincount(codes[positives:], weights[positives:], BINS)
+            surplus = np.bincount(codes[:positives], weights[:positives], BINS) - np.bincount(
+                codes[positives:], weights[positives:], BINS
+            )
             # A rare code goes the way of the codes one bit from it.
             surplus += _SMOOTH * surplus[np.arange(BINS)[:, None] ^ 1 << np.arange(8)].sum(axis=1)
             subset = np.packbits(surplus < 0, bitorder="little")
@@ -141,7 +167,9 @@ class StumpSearch:
         rectangles, rectangle_weights = _rectangles(self.pool.method, self.pool.shapes[feature : feature + 1])
         stump = Stump(rectangles[0], rectangle_weights[0], threshold, subset, np.zeros(2))
         left = weights * goes_left(stump, values)
-        positive, negative = (np.array([part.sum(), 1 - part.sum()]).clip(0) for part in (left[:positives], left[positives:]))
+        positive, negative = (
+            np.array([part.sum(), 1 - part.sum()]).clip(0) for part in (left[:positives], left[positives:])
+        )
         return stump._replace(leaves=(_RATE * log_odds(positive, negative, 1e-3)).astype(np.float32))
 
     def _neighbours(self, features: Array, count: int) -> Array:
@@ -157,8 +185,14 @@ class StumpSearch:
         counts = counts.reshape(-1)[first * LANES : end * LANES]
 
         def rate(part: slice) -> None:
-            work = scratch("values", len(counts), np.float32), scratch("bins", len(counts), np.int32), scratch("histogram", 2 * BINS, np.int32)
-            _rate(packs, self.pool.arrays, self.pool.method == "lbp", candidates[part], counts, bins, work, losses[part])
+            work = (
+                scratch("values", len(counts), np.float32),
+                scratch("bins", len(counts), np.int32),
+                scratch("histogram", 2 * BINS, np.int32),
+            )
+            _rate(
+                packs, self.pool.arrays, self.pool.method == "lbp", candidates[part], counts, bins, work, losses[part]
+            )
 
         parallel_map(rate, chunks(len(candidates), -(-len(candidates) // 2)))
         return candidates[np.argsort(losses, kind="stable")]
@@ -170,11 +204,17 @@ def _all_values(packs: Packs, arrays: tuple[Array, ...], lbp: bool, feature: int
     tables, pairs, first = packs.tables, nodes[feature, PAIRS], nodes[feature, FIRST]
     weight, counts = nodes[feature, WEIGHT], pieces[nodes[feature, PIECES] :]
     columns, down = four(offsets, first), at(offsets, first + 4) - at(offsets, first)
-    corners = (columns, columns, columns) if lbp or pairs == WIDE else (columns, four(offsets, first + 4), four(offsets, first + 8))
+    corners = (
+        (columns, columns, columns)
+        if lbp or pairs == WIDE
+        else (columns, four(offsets, first + 4), four(offsets, first + 8))
+    )
     for pack in range(len(tables)):
         base = pack * tables.shape[1]
         if lbp:
-            fields = narrow_lbp(tables, base, columns, down) if pairs else wide_lbp(tables, base, offsets, first, counts[0])
+            fields = (
+                narrow_lbp(tables, base, columns, down) if pairs else wide_lbp(tables, base, offsets, first, counts[0])
+            )
             store(values, pack * LANES, convert(lbp_codes(fields), np.float32))
             continue
         if pairs == WIDE:
@@ -199,7 +239,14 @@ def _spread(values: Array, count: int, bins: int) -> tuple[float, float]:
 
 @kernel
 def _rate(
-    packs: Packs, arrays: tuple[Array, ...], lbp: bool, candidates: Array, counts: Array, bins: int, work: tuple[Array, ...], losses: Array
+    packs: Packs,
+    arrays: tuple[Array, ...],
+    lbp: bool,
+    candidates: Array,
+    counts: Array,
+    bins: int,
+    work: tuple[Array, ...],
+    losses: Array,
 ) -> None:
     values, places, histogram = work
     bins = BINS if lbp else bins

@@ -12,7 +12,9 @@ from handcraft.kernels.buffers import Array
 from handcraft.train.detect.scenes import Scenes
 from handcraft.train.detect.views import View
 
-IDENTITY, MIRROR, UPSIDE_DOWN, TRANSPOSE = np.array([[[1, 0], [0, 1]], [[-1, 0], [0, 1]], [[1, 0], [0, -1]], [[0, 1], [1, 0]]], float)
+IDENTITY, MIRROR, UPSIDE_DOWN, TRANSPOSE = np.array(
+    [[[1, 0], [0, 1]], [[-1, 0], [0, 1]], [[1, 0], [0, -1]], [[0, 1], [1, 0]]], float
+)
 _COMPARED = 100  # objects of each view
 # How much further from its nearest neighbour a flipped example may lie. Most things come both ways round.
 _TOLERANCES = {"mirror": 1.5, "other": 1.05}
@@ -30,7 +32,12 @@ def with_symmetries(views: Sequence[View], scenes: Scenes) -> list[View]:
             tolerance = _TOLERANCES["mirror" if flip is MIRROR else "other"]
             confused = any(_nearest(flipped, rival) < min(distance, 0.9 * _nearest(plain, rival)) for rival in rivals)
             square = abs(np.log(view.frame.object[0] / view.frame.object[1])) < 0.15
-            if distance <= tolerance * own and not confused and (square or flip is not TRANSPOSE) and (len(plain) >= 5 or flip is MIRROR):
+            if (
+                distance <= tolerance * own
+                and not confused
+                and (square or flip is not TRANSPOSE)
+                and (len(plain) >= 5 or flip is MIRROR)
+            ):
                 kept.append(flip)
         settled.append(replace(view, symmetries=_generated(kept)))
     return settled
@@ -50,7 +57,10 @@ def _looks(view: View, scenes: Scenes) -> list[Array]:
     stretch = (objects.sizes / np.sqrt(objects.sizes.prod(axis=1, keepdims=True)))[:, :, None] * np.eye(2)
     patches = objects.cut(scenes, frame.maps(objects.boxes, MARGIN, stretch), frame.patch_size(MARGIN))
     forms = patches, patches[..., ::-1], patches[..., ::-1, :], patches.swapaxes(2, 3)
-    return [pooled_channels(form).reshape(len(form), -1, 36)[:, 2:].reshape(len(form), -1).astype(np.int64) for form in forms]
+    return [
+        pooled_channels(form).reshape(len(form), -1, 36)[:, 2:].reshape(len(form), -1).astype(np.int64)
+        for form in forms
+    ]
 
 
 def _nearest(queries: Array, others: Array, *, skip_self: bool = False) -> float:

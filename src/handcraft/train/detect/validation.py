@@ -16,13 +16,23 @@ HELD_OUT = 0.2
 _RIGHT_ENOUGH = 0.4  # the IoU at which a detection counts as true in calibration
 
 
-def split_by_source(samples: Sequence[Sample], most: int, random: np.random.Generator) -> tuple[list[Sample], list[Sample]]:
+def split_by_source(
+    samples: Sequence[Sample], most: int, random: np.random.Generator
+) -> tuple[list[Sample], list[Sample]]:
     """Training and validation samples. Every class keeps at least half of its objects for training."""
     sources: dict[str, list[Sample]] = defaultdict(list)
     for sample in samples:
         sources[sample.source].append(sample)
     groups = list(sources.values())
-    counts = [Counter(label for sample in group for label, ignored in zip(sample.labels, sample.ignored, strict=True) if not ignored) for group in groups]
+    counts = [
+        Counter(
+            label
+            for sample in group
+            for label, ignored in zip(sample.labels, sample.ignored, strict=True)
+            if not ignored
+        )
+        for group in groups
+    ]
     totals: Counter[str] = sum(counts, Counter())
     taken: Counter[str] = Counter()
     held: list[Sample] = []

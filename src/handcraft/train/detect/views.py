@@ -19,7 +19,9 @@ _REACH = math.log(1.6)  # how far an aspect ratio may lie from its window's; the
 _MOST_SHAPES = 4
 _FINEST_SCALE = 0.5  # smaller objects would need their image enlarged more than twice
 _SMALLEST_SIDE = 16  # of an object in its window
-_INSET = float(os.environ.get("INSET", 0.05))  # a window stays this far inside a tight crop, or it would learn the crop's edge
+_INSET = float(
+    os.environ.get("INSET", 0.08)
+)  # a window stays this far inside a tight crop, or it would learn the crop's edge
 
 
 class WindowRule(NamedTuple):
@@ -55,7 +57,9 @@ def plan_views(
 ) -> list[View]:
     aspects = np.zeros(len(objects.boxes)) if turning else np.log(objects.sizes[:, 0] / objects.sizes[:, 1])
     cut = np.zeros(len(aspects), bool) if crops else (objects.room < 1.5).any(axis=1)
-    shapes = _common_aspects(aspects[~cut] if (~cut).sum() >= 0.3 * len(cut) else aspects, 1 if window else _MOST_SHAPES)
+    shapes = _common_aspects(
+        aspects[~cut] if (~cut).sum() >= 0.3 * len(cut) else aspects, 1 if window else _MOST_SHAPES
+    )
     distances = np.abs(aspects[:, None] - shapes)
     nearest = distances.argmin(axis=1)
     if not crops and not turning:
@@ -72,7 +76,9 @@ def plan_views(
         scales = frame.scales(own.boxes)
         large = scales >= min(_FINEST_SCALE, np.median(scales))
         _report(progress, label, own.take(~large), "too small for the window")
-        views.append(View(label, frame, _scale_range(scales[large], crops), _overlap(own), own.take(large), np.eye(2)[None]))
+        views.append(
+            View(label, frame, _scale_range(scales[large], crops), _overlap(own), own.take(large), np.eye(2)[None])
+        )
     return views
 
 
@@ -105,7 +111,9 @@ def _completed(objects: Objects, aspects: Array) -> Objects:
     return objects._replace(boxes=boxes)
 
 
-def _frame(objects: Objects, aspect: float, rule: WindowRule, crops: bool, window: tuple[int, int] | None, turning: bool) -> Frame:
+def _frame(
+    objects: Objects, aspect: float, rule: WindowRule, crops: bool, window: tuple[int, int] | None, turning: bool
+) -> Frame:
     unit = np.array([math.sqrt(aspect), 1 / math.sqrt(aspect)])  # the object, at an area of 1
     sides = np.hypot(*objects.sizes.T) / math.sqrt(2) if turning else np.sqrt(objects.sizes.prod(axis=1))
     context = np.full(2, rule.context + 0.1 * turning)
@@ -118,7 +126,9 @@ def _frame(objects: Objects, aspect: float, rule: WindowRule, crops: bool, windo
         size = np.clip(side * unit, np.array(window) / 8, np.array(window) * 2)
         return Frame(window, (float(size[0]), float(size[1])), turning)
     side = min(rule.side, max(np.quantile(sides, 0.1) * (0.85 if crops else 1.1), _SMALLEST_SIDE, rule.side / 2))
-    width, height = np.clip(np.rint(side * extent / rule.multiple) * rule.multiple, rule.least, 256).astype(int).tolist()
+    width, height = (
+        np.clip(np.rint(side * extent / rule.multiple) * rule.multiple, rule.least, 256).astype(int).tolist()
+    )
     if crops:
         side = float(np.max(np.array([width, height]) / extent).clip(max=side * 1.1))
     size = np.clip(side * unit, np.array([width, height]) / 8, np.array([width, height]) * 2)
