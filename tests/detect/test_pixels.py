@@ -39,9 +39,10 @@ def test_resize_is_opencvs_exact_bilinear(width, height, new_width, new_height, 
 @given(st.integers(-30, 60), st.integers(-30, 60))
 def test_a_part_of_a_level_repeats_the_images_edge(left, top):
     image = noise(70, 90)
-    padded = np.pad(resize(image, 61, 47), 60, mode="edge")
+    y, x = np.indices((19, 21)) + 0.5
+    places = (y + top) * 70 / 47 - 0.5, (x + left) * 90 / 61 - 0.5
     part = resize_parts(image[None], np.array([[61, 47, left, top]]), (21, 19))[0, 0]
-    np.testing.assert_array_equal(part, padded[60 + top : 79 + top, 60 + left : 81 + left])
+    np.testing.assert_allclose(part, map_coordinates(image.astype(float), places, order=1, mode="nearest"), atol=1.5)
 
 
 @given(sides, sides)

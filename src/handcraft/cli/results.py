@@ -30,6 +30,7 @@ def report_results(
     output: Path | None = None,
 ) -> None:
     """Show `work` of each image as JSON lines, or as a table with the image's name and then `columns`."""
+    from handcraft.data.images import IMAGE_SUFFIXES
 
     def attempt(path: Path) -> Record:
         try:
@@ -37,6 +38,8 @@ def report_results(
         except HandcraftError as error:
             return {"image": str(path), "error": str(error)}
 
+    if output and output.suffix.lower() in (*IMAGE_SUFFIXES, ".hcm", ".xml"):
+        raise HandcraftError(f"{output}: the results are JSON lines, so name a .jsonl file")
     failed = False
     shown = table("image", *columns, text_columns=2)
     with ExitStack() as stack:

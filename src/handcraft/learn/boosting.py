@@ -4,8 +4,6 @@ A histogram holds the positives' weights in its first 256 bins and the negatives
 so that no sum depends on its order. A split's loss is Real AdaBoost's: the sum over its sides of sqrt(P × N).
 """
 
-import os
-
 import numpy as np
 
 from handcraft.kernels.buffers import Array
@@ -14,7 +12,7 @@ from handcraft.kernels.lanes import at, convert, lane, load, minimum, running_to
 
 BINS = 256
 WEIGHT_TOTAL = 2**29  # of each class
-_HEAVIEST = float(os.environ.get("HEAVY", 30))  # times the mean weight, so that a wrong label cannot take over
+_HEAVIEST = 30  # times the mean weight, so that a wrong label cannot take over
 
 
 def balanced_weights(scores: Array, positives: int) -> Array:

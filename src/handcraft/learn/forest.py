@@ -4,7 +4,6 @@ There are millions of such tests, so a node screens many on a few hundred sample
 best get a full histogram. Trees grow two at a time from the same weights, so that two threads can share the work.
 """
 
-import os
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -19,9 +18,9 @@ from handcraft.learn.trees import LEAVES, NODES, UNIT, WIDTH, reached_leaves
 
 _TOGETHER = 2
 _SCREENED = 255  # samples of each class; counts must fit a byte
-_SHIFTS = int(os.environ.get("SHIFTS", 4))  # per node: single cells, and differences at this many less one distances
-_FINALISTS = int(os.environ.get("FINAL", 8))  # per shift
-_DRAWN = int(os.environ.get("DRAWN", 4096))  # samples of each class that shape a tree
+_SHIFTS = 4  # per node: single cells, and differences at this many less one distances
+_FINALISTS = 8  # per shift
+_DRAWN = 4096  # samples of each class that shape a tree
 
 
 class Trees(NamedTuple):

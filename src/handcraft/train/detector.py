@@ -14,6 +14,7 @@ from handcraft.detect.template import describe_sizes
 from handcraft.errors import HandcraftError, one_of, whole_number
 from handcraft.features.pairs import whole_pair
 from handcraft.files import PathLike
+from handcraft.kernels.buffers import round_up
 from handcraft.models.detector import Detector
 from handcraft.train.detect.cascade import HaarLearner, LbpLearner
 from handcraft.train.detect.channels import ChannelLearner
@@ -25,7 +26,7 @@ from handcraft.train.detect.run import Material, Run
 from handcraft.train.detect.scenes import Scenes
 from handcraft.train.detect.symmetry import MIRROR, with_symmetries
 from handcraft.train.detect.validation import split_by_source
-from handcraft.train.detect.views import View, plan_views
+from handcraft.train.detect.views import View, WindowRule, plan_views
 from handcraft.train.progress import Progress
 
 LEARNERS: dict[str, type[Learner]] = {
@@ -85,36 +86,69 @@ def train_detector(
     )
     labels = _survey(dataset, negatives, progress)
 
-    kind = LEARNERS["channels" if method == "auto" else method]
+    runs: list[Run] = []
+
+    def attempt(kind: type[Learner]) -> Run:
+        colour = kind.takes_colour and _colour_is_safe(dataset, negatives, labels, progress)
+        views, scenes = _plan(dataset, labels, kind.rule, window, bool(rotations), colour, progress)
+        material = _material(dataset, negatives, colour, np.random.default_rng(seed))
+        runs.append(
+            run := Run(kind, views, material, Setting(scenes, _SAMPLE_MEMORY // len(views), stages, progress), seed)
+        )
+        run.train()
+        progress.note(f"\n{_verdict(run, dataset)}")
+        return run
+
+    try:
+        run = attempt(LEARNERS["channels" if method == "auto" else method])
+        if method == "auto" and not rotations and _worth_a_second_try(run):
+            progress.note("\nTrying HOG as well, which can do better on rigid objects with few examples.")
+            other = attempt(HogLearner)
+            run = other if other.average_precision > run.average_precision + 0.02 else run
+            progress.note(f"Keeping {run.detector().method}.")
+            runs[:] = [run]
+        if run.material.held_out and not _has_plenty(run):
+            run.absorb_held_out(run.material.mining if dataset.crops else run.material.validation)
+    except KeyboardInterrupt:
+        if not runs or not any(learner.scorer for learner in runs[0].learners):
+            raise
+        raise TrainingInterrupted(_finished(runs[0], dataset, negatives, seed)) from None
+    return _finished(run, dataset, negatives, seed)
+
+
+def _plan(
+    dataset: Dataset,
+    labels: Sequence[str],
+    rule: WindowRule,
+    window: tuple[int, int] | None,
+    turning: bool,
+    colour: bool,
+    progress: Progress,
+) -> tuple[list[View], Scenes]:
     if window:
-        window = tuple(max(kind.rule.least, -(-side // kind.rule.multiple) * kind.rule.multiple) for side in window)  # type: ignore[assignment]
-    colour = kind.takes_colour and _colour_is_safe(dataset, negatives, labels, progress)
-    options: dict[str, Any] = {
-        "crops": dataset.crops,
-        "window": window,
-        "turning": bool(rotations),
-        "progress": progress,
-    }
+        window = (
+            max(rule.least, round_up(window[0], rule.multiple)),
+            max(rule.least, round_up(window[1], rule.multiple)),
+        )
+    options: dict[str, Any] = {"crops": dataset.crops, "window": window, "turning": turning, "progress": progress}
     views = [
-        view for name in labels for view in plan_views(name, objects_of(dataset.samples, name), kind.rule, **options)
+        view for label in labels for view in plan_views(label, objects_of(dataset.samples, label), rule, **options)
     ]
     scenes = Scenes(colour, min(view.scales[0] for view in views))
     views = with_symmetries(views, scenes)
     for view in views:
         progress.note(_describe(view))
+    return views, scenes
 
-    material = _material(dataset, negatives, colour, np.random.default_rng(seed))
-    run = Run(kind, views, material, Setting(scenes, _SAMPLE_MEMORY // len(views), stages, progress), seed)
-    try:
-        run.train()
-        progress.note(f"\n{_verdict(run, dataset)}")
-        if material.held_out and sum(len(view.objects.boxes) for view in views) < _PLENTY * len(views):
-            run.absorb_held_out(material.mining if dataset.crops else material.validation)
-    except KeyboardInterrupt:
-        if not any(learner.scorer for learner in run.learners):
-            raise
-        raise TrainingInterrupted(_finished(run, dataset, negatives, seed)) from None
-    return _finished(run, dataset, negatives, seed)
+
+def _has_plenty(run: Run) -> bool:
+    return all(len(learner.view.objects.boxes) >= _PLENTY for learner in run.learners)
+
+
+def _worth_a_second_try(run: Run) -> bool:
+    """Trees on channels nearly always win. HOG gets a turn if they did poorly, and validation could tell."""
+    telling = run.evaluation is not None and run.evaluation.overall.objects >= 15
+    return telling and run.average_precision < 0.9 and len(run.learners) <= 2 and not _has_plenty(run)
 
 
 def _checked_window(window: Any) -> tuple[int, int]:
@@ -144,7 +178,7 @@ def _survey(dataset: Dataset, negatives: Dataset | None, progress: Progress) -> 
         raise HandcraftError(
             f"{dataset.name}: no class has the {_FEWEST_BOXES} boxes that training needs ({listed or 'no boxes'})"
         )
-    for label in counts.keys() - labels:
+    for label in sorted(counts.keys() - labels):
         progress.note(f"{label}: left out, because it has fewer than {_FEWEST_BOXES} boxes")
     return labels
 
@@ -175,7 +209,9 @@ def _material(dataset: Dataset, negatives: Dataset | None, colour: bool, random:
     if not dataset.crops:
         return Material(training, held_out, [*training, *plain], [*held_out, *spare] if held_out else [])
     pasted = paste_crops(held_out, spare or plain, colour, random) if held_out else []
-    return Material(training, held_out, plain, pasted)
+    # Parts of the objects, and badly placed windows, are negatives that no background shows.
+    parts = paste_crops(training, plain, colour, random, zoom=2.5)[: 1 + len(plain) // 5]
+    return Material(training, held_out, [*plain, *parts], pasted)
 
 
 def _verdict(run: Run, dataset: Dataset) -> str:

@@ -5,7 +5,6 @@ negatives. It starts from the sum of the stages before it, which needs far fewer
 """
 
 import math
-import os
 from typing import ClassVar
 
 import numpy as np
@@ -21,10 +20,9 @@ from handcraft.train.detect.positives import Jitter
 from handcraft.train.detect.stumps import Stump, StumpSearch, feature_pool, feature_values, goes_left
 from handcraft.train.detect.views import WindowRule
 
-E = lambda k, d: float(os.environ.get(k, d))
-_DETECTION_RATE, _FALSE_POSITIVE_RATE = E("DR", 0.996), E("FR", 0.45)  # of each stage
-_GOAL = E("GOAL", 1e-6)  # false positives per window
-_MOST_STAGES, _MOST_STUMPS = 40, int(E("STUMPS", 200))  # in all; in a stage
+_DETECTION_RATE, _FALSE_POSITIVE_RATE = 0.996, 0.45  # of each stage
+_GOAL = 1e-6  # false positives per window
+_MOST_STAGES, _MOST_STUMPS = 40, 200  # in all; in a stage
 _FEWEST_NEGATIVES = 100
 _HELD_OUT = 6  # one negative in this many
 _SLACK = 1e-3  # below a pass mark, for the rounding of other programs that run the cascade
@@ -32,8 +30,8 @@ _SLACK = 1e-3  # below a pass mark, for the rounding of other programs that run 
 
 class HaarLearner(Learner):
     method: ClassVar[str] = "haar"
-    rule = WindowRule(side=E("CSIDE", 28.5), context=0.05, multiple=1, least=8)
-    jitter = Jitter(shift=E("CSHIFT", 0.7), scale=0.06, angle=E("CANGLE", 5), stretch=0.05)
+    rule = WindowRule(side=28.5, context=0.05, multiple=1, least=8)
+    jitter = Jitter(shift=0.7, scale=0.06, angle=5, stretch=0.05)
     margin = 0
     columns = ("stage", "features", "detection rate", "false positive rate", "all: detection", "all: false positives")
     prior = (1.0, 4.0)
@@ -44,7 +42,7 @@ class HaarLearner(Learner):
     def start(self, objects: Objects, held_out: Objects) -> None:
         width, height = self.view.frame.window
         room = self.setting.memory // ((height + 1) * (width + 8) * 2 + 3 * width * height)
-        count = min(max(30 * len(objects.boxes), 4000), int(E("CPOS", 40_000)), room * 2 // 5)
+        count = min(max(30 * len(objects.boxes), 4000), 40_000, room * 2 // 5)
         self._quota = min(max(count // 2, 5000), room * 2 // 5)
         self._positives = self.patches(objects, count)[:, 0]
         self._checks = self.patches(held_out if len(held_out.boxes) else objects, max(count // 5, min(count, 3000)))[

@@ -1,31 +1,29 @@
 """Training boosted trees on channels: ever larger forests, each on the false positives of all before it."""
 
-import os
-
 import numpy as np
 
 from handcraft.detect.channels.compute import CELL, MARGIN, channel_count, patch_channels
 from handcraft.detect.channels.model import Forest
 from handcraft.kernels.buffers import Array, round_up
-from handcraft.learn.forest import Samples, Trees, arrange, boost_trees
+from handcraft.learn.forest import arrange, boost_trees
 from handcraft.learn.trees import BATCH, UNIT
 from handcraft.train.detect.learner import Learner, Mined
 from handcraft.train.detect.objects import Objects
 from handcraft.train.detect.positives import Jitter
 from handcraft.train.detect.views import WindowRule
 
-E = lambda k, d: float(os.environ.get(k, d))
-_RATE = E("RATE", 0.15)
-_FLOOR = E("FLOOR", -1.5)  # a window whose sum falls below this is dropped
+_RATE = 0.15
+# A window whose sum falls below the floor is dropped. A forest that saw few objects is too sure, and needs a lower one.
+_FLOORS = {200: -3.0, 2000: -1.5}
 _FEW_NEGATIVES = 50
 
 
 class ChannelLearner(Learner):
-    rule = WindowRule(side=E("SIDE", 32), context=E("CONTEXT", 0.12), multiple=CELL, least=8)
-    jitter = Jitter(shift=E("SHIFT", 1.2), scale=0.07, angle=E("ANGLE", 6), stretch=E("STRETCH", 0.06))
+    rule = WindowRule(side=32, context=0.15, multiple=CELL, least=8)
+    jitter = Jitter(shift=1.2, scale=0.07, angle=6, stretch=0.06)
     margin = MARGIN
     columns = ("round", "false positives", "in windows", "negatives", "trees")
-    prior = (1.5, 5.0)
+    prior = (1.3, 5.0)
     takes_colour = True
     mining_step = CELL
 
@@ -34,12 +32,13 @@ class ChannelLearner(Learner):
         self._shape = channel_count(self.setting.scenes.colour), height // CELL, width // CELL
         room = self.setting.memory // (3 * int(np.prod(self._shape)))
         variety = len(objects.boxes) * (8 if self.view.frame.turning else 1)
-        count = min(max(30 * variety, 3000), int(E("POS", 40_000)), room * 2 // 5)
+        count = min(max(30 * variety, 3000), 40_000, room * 2 // 5)
+        self._floor = np.interp(np.log(len(objects.boxes)), np.log(list(_FLOORS)), list(_FLOORS.values()))
         self._copies = count / len(objects.boxes)
         self._positives = self._channels(objects, count)
         self._negatives = self._positives[:0]
         self._most_negatives = min(max(3 * count // 2, 12_000), room * 3 // 5)
-        largest = round_up(int(np.clip(E("TREES", 14) * np.sqrt(variety), 256, 2048)), 32)
+        largest = round_up(int(np.clip(14 * np.sqrt(variety), 256, 2048)), 32)
         self._sizes = [32, *(round_up(max(largest // share, 64), 32) for share in (16, 4, 2)), largest][
             : self.setting.rounds
         ]
@@ -76,9 +75,8 @@ class ChannelLearner(Learner):
             self.setting.progress.status(f"Round {len(self.rows) + 1}: tree {tree} of {count}")
 
         trees = boost_trees(samples, positives, count, _RATE, self._draw_shifts, self.random, report)
-        self.scorer = Forest(
-            self.view.frame.window, self.setting.scenes.colour, *trees, _pass_marks(samples, positives, trees)
-        )
+        pass_marks = np.full(count // BATCH, round(self._floor / UNIT))
+        self.scorer = Forest(self.view.frame.window, self.setting.scenes.colour, *trees, pass_marks)
         figures = len(self.rows) + 1, mined.false_positives, mined.windows, len(self._negatives), count
         self.rows.append([f"{figure:,}" for figure in figures])
         if len(self.rows) == len(self._sizes):
@@ -88,12 +86,8 @@ class ChannelLearner(Learner):
     def _draw_shifts(self, random: np.random.Generator, shape: tuple[int, int]) -> Array:
         """Mostly to a cell nearby in the same channel; sometimes to the same cell in another."""
         channels, rows, columns = self._shape
-        down, across = np.rint(random.laplace(0, E("REACH", 2.5), (2, *shape))).astype(np.int64)
+        down, across = np.rint(random.laplace(0, 2.5, (2, *shape))).astype(np.int64)
         near = np.abs(down.clip(1 - rows, rows - 1) * columns + across.clip(1 - columns, columns - 1))
         return np.where(
             (near == 0) | (random.random(shape) < 0.15), random.integers(1, 4, shape) * rows * columns, near
         )
-
-
-def _pass_marks(samples: Samples, positives: int, trees: Trees) -> Array:
-    return np.full(len(trees.leaves) // BATCH, round(_FLOOR / UNIT))

@@ -11,8 +11,10 @@ from handcraft.image.smooth_resize import smooth_resize
 from handcraft.kernels.buffers import Array
 
 _CANVAS = 640, 480
+_MOST_PIXELS = 50_000_000  # of the crops that are pasted
 _SMALL = 40_000  # pixels
-_MOST_SCENES, _MOST_PASTED = 200, 8
+_MOST_SCENES, _MOST_PASTED = 150, 8
+_LARGEST_PASTED = 400  # pixels; a larger crop is not enlarged
 
 
 def _pixels(sample: Sample, colour: bool) -> Array:
@@ -42,41 +44,44 @@ def tile_small(backgrounds: Sequence[Sample], colour: bool, random: np.random.Ge
 
 
 def paste_crops(
-    crops: Sequence[Sample], backgrounds: Sequence[Sample], colour: bool, random: np.random.Generator
+    crops: Sequence[Sample], backgrounds: Sequence[Sample], colour: bool, random: np.random.Generator, zoom: float = 1.5
 ) -> list[Sample]:
-    """Annotated scenes: each crop at most once, somewhat enlarged, on a background."""
-    waiting = [crops[index] for index in random.permutation(len(crops))]
-    count = min(max(len(backgrounds), -(-len(crops) // _MOST_PASTED)), _MOST_SCENES)
-    each = min(-(-len(crops) // count), _MOST_PASTED)
-    scenes = []
-    for number in range(count):
-        chosen = [waiting.pop() for _ in range(min(each, len(waiting)))]
-        ground = _pixels(backgrounds[number % len(backgrounds)], colour)[:1000, :1000]
-        largest = np.max([crop.size for crop in chosen] or [(0, 0)], axis=0)
-        more = np.maximum(largest * 3 // 2 - ground.shape[1::-1], 0)
-        canvas = np.pad(ground, [(0, more[1]), (0, more[0]), (0, 0)], "symmetric")
-        taken, boxes, labels = np.zeros((0, 4)), [], []
-        for crop in chosen:
-            size = (np.array(crop.size) * random.uniform(1, 1.5)).astype(int)
-            corners = random.integers(0, canvas.shape[1::-1] - size + 1, (20, 2))
-            places = np.hstack([corners, corners + size])
-            for x1, y1, x2, y2 in places[~intersections(places, taken).any(axis=1)][:1]:
-                pixels = _pixels(crop, colour)
-                canvas[y1:y2, x1:x2] = smooth_resize(pixels if colour else pixels[..., 0], (x2 - x1, y2 - y1)).reshape(
-                    y2 - y1, x2 - x1, -1
-                )
-                taken = np.vstack([taken, [x1, y1, x2, y2]])
-                boxes.append(crop.boxes[0] * np.tile(size / crop.size, 2) + [x1, y1, x1, y1])
-                labels.append(crop.labels[0])
-        objects = np.reshape(boxes, (-1, 4))
-        # A crop's margin may show more objects, which nobody labelled.
-        roomy = np.flatnonzero(
-            np.prod(taken[:, 2:] - taken[:, :2], 1) > 2 * np.prod(objects[:, 2:] - objects[:, :2], 1)
-        )
-        flags = np.arange(len(objects) + len(roomy)) >= len(objects)
-        names = (*labels, *(labels[index] for index in roomy))
-        size = canvas.shape[1], canvas.shape[0]
-        scenes.append(
-            Sample("pasted crops", canvas, size, "", np.vstack([objects, taken[roomy]]), names, flags, flags, colour)
-        )
-    return scenes
+    """Annotated scenes: each crop at most once, enlarged by up to `zoom`, on a background."""
+    most = int(np.clip(_MOST_PIXELS // np.prod(crops[0].size), 1, _MOST_SCENES * _MOST_PASTED))
+    order = random.permutation(len(crops))[:most]
+    count = min(max(len(backgrounds), -(-len(order) // _MOST_PASTED)), _MOST_SCENES, len(order))
+    return [
+        _paste([crops[index] for index in part], backgrounds[number % len(backgrounds)], colour, random, zoom)
+        for number, part in enumerate(np.array_split(order, count))
+    ]
+
+
+def _paste(
+    crops: Sequence[Sample], background: Sample, colour: bool, random: np.random.Generator, zoom: float
+) -> Sample:
+    sizes = [
+        np.array(crop.size) * random.uniform(1, np.clip(_LARGEST_PASTED / max(crop.size), 1, zoom)) for crop in crops
+    ]
+    sizes = [np.ceil(size).astype(int) for size in sizes]
+    ground = _pixels(background, colour)[:700, :700]
+    more = np.maximum(np.max(sizes, axis=0) - ground.shape[1::-1], 0)
+    canvas = np.pad(ground, [(0, more[1]), (0, more[0]), (0, 0)], "symmetric")
+    taken, marks = np.zeros((0, 4)), []
+    for crop, size in zip(crops, sizes, strict=True):
+        corners = random.integers(0, canvas.shape[1::-1] - size + 1, (20, 2))
+        places = np.hstack([corners, corners + size])
+        for x1, y1, x2, y2 in places[~intersections(places, taken).any(axis=1)][:1].tolist():
+            pixels = _pixels(crop, colour)
+            resized = smooth_resize(pixels if colour else pixels[..., 0], (x2 - x1, y2 - y1))
+            canvas[y1:y2, x1:x2] = resized.reshape(y2 - y1, x2 - x1, -1)
+            taken = np.vstack([taken, [x1, y1, x2, y2]])
+            left, top, right, bottom = crop.boxes[0] * np.tile(size / crop.size, 2) + [x1, y1, x1, y1]
+            marks.append(((left, top, right, bottom), crop.labels[0], False))
+            if min(left - x1, x2 - right) > (right - left) / 4:  # room for more objects, which nobody labelled
+                inset = (right - left) / 4
+                marks += [
+                    (box, crop.labels[0], True) for box in ((x1, y1, left + inset, y2), (right - inset, y1, x2, y2))
+                ]
+    boxes, labels, flags = zip(*marks, strict=True)
+    size = canvas.shape[1], canvas.shape[0]
+    return Sample("pasted crops", canvas, size, "", np.array(boxes), labels, np.array(flags), np.array(flags), colour)

@@ -1,7 +1,5 @@
 """Training HOG with a linear SVM, mining hard negatives until they stop helping."""
 
-import os
-
 import numpy as np
 
 from handcraft.detect.linear import BLOCK_VALUES, HogTemplate, hog_settings
@@ -14,20 +12,19 @@ from handcraft.train.detect.objects import Objects
 from handcraft.train.detect.positives import Jitter
 from handcraft.train.detect.views import WindowRule
 
-E = lambda k, d: float(os.environ.get(k, d))
-CELL = int(E("HCELL", 4))
-_COST = E("COST", 0.02)
+CELL = 4
+_COST = 0.02
 _BIAS = 4.0  # the constant feature: large, so that the bias is hardly penalised
 _PASS_MARK = -0.8
-_MOST_ROUNDS = 8
+_MOST_ROUNDS = 6
 
 
 class HogLearner(Learner):
-    rule = WindowRule(side=E("HSIDE", 9) * CELL, context=0.12, multiple=CELL, least=3 * CELL)
-    jitter = Jitter(shift=CELL * 0.4, scale=0.04, angle=E("HANGLE", 4), stretch=0.04)
+    rule = WindowRule(side=9 * CELL, context=0.12, multiple=CELL, least=3 * CELL)
+    jitter = Jitter(shift=CELL * 0.4, scale=0.04, angle=4, stretch=0.04)
     margin = CELL
     columns = ("round", "false positives", "in windows", "negatives", "support vectors")
-    prior = (0.3, 6.0)
+    prior = (-0.1, 6.0)
     mining_step = CELL
 
     def start(self, objects: Objects, held_out: Objects) -> None:

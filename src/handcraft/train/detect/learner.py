@@ -48,6 +48,7 @@ class Learner(ABC):
         self.wanted = 0  # negatives for the next round
         self.stopped = ""  # why, once it has
         self.rows: list[Sequence[str]] = []
+        self.mean: Array | None = None  # of the positives, for pictures of what was learned
 
     @abstractmethod
     def start(self, objects: Objects, held_out: Objects) -> None:
@@ -62,4 +63,8 @@ class Learner(ABC):
 
     def patches(self, objects: Objects, count: int) -> Array:
         poses = draw_poses(self.view, objects, count, self.jitter, self.random)
-        return cut_positives(self.view, poses, self.setting.scenes, self.margin, self.random)
+        patches = cut_positives(self.view, poses, self.setting.scenes, self.margin, self.random)
+        if self.mean is None:
+            (width, height), some = self.view.frame.window, patches[:: 1 + len(patches) // 1000, 0]
+            self.mean = some[:, self.margin :, self.margin :][:, :height, :width].mean(axis=0).astype(np.uint8)
+        return patches

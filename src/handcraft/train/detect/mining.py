@@ -5,7 +5,6 @@ is bounded, and proceeds in batches of a fixed size, so that its result does not
 """
 
 import math
-import os
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -23,11 +22,9 @@ from handcraft.train.detect.symmetry import IDENTITY, MIRROR, TRANSPOSE, UPSIDE_
 from handcraft.train.progress import Progress
 
 _BATCH = 16  # visits
-_MOST_PIXELS = float(os.environ.get("PIXELS", 1.2e9))  # of pyramid levels, in one search
+_MOST_PIXELS = 1.2e9  # of pyramid levels, in one search
 _MOST_VISITS = 6  # to each scene, in one search; more if there are few
-_WRONG = float(
-    os.environ.get("WRONG", 0.35)
-)  # a window is a negative if its IoU with every object of its class is below this
+_WRONG = 0.35  # a window is a negative if its IoU with every object of its class is below this
 _FLIPS = [MIRROR, MIRROR, IDENTITY, UPSIDE_DOWN, MIRROR @ UPSIDE_DOWN, TRANSPOSE, MIRROR @ TRANSPOSE]
 
 

@@ -1,6 +1,5 @@
 """Many positives from few boxes: each is flipped, moved, scaled, turned, relit and now and then cut short."""
 
-import os
 from typing import NamedTuple
 
 import numpy as np
@@ -15,8 +14,7 @@ from handcraft.train.detect.objects import Objects
 from handcraft.train.detect.scenes import Scenes
 from handcraft.train.detect.views import View
 
-_CUT_SHORT = float(os.environ.get("CUT", 0.05))  # the share of positives that an image's edge seems to cross
-_LIGHT = float(os.environ.get("LIGHT", 1))
+_CUT_SHORT = 0.05  # the share of positives that an image's edge seems to cross
 _NOISE_TABLE = 1 << 16
 
 
@@ -65,15 +63,15 @@ def cut_positives(view: View, poses: Poses, scenes: Scenes, margin: int, random:
 def relight(patches: Array, random: np.random.Generator) -> Array:
     """The patches less their outermost pixels, as other lamps, lenses and sensors might have given them."""
     count, planes, height, width = patches.shape
-    gain = np.exp(random.normal(-0.1, 0.25, count) * _LIGHT)
+    gain = np.exp(random.normal(-0.1, 0.25, count))
     settings = [
-        random.uniform(-0.8, 1.0, count) * _LIGHT,  # sharpening, or blur
-        random.normal(0, 0.3, count).clip(-0.9, 0.9) / 255 * _LIGHT,  # a bend like gamma's
+        random.uniform(-0.8, 1.0, count),  # sharpening, or blur
+        random.normal(0, 0.3, count).clip(-0.9, 0.9) / 255,  # a bend like gamma's
         gain,
-        gain * random.normal(0, 0.25, count) / width * _LIGHT,  # a lamp to one side
-        gain * random.normal(0, 0.2, count) / height * _LIGHT,
+        gain * random.normal(0, 0.25, count) / width,  # a lamp to one side
+        gain * random.normal(0, 0.2, count) / height,
         (1 - gain) * random.uniform(0, 1, count) * patches[:, 0, ::4, ::4].mean(axis=(1, 2)),  # haze
-        np.maximum(random.normal(0, 4, count), 0) * _LIGHT,  # noise
+        np.maximum(random.normal(0, 4, count), 0),  # noise
         random.integers(_NOISE_TABLE, size=count),
         gain * np.exp(random.normal(0, 0.15, count)),  # saturation
         *random.normal(0, 2.5, (2, count)),  # a colour cast

@@ -1,7 +1,5 @@
 """Training the regression that fits boxes to their objects."""
 
-import os
-
 import numpy as np
 from threadpoolctl import threadpool_limits
 
@@ -15,7 +13,7 @@ from handcraft.train.detect.scenes import Scenes
 from handcraft.train.detect.views import View
 
 _SAMPLES = 3000
-_RIDGE = float(os.environ.get("RIDGE", 30))  # the variance of the noise that each pooled channel is taken to have
+_RIDGE = 30  # the variance of the noise that each pooled channel is taken to have
 
 
 def train_refiner(view: View, objects: Objects, scenes: Scenes, random: np.random.Generator) -> Refiner:

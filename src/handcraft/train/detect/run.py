@@ -77,6 +77,10 @@ class Run:
             self._rounds(scenes)
             self._fit_refiners([*self.material.training, *self.material.held_out])
 
+    @property
+    def average_precision(self) -> float:
+        return self.evaluation.average_precision if self.evaluation else 0.0
+
     def detector(self) -> Detector:
         """The model so far."""
         templates = []
@@ -87,7 +91,7 @@ class Run:
                 Template(view.label, scorer, view.frame, view.scales, view.overlap, **self._extras[learner])
             )
         rounds = [
-            {"columns": learner.columns, "rows": learner.rows, "stopped": learner.stopped}
+            {"columns": learner.columns, "rows": learner.rows, "stopped": learner.stopped, "mean": learner.mean}
             for learner in self._trained()
         ]
         return replace(Detector(tuple(templates)), training={"rounds": rounds})

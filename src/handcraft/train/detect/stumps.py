@@ -4,7 +4,6 @@ Each round screens a random share of the features, and the neighbours of the las
 drawn by weight. Only the best go on to thousands of samples, and only the winner to all of them.
 """
 
-import os
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -40,11 +39,11 @@ from handcraft.learn.boosting import (
 _MOST_FEATURES = 300_000  # a larger window's are a random choice
 _DRAWN = 4096  # samples of each class in hand
 _ROUNDS_PER_DRAW = 6
-_SCREENED = {"haar": int(os.environ.get("SH", 256)), "lbp": int(os.environ.get("SL", 1024))}  # samples of each class
-_FRESH = {"haar": int(os.environ.get("FH", 2400)), "lbp": int(os.environ.get("FL", 500))}  # features
+_SCREENED = {"haar": 256, "lbp": 1024}  # samples of each class
+_FRESH = {"haar": 2400, "lbp": 500}  # features
 _FINALISTS = 64
-_RATE = float(os.environ.get("CRATE", 0.8))
-_SMOOTH = float(os.environ.get("SMOOTH", 0.03))
+_RATE = 0.8
+_SMOOTH = 0.03
 
 
 class Pool(NamedTuple):

@@ -1,7 +1,6 @@
 """Settling from the boxes what to train: each class's shapes, their windows, and the sizes to scan."""
 
 import math
-import os
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -19,9 +18,7 @@ _REACH = math.log(1.6)  # how far an aspect ratio may lie from its window's; the
 _MOST_SHAPES = 4
 _FINEST_SCALE = 0.5  # smaller objects would need their image enlarged more than twice
 _SMALLEST_SIDE = 16  # of an object in its window
-_INSET = float(
-    os.environ.get("INSET", 0.08)
-)  # a window stays this far inside a tight crop, or it would learn the crop's edge
+_INSET = 0.08  # a window stays this far inside a tight crop, or it would learn the crop's edge
 
 
 class WindowRule(NamedTuple):
@@ -125,7 +122,8 @@ def _frame(
         side = math.sqrt(math.prod(np.array(window) / extent))
         size = np.clip(side * unit, np.array(window) / 8, np.array(window) * 2)
         return Frame(window, (float(size[0]), float(size[1])), turning)
-    side = min(rule.side, max(np.quantile(sides, 0.1) * (0.85 if crops else 1.1), _SMALLEST_SIDE, rule.side / 2))
+    wanted = rule.side * max(aspect, 1 / aspect) ** 0.2  # a slim object needs more, to keep some detail across
+    side = min(wanted, max(np.quantile(sides, 0.1) * (0.85 if crops else 1.1), _SMALLEST_SIDE, rule.side / 2))
     width, height = (
         np.clip(np.rint(side * extent / rule.multiple) * rule.multiple, rule.least, 256).astype(int).tolist()
     )
