@@ -1,36 +1,68 @@
 """`cv2.CascadeClassifier`."""
 
-from pathlib import Path
+import os
+import warnings
 from typing import Any
 
 import numpy as np
 
+from handcraft.compat.opencv._arguments import byte_image, file_name, integer, size
+from handcraft.compat.opencv._groups import grouped, or_empty
+from handcraft.compat.opencv._native import native_groups
+from handcraft.compat.opencv._stock import stock_advice
 from handcraft.detect.cascade.model import Cascade
-from handcraft.detect.grouping import clip_groups, group_boxes, ungrouped
+from handcraft.detect.grouping import Groups, clip_groups, ungrouped
 from handcraft.detect.opencv_plan import opencv_hits
 from handcraft.detect.pyramid import Pyramid
-from handcraft.errors import HandcraftError, real_number, whole_number
+from handcraft.errors import HandcraftError, HandcraftWarning, MissingFileError, real_number
 from handcraft.files import PathLike
-from handcraft.image.arrays import as_pixels
 from handcraft.image.grey import to_grey
-from handcraft.models.opencv_cascade import read_cascade
+from handcraft.models.detector import Detector
+from handcraft.models.load import load_detector
+from handcraft.models.opencv_detector import OpenCVDetector
+
+_FEATURE_TYPES = {"haar": 0, "lbp": 1, "hog": 2}
+_NOTHING = ungrouped(np.zeros((0, 4), np.int32), np.zeros(0))
 
 
 class CascadeClassifier:
-    """Runs OpenCV's Haar and LBP cascade files, and gives OpenCV's boxes."""
+    """Runs OpenCV's Haar and LBP cascade files with OpenCV's boxes, or any handcraft detector, such as "face"."""
 
-    def __init__(self, filename: PathLike | None = None) -> None:
-        self._cascade: Cascade | None = None
-        self._tried = filename
+    def __init__(self, filename: PathLike | Detector | None = None) -> None:
+        # One attribute, so that other threads never see half a load. Text is the reason for having no model.
+        self._model: Cascade | Detector | str = "no file has been loaded"
         if filename is not None:
             self.load(filename)
 
-    def load(self, filename: PathLike) -> bool:
-        self._cascade, self._tried = read_cascade(filename) if Path(filename).is_file() else None, filename
-        return not self.empty()
+    def load(self, filename: PathLike | Detector) -> bool:
+        """False if there is no such file. A damaged file raises an error."""
+        self._model = "its last file could not be read"
+        try:
+            model = filename if isinstance(filename, Detector) else load_detector(file_name(filename))
+        except MissingFileError as error:
+            advice = stock_advice(os.fspath(filename))  # type: ignore[arg-type]
+            self._model = f"{filename}: no such file{advice}" if advice else str(error)
+            if advice:  # many programs test `empty()` and stop, and so would never see the error
+                warnings.warn(self._model, HandcraftWarning, stacklevel=2)
+            return False
+        scorer = model.templates[0].scorer
+        self._model = scorer if isinstance(model, OpenCVDetector) and isinstance(scorer, Cascade) else model
+        return True
 
     def empty(self) -> bool:
-        return self._cascade is None
+        return isinstance(self._model, str)
+
+    def getOriginalWindowSize(self) -> tuple[int, int]:
+        model = self._loaded()
+        return model.window if isinstance(model, Cascade) else model.templates[0].frame.window
+
+    def getFeatureType(self) -> int:
+        """0 for Haar, 1 for LBP, 2 for HOG, and -1 for features that OpenCV does not have."""
+        return _FEATURE_TYPES.get(self._loaded().method, -1)
+
+    def isOldFormatCascade(self) -> bool:
+        """Never: as in OpenCV 4, old files are converted as they load."""
+        return False
 
     def detectMultiScale(
         self,
@@ -41,25 +73,55 @@ class CascadeClassifier:
         minSize: Any = None,
         maxSize: Any = None,
     ) -> Any:
-        if self._cascade is None:
-            raise HandcraftError(f"the classifier is empty: {self._tried}: no such file")
-        if real_number("scaleFactor", scaleFactor, 1) == 1:
-            raise HandcraftError("scaleFactor must be greater than 1")
-        neighbours = whole_number("minNeighbors", minNeighbors, -(2**31), 2**31)
-        pixels = as_pixels(image[..., :3] if isinstance(image, np.ndarray) and image.shape[2:] == (4,) else image)
-        pyramid = Pyramid(to_grey(pixels, bgr=True)[None])
-        hits = opencv_hits(
-            pyramid, self._cascade, float(scaleFactor), _size("minSize", minSize), _size("maxSize", maxSize)
-        )
-        if not len(hits[0]):
-            return ()
-        boxes = clip_groups(group_boxes(*hits, neighbours) if neighbours > 0 else ungrouped(*hits), pyramid.size).boxes
+        """int32 (n, 4) boxes, or () if there are none."""
+        boxes = _detect(self._loaded(), image, scaleFactor, minNeighbors, minSize, maxSize).boxes
         return boxes if len(boxes) else ()
 
+    def detectMultiScale2(
+        self,
+        image: Any,
+        scaleFactor: float = 1.1,
+        minNeighbors: int = 3,
+        flags: int = 0,
+        minSize: Any = None,
+        maxSize: Any = None,
+    ) -> tuple[Any, Any]:
+        """The boxes, and the number of windows behind each."""
+        return or_empty(*_detect(self._loaded(), image, scaleFactor, minNeighbors, minSize, maxSize)[:2])
 
-def _size(name: str, value: Any) -> tuple[int, int]:
-    if value is None:
-        return 0, 0
-    if np.shape(value) != (2,):
-        raise HandcraftError(f"{name} must be (width, height), not {value!r}")
-    return whole_number(name, value[0], -(2**31), 2**31), whole_number(name, value[1], -(2**31), 2**31)
+    def detectMultiScale3(
+        self,
+        image: Any,
+        scaleFactor: float = 1.1,
+        minNeighbors: int = 3,
+        flags: int = 0,
+        minSize: Any = None,
+        maxSize: Any = None,
+        outputRejectLevels: bool = False,
+    ) -> tuple[Any, Any, Any]:
+        """The boxes, the stages that each passed, and its best window's sum in the last stage."""
+        model = self._loaded()
+        boxes, _, scores = _detect(model, image, scaleFactor, minNeighbors, minSize, maxSize)
+        if len(boxes) and not outputRejectLevels:
+            raise HandcraftError("detectMultiScale3 needs outputRejectLevels=True, as it does in OpenCV")
+        stages = len(model.stage_ends) if isinstance(model, Cascade) else 1
+        return or_empty(boxes, np.full(len(boxes), stages, np.int32), scores)
+
+    def _loaded(self) -> Cascade | Detector:
+        if isinstance(model := self._model, str):
+            raise HandcraftError(f"the classifier is empty: {model}")
+        return model
+
+
+def _detect(model: Cascade | Detector, image: Any, factor: Any, neighbours: Any, smallest: Any, largest: Any) -> Groups:
+    if not (factor := real_number("scaleFactor", factor, 1)) > 1:
+        raise HandcraftError("scaleFactor must be greater than 1")
+    pixels, neighbours = byte_image(image), integer("minNeighbors", neighbours)
+    limits = size("minSize", smallest), size("maxSize", largest)
+    if not pixels.size:
+        return _NOTHING
+    if not isinstance(model, Cascade):
+        return native_groups(model, pixels, neighbours, *limits)
+    pyramid = Pyramid(to_grey(pixels, bgr=True)[None])
+    groups = grouped(*opencv_hits(pyramid, model, factor, *limits), neighbours)
+    return clip_groups(groups, pyramid.size) if len(groups.boxes) else groups

@@ -1,0 +1,61 @@
+"""Checks of the arguments that OpenCV's calls share. The usual types take the short way, since calls can be tiny."""
+
+import os
+from typing import Any
+
+import numpy as np
+
+from handcraft.errors import HandcraftError, whole_number
+from handcraft.features.pairs import Pair
+from handcraft.image.arrays import as_pixels
+from handcraft.kernels.buffers import Array
+
+_INT = 2**31 - 1
+
+
+def byte_image(image: Any) -> Array:
+    """Grey or BGR bytes. As in OpenCV, alpha is ignored and other depths are refused."""
+    if image is not None and not isinstance(image, np.ndarray):
+        image = np.asarray(image.get() if type(image).__name__ == "UMat" else image)
+    if image is not None and (image.dtype != np.uint8 or image.shape[2:] == (2,)):
+        raise HandcraftError(f"the image must be uint8 with 1, 3 or 4 channels, not {image.dtype} {image.shape}")
+    return as_pixels(image[..., :3] if image is not None and image.shape[2:] == (4,) else image)
+
+
+def integer(name: str, value: Any, low: int = -_INT, high: int = _INT) -> int:
+    return value if type(value) is int and low <= value <= high else whole_number(name, value, low, high)
+
+
+def size(name: str, value: Any, low: int = -_INT, high: int = _INT) -> Pair:
+    """(width, height). None and () mean (0, 0)."""
+    listed = isinstance(value, tuple | list) or (isinstance(value, np.ndarray) and value.ndim == 1)
+    if value is None or (listed and not len(value)):
+        value = 0, 0
+    elif not listed or len(value) != 2:
+        raise HandcraftError(f"{name} must be (width, height), not {value!r}")
+    return integer(name, value[0], low, high), integer(name, value[1], low, high)
+
+
+def numbers(name: str, value: Any) -> Array:
+    """Finite numbers, as float64 of any shape. None means none."""
+    try:
+        values = np.array(() if value is None else value, np.float64)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise HandcraftError(f"{name} must be an array of numbers: {error}") from None
+    if not (np.abs(values) <= np.finfo(np.float32).max).all():
+        raise HandcraftError(f"{name} holds NaN or infinite values")
+    return values
+
+
+def whole_rows(name: str, value: Any, columns: int) -> Array:
+    """A list of points or of boxes, as int32 (n, columns)."""
+    values = numbers(name, value)
+    if values.size and (values.shape[-1:] != (columns,) or (values % 1).any() or np.abs(values).max() > _INT):
+        raise HandcraftError(f"{name} must be a list whose items are {columns} whole numbers each")
+    return values.astype(np.int32).reshape(-1, columns)
+
+
+def file_name(value: Any) -> str:
+    if not isinstance(value, str | os.PathLike):
+        raise HandcraftError(f"filename must be a path, not {type(value).__name__}")
+    return os.fspath(value)

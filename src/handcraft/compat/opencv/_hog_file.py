@@ -1,0 +1,85 @@
+"""A `HOGDescriptor` in OpenCV's files: XML, YAML or JSON."""
+
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+from handcraft.compat.opencv._arguments import numbers
+from handcraft.compat.opencv._hog_parameters import NAMES, Parameters, Svm
+from handcraft.data.text import read_bytes
+from handcraft.data.xml import read_xml
+from handcraft.errors import HandcraftError
+from handcraft.files import replacing
+
+_TYPE = "opencv-object-detector-hog"
+_WEIGHTS = "SVMDetector"
+_OPTIONAL = ("gammaCorrection", "signedGradient")
+
+
+def write_hog(path: Path, name: str, parameters: Parameters, svm: Svm | None) -> None:
+    """The extension picks the format; as in OpenCV, an unknown one means YAML."""
+    if path.suffix.lower() == ".gz":
+        raise HandcraftError(f"{path}: compressed files are not supported; use .xml, .yml or .json")
+    if name and not re.fullmatch(r"[A-Za-z_][\w-]*", name, re.ASCII):
+        raise HandcraftError(f"objname must start with a letter and hold only letters, digits, - and _, not {name!r}")
+    name = name or re.sub(r"^(?![A-Za-z_])|[^\w-]", "_", path.stem, flags=re.ASCII)
+    values = {key: getattr(parameters, key) for key in NAMES} | {"winSigma": parameters.sigma}
+    if svm is not None:
+        values[_WEIGHTS] = tuple(svm.listed.tolist())
+    if path.suffix.lower() == ".xml":
+        body = "".join(f"  <{key}>{_text(value, ' ', '{}')}</{key}>\n" for key, value in values.items())
+        text = (
+            f'<?xml version="1.0"?>\n<opencv_storage>\n<{name} type_id="{_TYPE}">\n{body}</{name}>\n</opencv_storage>\n'
+        )
+    elif path.suffix.lower() == ".json":
+        body = "".join(f',\n    "{key}": {_text(value, ", ", "[ {} ]")}' for key, value in values.items())
+        text = f'{{\n  "{name}": {{\n    "type_id": "{_TYPE}"{body}\n  }}\n}}\n'
+    else:
+        body = "".join(f"   {key}: {_text(value, ', ', '[ {} ]')}\n" for key, value in values.items())
+        text = f"%YAML:1.0\n---\n{name}: !!{_TYPE}\n{body}"
+    with replacing(path) as stream:
+        stream.write(text.encode())
+
+
+def _text(value: Any, separator: str, brackets: str) -> str:
+    if not isinstance(value, tuple):
+        return repr(value) if isinstance(value, float) else str(int(value))
+    items = [f"{item:.8e}" if isinstance(item, float) else str(item) for item in value]
+    lines = (separator.join(items[start : start + 4]) for start in range(0, len(items), 4))
+    return brackets.format(f"{separator.strip()}\n       ".join(lines))
+
+
+def read_hog(path: Path, name: str) -> tuple[Parameters, Svm | None] | None:
+    """The node of that name, or else the first. None if the file has no such node."""
+    nodes = _nodes(path)
+    node = nodes.get(name) if name else next(iter(nodes.values()), None)
+    if not isinstance(node, dict):
+        return None
+    try:
+        if missing := [key for key in NAMES if key not in node and key not in _OPTIONAL]:
+            raise HandcraftError(f"it is not a HOGDescriptor file: it has no {missing[0]}")
+        values: dict[str, Any] = {key: numbers(key, node[key]).squeeze().tolist() for key in NAMES if key in node}
+        parameters = Parameters(**values)
+        return parameters, parameters.svm(node.get(_WEIGHTS))
+    except HandcraftError as error:
+        raise HandcraftError(f"{path}: {error}") from None
+
+
+def _nodes(path: Path) -> dict[str, Any]:
+    import yaml
+
+    content = read_bytes(path).removeprefix(b"\xef\xbb\xbf").lstrip()
+    if content.startswith(b"<"):
+        return {node.tag: {item.tag: " ".join(item.itertext()).split() for item in node} for node in read_xml(path)}
+    try:
+        if content.startswith(b"{"):
+            nodes = json.loads(content)
+        else:  # OpenCV's first line is not YAML. The base loader ignores tags, and leaves numbers as text.
+            content = re.sub(rb"\A%YAML.*", b"", content)
+            if any(isinstance(token, yaml.AliasToken) for token in yaml.scan(content)):
+                raise ValueError("it has aliases, which OpenCV's files never do")
+            nodes = yaml.load(content, yaml.BaseLoader)
+    except (ValueError, RecursionError, yaml.YAMLError) as error:
+        raise HandcraftError(f"{path}: cannot read it as XML, YAML or JSON: {error}") from None
+    return nodes if isinstance(nodes, dict) else {}
