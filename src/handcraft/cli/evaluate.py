@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from handcraft.cli.common import Json, Threads, console, table
+from handcraft.cli.common import Json, Threads, console, say, table
 
 if TYPE_CHECKING:
     from handcraft.evaluation.boxes import DetectorEvaluation
@@ -19,12 +19,16 @@ def evaluate(
     model: Annotated[str, typer.Argument(help="A bundled model's name, a model file or an OpenCV cascade.")],
     data: Annotated[Path, typer.Argument(help="An annotated set or class folders. Its test split is used, if any.")],
     iou: Annotated[float, typer.Option(help="The overlap at which a detection is right.")] = 0.5,
+    report: Annotated[Path | None, typer.Option(help="Write a page of curves and mistakes to this .html file.")] = None,
     as_json: Json = False,
     threads: Threads = None,
 ) -> None:
     """Measure a model on annotated or labelled images."""
     from handcraft.evaluation.evaluate import evaluate as measure
+    from handcraft.report.output import PAGE, check_output
 
+    if report:
+        check_output(report, PAGE, [model, data])
     result = measure(model, data, iou=iou)
     if as_json:
         print(json.dumps(result.summary()))
@@ -32,6 +36,9 @@ def evaluate(
         _show_classes(result)
     else:
         show_evaluation(result)
+    if report:
+        result.save_report(report)
+        say(f"Wrote {report}")
 
 
 def _show_classes(result: "ClassifierEvaluation") -> None:

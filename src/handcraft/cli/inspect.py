@@ -1,11 +1,38 @@
 """`handcraft inspect`."""
 
-from handcraft.cli.common import console
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from handcraft.cli.common import console, say
 from handcraft.cli.results import Model
+from handcraft.errors import HandcraftError
 
 
-def inspect(model: Model) -> None:
-    """Show what a model is, and what it was trained on."""
+def inspect(
+    model: Model,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="Draw what it learned in this .png file.")
+    ] = None,
+    images: Annotated[
+        Path | None, typer.Option(help="A folder in which to find the patches behind visual words.")
+    ] = None,
+) -> None:
+    """Show what a model is, what it was trained on, and what it learned."""
     from handcraft.models.load import load
 
-    console().print("\n".join(load(model).describe()), soft_wrap=True)
+    if images and not output:
+        raise HandcraftError("--images is for the picture: also give -o FILE.png")
+    loaded = load(model)
+    console().print("\n".join(loaded.describe()), soft_wrap=True)
+    if output:
+        from handcraft.data.images import expand_inputs
+        from handcraft.report.draw import save_picture
+        from handcraft.report.learned import draw_model
+        from handcraft.report.output import PICTURE, check_output
+
+        paths = expand_inputs([images]) if images else []
+        check_output(output, PICTURE, [model, *paths])
+        save_picture(draw_model(loaded, paths), output)
+        say(f"Wrote {output}")

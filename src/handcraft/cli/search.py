@@ -11,7 +11,7 @@ from handcraft.errors import HandcraftError
 from handcraft.files import check_writable
 
 if TYPE_CHECKING:
-    from handcraft.models.index import Index
+    from handcraft.models.index import Index, Match
 
 _MOST_NAMED = 10
 
@@ -62,24 +62,38 @@ def search(
     k: Annotated[int, typer.Option("-k", min=1, help="Matches for each image.")] = 5,
     as_json: Json = False,
     output: Output = None,
+    sheet: Annotated[Path | None, typer.Option(help="Draw the queries and their matches in this .png file.")] = None,
     threads: Threads = None,
 ) -> None:
     """Find the indexed images that look like these, or show the same thing."""
     from handcraft.data.images import expand_inputs
     from handcraft.models.index import Index
+    from handcraft.report.contact_sheet import MOST_QUERIES, contact_sheet
+    from handcraft.report.draw import save_picture
+    from handcraft.report.output import PICTURE, check_output
 
-    loaded = Index.load(index)
+    loaded, queries = Index.load(index), expand_inputs(inputs)
+    if sheet:
+        check_output(sheet, PICTURE, [index, *queries, *loaded.images])
+    found: dict[Path, list[Match]] = {}
     if output and output.exists() and output.samefile(index):
         raise HandcraftError(f"{output}: is the index; write the results to another file")
 
     def work(query: Path) -> Record:
         matches = loaded.search(query, k)
+        if sheet:
+            found[query] = matches
         return {"matches": [{"image": _shown(image, query), "score": round(score, 6)} for image, score in matches]}
 
     def rows(record: Record) -> list[tuple[str, str]]:
         return [(str(match["image"]), f"{match['score']:.3f}") for match in record["matches"]]
 
-    report_results(expand_inputs(inputs), work, ("match", "score"), rows, as_json=as_json, output=output)
+    try:
+        report_results(queries, work, ("match", "score"), rows, as_json=as_json, output=output)
+    finally:  # an unreadable query ends the run with an error, and the others still get their sheet
+        if sheet and found:
+            save_picture(contact_sheet([(query, found[query]) for query in queries if query in found]), sheet)
+            say(f"Wrote {sheet}" + f", of the first {MOST_QUERIES} queries" * (len(found) > MOST_QUERIES))
 
 
 def _existing(path: Path, method: str | None) -> "Index | None":

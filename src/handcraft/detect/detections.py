@@ -30,6 +30,11 @@ class Detections:
     def __getitem__(self, which: Any) -> "Detections":
         return Detections(self.boxes[which], self.scores[which], self.labels[which])
 
+    def _repr_html_(self) -> str:
+        from handcraft.report.notebook import detections_html
+
+        return detections_html(self)
+
     def records(self) -> list[dict[str, Any]]:
         """One plain dictionary for each object, as `--json` prints them."""
         rows = zip(self.boxes.round(2).tolist(), self.scores.round(6).tolist(), self.labels.tolist(), strict=True)

@@ -12,6 +12,7 @@ from handcraft.data.dataset import Sample
 from handcraft.detect.detections import Detections
 from handcraft.errors import HandcraftError, real_number
 from handcraft.evaluation.matching import box_flags, match_detections
+from handcraft.evaluation.reportable import Reportable
 from handcraft.kernels.buffers import Array
 
 FALSE_POSITIVE_RATES = (0.01, 0.1, 0.5, 1.0)
@@ -79,7 +80,7 @@ class Curve:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class DetectorEvaluation:
+class DetectorEvaluation(Reportable):
     """How well a detector did. Only classes that have objects to find are scored."""
 
     classes: Mapping[str, Curve]
@@ -88,6 +89,8 @@ class DetectorEvaluation:
     threshold: float  # at which `precision` and `recall` are taken
     split: str = ""  # which of the set's own splits was scored
     notes: tuple[str, ...] = ()
+    samples: tuple[Sample, ...] = ()
+    found: tuple[Detections, ...] = ()  # in each sample, down to a score of 0
 
     @property
     def average_precision(self) -> float:
@@ -157,4 +160,5 @@ def score_detections(
         chosen = order[np.isin(names[order], classes)]
         return Curve(scores[chosen], true[chosen], sum(objects[label] for label in classes), len(samples))
 
-    return DetectorEvaluation({label: curve([label]) for label in scored}, curve(scored), iou, float(threshold))
+    classes = {label: curve([label]) for label in scored}
+    return DetectorEvaluation(classes, curve(scored), iou, float(threshold), samples=tuple(samples), found=tuple(found))

@@ -1,7 +1,8 @@
 """Scoring a classifier on labelled images, as they are and after each change of light or view."""
 
-from dataclasses import dataclass
-from typing import Any
+import time
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from handcraft.data.labelled import fingerprint, list_labelled, own_values
 from handcraft.data.notes import Notes, first_few
 from handcraft.errors import HandcraftError
 from handcraft.evaluation.confusion import confusion_matrix, recalls_of
+from handcraft.evaluation.reportable import Reportable
 from handcraft.image.arrays import as_pixels
 from handcraft.image.changes import CHANGES
 from handcraft.kernels.buffers import Array
@@ -18,13 +20,27 @@ from handcraft.learn.scorers import decide
 from handcraft.models.classifier import Classifier
 
 
+class Mistake(NamedTuple):
+    example: Example
+    predicted: str
+    score: float
+
+
+class _Outcome(NamedTuple):
+    answers: Array  # the class of the image, and of each changed copy
+    score: float
+    trained_on: bool
+    seconds: float
+
+
 @dataclass(frozen=True, eq=False)
-class ClassifierEvaluation:
+class ClassifierEvaluation(Reportable):
     labels: tuple[str, ...]
     confusion: Array  # a row for each true class, and a column for each predicted one
     robustness: dict[str, float]  # the accuracy after each change
     split: str = ""
     notes: tuple[str, ...] = ()
+    mistakes: tuple[Mistake, ...] = field(default=(), repr=False)  # the most confident first
 
     @property
     def accuracy(self) -> float:
@@ -61,33 +77,48 @@ def evaluate_classifier(model: Classifier, data: Any, labels: Any) -> Classifier
     for label in sorted(set(present) ^ set(model.labels)):
         notes.add(f"Classes that the {'model' if label in present else 'data'} lacks, not scored", label)
     examples = [example for example in listed.examples if example.label in model.labels]
-    truth, answers = [], []
+    truth, usable, mistakes = [], [], []
     outcomes = parallel_map(lambda index: _answers(model, examples[index], index), range(len(examples)))
     for example, outcome in zip(examples, outcomes, strict=True):
         if isinstance(outcome, str):
             notes.add("Unusable images, left out", outcome)
             continue
         truth.append(model.labels.index(example.label))
-        answers.append(outcome[0])
-        if outcome[1]:
+        usable.append(outcome)
+        if outcome.answers[0] != truth[-1]:
+            mistakes.append(Mistake(example, model.labels[outcome.answers[0]], outcome.score))
+        if outcome.trained_on:
             notes.add("Images that the model was trained on, so the figures are too good", example.name)
     if not truth:
         raise notes.error(f"{listed.name}: no usable images")
-    plain, *changed = np.transpose(answers)
+    plain, *changed = np.transpose([each.answers for each in usable])
     robustness = {name: float(np.mean(found == truth)) for name, found in zip(CHANGES, changed, strict=True)}
     confusion = confusion_matrix(np.array(truth), plain, len(model.labels))
-    return ClassifierEvaluation(model.labels, confusion, robustness, listed.split, notes.lines())
+    return ClassifierEvaluation(
+        model.labels,
+        confusion,
+        robustness,
+        listed.split,
+        notes.lines(),
+        tuple(sorted(mistakes, key=lambda mistake: -mistake.score)),
+        model=model,
+        data=listed.name,
+        seconds=float(np.median([each.seconds for each in usable])),
+    )
 
 
-def _answers(model: Classifier, example: Example, seed: int) -> tuple[Array, bool] | str:
-    """The class of the image and of each changed copy, and whether it was trained on; or why it cannot be used."""
+def _answers(model: Classifier, example: Example, seed: int) -> _Outcome | str:
+    """What the model makes of an image, or why it cannot be used."""
     values = own_values(example)
     if isinstance(values, str):
         return values
     try:
+        start = time.perf_counter()
         framed, random = model.framing(as_pixels(values, model.bits)), np.random.default_rng(seed)
-        views = [framed, *(change(framed, random) for change in CHANGES.values())]
-        probabilities = np.array([model.framed_probabilities(view) for view in views])
+        plain = model.framed_probabilities(framed)
+        seconds = time.perf_counter() - start
+        changed = [model.framed_probabilities(change(framed, random)) for change in CHANGES.values()]
     except HandcraftError as error:
         return f"{example.name}: {error}"
-    return decide(probabilities, model.alarms), bool(fingerprint(values) in model.fingerprints)
+    answers = decide(np.array([plain, *changed]), model.alarms)
+    return _Outcome(answers, float(plain[answers[0]]), bool(fingerprint(values) in model.fingerprints), seconds)

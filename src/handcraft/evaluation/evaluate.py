@@ -1,6 +1,7 @@
 """Running a model over annotated images and scoring it."""
 
-import os
+import statistics
+import time
 import warnings
 from collections.abc import Collection
 from dataclasses import replace
@@ -13,6 +14,7 @@ from handcraft.data.read import read_dataset
 from handcraft.detect.detections import Detections
 from handcraft.errors import HandcraftError, HandcraftWarning
 from handcraft.evaluation.boxes import DetectorEvaluation, checked_iou, score_detections
+from handcraft.evaluation.loaded import loaded_model
 from handcraft.files import PathLike
 from handcraft.kernels.threads import parallel_map
 
@@ -41,7 +43,7 @@ def evaluate(model: "Detecting | Classifier | PathLike", data: Any, labels: Any 
     A classifier gives a `ClassifierEvaluation`, and takes `data` and `labels` as `train_classifier` does. Whatever was
     repaired, left out or makes the figures doubtful is given as a `HandcraftWarning`, and kept in `.notes`.
     """
-    iou, model = checked_iou(iou), _loaded(model)
+    iou, model = checked_iou(iou), loaded_model(model)
     result: Any
     if hasattr(model, "classify"):
         from handcraft.evaluation.classes import evaluate_classifier
@@ -56,18 +58,6 @@ def evaluate(model: "Detecting | Classifier | PathLike", data: Any, labels: Any 
     return result
 
 
-def _loaded(model: Any) -> Any:
-    if isinstance(model, str | os.PathLike):
-        from handcraft.models.load import load
-
-        model = load(model)
-    if not hasattr(model, "detect") and not hasattr(model, "classify"):
-        raise HandcraftError(
-            f"the model must be a detector or a classifier, or its name or path, not {type(model).__name__}"
-        )
-    return model
-
-
 def _evaluate_detector(model: Detecting, dataset: Dataset, iou: float) -> DetectorEvaluation:
     notes = list(dataset.notes)
     samples = _with_model_classes(model.labels, dataset, notes)
@@ -80,11 +70,17 @@ def _evaluate_detector(model: Detecting, dataset: Dataset, iou: float) -> Detect
         )
 
     def detect(sample: Sample) -> Detections:
-        return model.detect(load_image(sample.image, model.bits or sample.bits), threshold=0)
+        pixels = load_image(sample.image, model.bits or sample.bits)
+        start = time.perf_counter()
+        found = model.detect(pixels, threshold=0)
+        durations.append(time.perf_counter() - start)
+        return found
 
+    durations: list[float] = []
     found = parallel_map(detect, samples)
     result = score_detections(found, samples, iou=iou, threshold=model.threshold, labels=model.labels)
-    return replace(result, split=dataset.split, notes=tuple(notes))
+    seconds = statistics.median(durations)
+    return replace(result, split=dataset.split, notes=tuple(notes), model=model, data=dataset.name, seconds=seconds)
 
 
 def _with_model_classes(known: tuple[str, ...], dataset: Dataset, notes: list[str]) -> list[Sample]:

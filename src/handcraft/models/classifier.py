@@ -114,10 +114,14 @@ class Classifier(Checked):
 
     def framed_probabilities(self, framed: Array) -> Array:
         """The probabilities of one image that has been through `framing`."""
+        return softmax(self.framed_scores(framed))
+
+    def framed_scores(self, framed: Array) -> Array:
+        """Each class's score before the softmax: the difference of two is their log odds."""
         vector = np.concatenate([part.describe(framed) for part in self.parts])
         if len(vector) != self.scorer.shape[1]:
             raise HandcraftError(f"the features give {len(vector)} values, but the model scores {self.scorer.shape[1]}")
-        return softmax(self.scorer.scores(vector[None])[0].astype(float) * self.sharpness)
+        return self.scorer.scores(vector[None])[0].astype(float) * self.sharpness
 
     def save(self, path: PathLike) -> None:
         """Write the model for `handcraft.load`. A file that is there stays whole until the new one is."""
@@ -140,6 +144,11 @@ class Classifier(Checked):
             ),
             *self.notes,
         ]
+
+    def _repr_html_(self) -> str:
+        from handcraft.report.notebook import model_html
+
+        return model_html(self)
 
     def __repr__(self) -> str:
         return f"<Classifier of {len(self.labels)} classes: {self.method}>"

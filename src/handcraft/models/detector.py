@@ -101,6 +101,12 @@ class Detector(Checked):
         self, pyramid: Pyramid, smallest: float | None = None, largest: float | None = None
     ) -> list[Candidates]:
         """Each template's boxes and evidence, before refinement and calibration."""
+        return scan_templates(pyramid, self.templates, self.scan_ranges(pyramid, smallest, largest))
+
+    def scan_ranges(
+        self, pyramid: Pyramid, smallest: float | None = None, largest: float | None = None
+    ) -> list[tuple[float, float]]:
+        """The least and the greatest scale at which each template is scanned."""
         growth = max(1, math.sqrt(math.prod(pyramid.size)) / self.image_side) if self.image_side else 1
         ranges = []
         for template in self.templates:
@@ -108,7 +114,7 @@ class Detector(Checked):
             low = max(smallest / min(sides), MIN_SCALE) if smallest else low
             high = largest / max(sides) if largest else high * growth if low <= high * growth else math.inf
             ranges.append((low if smallest or low <= high else max(high, MIN_SCALE), high))
-        return scan_templates(pyramid, self.templates, ranges)
+        return ranges
 
     def _find(self, pyramid: Pyramid, threshold: float, smallest: float | None, largest: float | None) -> Detections:
         found = []
@@ -134,6 +140,11 @@ class Detector(Checked):
         overlap = max(template.overlap for template in self.templates)
         order = order[suppress(boxes[order], overlap, classes[order]) == np.arange(len(order))]
         return Detections(boxes[order], scores[order], np.array(self.labels)[classes[order]])
+
+    def _repr_html_(self) -> str:
+        from handcraft.report.notebook import model_html
+
+        return model_html(self)
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} of {', '.join(self.labels)} by {self.method}>"

@@ -176,6 +176,11 @@ class Index(Checked):
     def __len__(self) -> int:
         return len(self.names)
 
+    def _repr_html_(self) -> str:
+        from handcraft.report.notebook import model_html
+
+        return model_html(self)
+
     def __repr__(self) -> str:
         return f"<{self.describe()[0]}, method {self.method}>"
 

@@ -1,0 +1,50 @@
+"""What `explain` returns."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from PIL import Image
+
+from handcraft.files import PathLike
+from handcraft.kernels.buffers import Array
+from handcraft.report.draw import save_picture
+from handcraft.report.heat import draw_evidence
+from handcraft.report.output import PICTURE, check_output
+
+
+@dataclass(frozen=True, eq=False)
+class Explanation:
+    """`heat.sum() + base == total`. Positive values speak for `label`, and negative ones against it."""
+
+    label: str
+    score: float  # in 0..1, as `detect` or `classify` gives it; 0 where a detector has no candidate
+    verdict: str
+    total: float  # the raw score of a detector's window, or a classifier's log odds against the runner-up
+    base: float  # the part of it that belongs to no place
+    region: tuple[float, ...]  # x1 y1 x2 y2 of what was judged, which may reach beyond the image
+    heat: Array = field(repr=False)  # a grid that covers `region`
+    image: Array = field(repr=False)
+
+    def describe(self) -> list[str]:
+        """The decision and its arithmetic, as lines of text."""
+        gains, losses = self.heat.clip(min=0).sum(), self.heat.clip(max=0).sum()
+        return [
+            self.verdict,
+            f"Raw score {self.total:.2f}: {gains:+.2f} for, {losses:+.2f} against, {self.base:+.2f} base",
+        ]
+
+    def summary(self) -> dict[str, Any]:
+        """Plain values, as `--json` prints them."""
+        names = "label", "score", "verdict", "total", "base", "region"
+        return {name: getattr(self, name) for name in names} | {"heat": self.heat.round(6).tolist()}
+
+    def draw(self) -> Image.Image:
+        """The image, the part that was judged, and the heat map."""
+        return draw_evidence(self.image, self.region, self.heat, self.describe())
+
+    def save(self, path: PathLike) -> None:
+        check_output(path, PICTURE)
+        save_picture(self.draw(), path)
+
+    def _repr_png_(self) -> bytes | None:
+        return self.draw()._repr_png_()

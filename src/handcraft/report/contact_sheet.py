@@ -1,0 +1,41 @@
+"""Queries beside their matches."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from PIL import Image
+
+from handcraft.checked import require
+from handcraft.data.images import ImageLike
+from handcraft.errors import HandcraftError
+from handcraft.report.panels import Panel, Row, fitted, lay_out
+from handcraft.search.sources import read_reduced
+
+MOST_QUERIES, MOST_MATCHES = 40, 20
+_SIDE = 170
+
+
+def contact_sheet(results: Sequence[tuple[ImageLike, Sequence[tuple[str | int, float]]]]) -> Image.Image:
+    """A row for each pair of a query and its matches. At most 40 queries are drawn, with 20 matches each."""
+    require(len(results), "a contact sheet needs at least one query")
+    rows = []
+    for query, matches in results[:MOST_QUERIES]:
+        panels = [Panel(_thumbnail(image), f"{score:.3f} {_name(image)}") for image, score in matches[:MOST_MATCHES]]
+        rows.append(Row(_name(query), [Panel(_thumbnail(query), "query"), *panels]))
+    return lay_out(rows)
+
+
+def _name(image: Any) -> str:
+    if isinstance(image, int):
+        return f"image {image}"
+    return Path(image).name if isinstance(image, str | os.PathLike) else ""
+
+
+def _thumbnail(image: Any) -> Image.Image:
+    """An index keeps no pixels, so a match that was an array, or whose file is gone, is a grey square."""
+    try:
+        return fitted(read_reduced(image), _SIDE)
+    except HandcraftError:
+        return Image.new("RGB", (_SIDE, _SIDE), "lightgrey")

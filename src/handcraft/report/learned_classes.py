@@ -1,0 +1,110 @@
+"""What a classifier's features weigh for each class, and the patches behind its visual words."""
+
+import os
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from handcraft.checked import require
+from handcraft.data.images import ImageLike, expand_inputs, load_image
+from handcraft.encode.pooling import FittedPooling
+from handcraft.encode.words import BagOfWords
+from handcraft.features.base import is_batch
+from handcraft.features.hog import HOG
+from handcraft.kernels.buffers import Array
+from handcraft.kernels.threads import parallel_map
+from handcraft.learn.scorers import Linear
+from handcraft.models.classifier import Classifier
+from handcraft.models.framing import Part, within
+from handcraft.report.heat import tinted
+from handcraft.report.learned_templates import hog_panels
+from handcraft.report.panels import Panel, Row, fitted
+
+_MOST_CLASSES, _MOST_IMAGES = 30, 60
+_WORDS, _COMMON_WORDS = 8, 40  # shown for a class; shown where no class has weights on words
+_PATCH, _ACROSS = 44, 3
+_STRIP = 600, 36
+
+
+def classifier_rows(model: Classifier, images: Iterable[ImageLike]) -> Iterator[Row]:
+    given: list[Any] = list(images) if is_batch(images) else [images]
+    sources: list[Any] = []
+    for each in given:
+        sources += expand_inputs([each]) if isinstance(each, str | os.PathLike) else [each]
+    sources = sources[:: 1 + len(sources) // _MOST_IMAGES]
+    has_words = any(isinstance(part.feature, FittedPooling) for part in model.parts)
+    require(has_words or not sources, "this classifier has no visual words, so it needs no images")
+    yield Row(model.describe()[0])
+    for part, weights in zip(model.parts, _weights(model), strict=True):
+        name = type(getattr(part.feature, "settings", part.feature)).__name__
+        if isinstance(part.feature, FittedPooling) and sources:
+            yield from _word_rows(model, part, part.feature, weights, sources)
+        elif weights is None:
+            yield Row(f"{name}: scored by {type(model.scorer).__name__}, which has no weights to draw")
+        elif isinstance(part.feature, HOG) and part.size and _plain_hog(part.feature):
+            columns, rows = (side // 8 - 1 for side in part.size)
+            blocks = weights.reshape(-1, rows, columns, 2, 2, part.feature.bins).transpose(0, 4, 3, 5, 1, 2)
+            for label, own in zip(model.labels[:_MOST_CLASSES], blocks, strict=False):
+                yield Row(f"{label}: HOG", hog_panels(own.reshape(-1, rows, columns), 220))
+        else:
+            yield Row(
+                f"{name}: each class's weights along the vector (red: for; blue: against)", _strips(model, weights)
+            )
+    if has_words and not sources:
+        yield Row("Give images (--images) to see the patches behind the visual words")
+    if len(model.labels) > _MOST_CLASSES:
+        yield Row(f"{len(model.labels) - _MOST_CLASSES} more classes are not drawn")
+
+
+def _plain_hog(feature: HOG) -> bool:
+    sizes = (np.array(feature.cell) == 8).all() and (np.array(feature.block) == 2).all()
+    return bool(sizes) and feature.convention == "skimage" and not feature.signed and feature.size is None
+
+
+def _weights(model: Classifier) -> list[Any]:
+    """Each part's (classes, length), less the mean over classes, which decides nothing. None unless it is linear."""
+    if not isinstance(model.scorer, Linear):
+        return [None] * len(model.parts)
+    blank = np.zeros((256, 256, 3), np.uint8)
+    ends = np.cumsum([len(part.describe(blank)) for part in model.parts[:-1]], dtype=int)
+    return np.split(model.scorer.weights - model.scorer.weights.mean(axis=0), ends, axis=1)
+
+
+def _strips(model: Classifier, weights: Array) -> list[Panel]:
+    ground, limit = Image.new("L", _STRIP, 245), float(np.quantile(abs(weights), 0.98))
+    shown = zip(model.labels[:_MOST_CLASSES], weights, strict=False)
+    return [Panel(tinted(ground, own[None], limit), label) for label, own in shown]
+
+
+def _word_rows(
+    model: Classifier, part: Part, feature: FittedPooling, weights: Any, sources: list[Any]
+) -> Iterator[Row]:
+    def assign(source: ImageLike) -> tuple[Image.Image, Array, Array]:
+        pixels = within(model.framing(load_image(source, model.bits)), *part.pixels)
+        words, found = feature.assign(pixels)
+        reach = found.sizes[:, None] / 2
+        return Image.fromarray(pixels), words, np.hstack([found.positions - reach, found.positions + reach])
+
+    pictures, words, boxes = zip(*parallel_map(assign, sources), strict=True)
+    counts = np.array([np.bincount(each, minlength=feature.settings.words) for each in words])
+
+    def panel(word: int) -> Panel:
+        """A patch from each of the images that hold the word most often."""
+        tile = Image.new("RGB", (_ACROSS * (_PATCH + 2),) * 2, "white")
+        for place, image in enumerate(np.argsort(-counts[:, word])[: _ACROSS**2]):
+            if len(own := boxes[image][words[image] == word]):
+                patch = fitted(pictures[image].crop(tuple(own[len(own) // 2].tolist())), _PATCH)
+                tile.paste(patch, (place % _ACROSS * (_PATCH + 2), place // _ACROSS * (_PATCH + 2)))
+        return Panel(tile, f"word {word}")
+
+    totals = counts.sum(axis=0)
+    if weights is None or not isinstance(feature.settings, BagOfWords):
+        yield Row(
+            "The commonest visual words", [panel(word) for word in np.argsort(-totals)[:_COMMON_WORDS] if totals[word]]
+        )
+        return
+    for label, own in zip(model.labels[:_MOST_CLASSES], weights, strict=False):
+        votes = own.reshape(-1, len(totals)).sum(axis=0) * np.sqrt(totals)
+        yield Row(f"{label}: the words that speak most for it", [panel(word) for word in np.argsort(-votes)[:_WORDS]])

@@ -1,0 +1,88 @@
+"""What each kind of detector looks for."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+from handcraft.detect.cascade.model import Cascade
+from handcraft.detect.channels.model import Forest
+from handcraft.detect.linear import HogTemplate
+from handcraft.explanation.layouts import block_cells, lbp_cells, rectangle_mask
+from handcraft.kernels.buffers import Array
+from handcraft.models.detector import Detector
+from handcraft.report.heat import tinted
+from handcraft.report.panels import Panel, Row, fitted
+
+_MOST_TEMPLATES, _FIRST_FEATURES = 24, 12
+_SIDE, _STAR_SIDE = 168, 380
+_EDGES = (f"edges at {(90 - 30 * step) % 180}°" for step in range(6))
+_CHANNELS = ("brightness", "contrast", "detail", "gradient", *_EDGES, "red-green", "yellow-blue")
+
+
+def detector_rows(model: Detector) -> Iterator[Row]:
+    rounds = model.training.get("rounds") or [{}] * len(model.templates)
+    for template, record in zip(model.templates[:_MOST_TEMPLATES], rounds, strict=False):
+        scorer: Any = template.scorer
+        mean = record.get("mean")
+        ground = np.full(scorer.window[::-1], 150, np.uint8) if mean is None else mean
+        side = _STAR_SIDE if isinstance(scorer, HogTemplate) else _SIDE
+        picture = fitted(ground, side)
+        panels = [] if mean is None else [Panel(picture, "mean positive")]
+        if isinstance(scorer, HogTemplate):
+            title, more = "the edges that count for and against", hog_panels(scorer.weights, side)
+        elif isinstance(scorer, Forest):
+            title, more = "the cells that the trees read, by the size of their votes", _channels(scorer, picture)
+        else:
+            title, more = "the first features of the cascade", _features(scorer, picture)
+        yield Row(f"{template.label}: {title}", panels + more)
+    if len(model.templates) > _MOST_TEMPLATES:
+        yield Row(f"{len(model.templates) - _MOST_TEMPLATES} more templates are not drawn")
+
+
+def hog_panels(weights: Array, side: int) -> list[Panel]:
+    """Weights (values, block rows, block columns) as strokes along their edges, on one scale for both signs."""
+    signs = {
+        "positive weights": block_cells(weights.clip(min=0)),
+        "negative weights": block_cells(-weights.clip(max=0)),
+    }
+    limit = max(*(cells.max() for cells in signs.values()), 1e-12)
+    return [Panel(fitted(_strokes(cells / limit), side), name) for name, cells in signs.items()]
+
+
+def _strokes(cells: Array, size: int = 64) -> Image.Image:
+    picture = Image.new("L", (cells.shape[1] * size, len(cells) * size))
+    pen = ImageDraw.Draw(picture)
+    for row, column, which in sorted(np.ndindex(cells.shape), key=lambda at: cells[at]):
+        angle = np.pi * (which + 0.5) / cells.shape[2]
+        middle, reach = (np.array([column, row]) + 0.5) * size, 0.45 * size * np.array([np.sin(angle), -np.cos(angle)])
+        pen.line([*(middle - reach), *(middle + reach)], int(255 * cells[row, column, which]), size // 14)
+    return picture
+
+
+def _channels(forest: Forest, ground: Image.Image) -> list[Panel]:
+    # A node that lies one level deeper is reached half as often.
+    use = np.ptp(forest.leaves.astype(float), axis=1)[:, None] * [4, 2, 2, 1, 1, 1, 1]
+    cells = np.bincount(forest.cells.ravel(), use.repeat(2), int(np.prod(forest.shape)) + 1)[:-1].reshape(forest.shape)
+    limit, total = float(np.quantile(cells, 0.998)), max(cells.sum(), 1e-12)
+    return [Panel(tinted(ground, cells.sum(axis=0)), "all channels")] + [
+        Panel(tinted(ground, plane, limit), f"{name}: {plane.sum() / total:.0%}")
+        for name, plane in zip(_CHANNELS, cells, strict=False)
+    ]
+
+
+def _features(cascade: Cascade, ground: Image.Image) -> list[Panel]:
+    shape, panels = cascade.window[::-1], []
+    stages = np.repeat(np.arange(len(cascade.stage_ends)) + 1, cascade.stage_sizes)
+    for node, stage in enumerate(stages[:_FIRST_FEATURES]):
+        signs = np.zeros(shape)
+        if cascade.method == "lbp":
+            for index, cell in enumerate(lbp_cells(*cascade.rectangles[node, 0])):
+                signs[cell] = 1 if index == 4 else -1 + 0.4 * (index % 2)
+        else:
+            for rectangle, weight in zip(cascade.rectangles[node], cascade.weights[node], strict=True):
+                signs += weight * rectangle_mask(shape, rectangle, tilted=cascade.tilted[node])
+            signs = np.sign(signs)
+        panels.append(Panel(tinted(ground, signs, 1.5), f"stage {stage}, feature {node + 1}"))
+    return panels

@@ -1,0 +1,60 @@
+"""Laying out captioned pictures in titled rows."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from PIL import Image, ImageDraw, ImageFont
+
+from handcraft.kernels.buffers import Array
+
+_GAP, _LINE, _WIDEST = 12, 22, 1300
+
+
+class Panel(NamedTuple):
+    picture: Image.Image
+    caption: str = ""
+
+
+class Row(NamedTuple):
+    title: str
+    panels: Sequence[Panel] = ()
+
+
+def fitted(picture: Image.Image | Array, side: int, *, smooth: bool = True) -> Image.Image:
+    """In RGB, with `side` pixels along the longer edge."""
+    picture = picture if isinstance(picture, Image.Image) else Image.fromarray(picture)
+    width, height = (max(round(each * side / max(picture.size)), 1) for each in picture.size)
+    method = Image.Resampling.BICUBIC if smooth else Image.Resampling.NEAREST
+    return picture.resize((width, height), method).convert("RGB")
+
+
+def lay_out(rows: Sequence[Row]) -> Image.Image:
+    """Rows that are too wide go on in further lines."""
+    font = ImageFont.load_default(15)
+    texts, pictures = [], []
+    y, right = _GAP, 0
+    for title, panels in rows:
+        texts.append(((_GAP, y), text := _shortened(title, font, _WIDEST)))
+        x, y, height, right = _GAP, y + _LINE, 0, max(right, 2 * _GAP + int(font.getlength(text)))
+        for picture, caption in panels:
+            if x > _GAP and x + picture.width > _WIDEST:
+                x, y, height = _GAP, y + height, 0
+            pictures.append((picture, (x, y)))
+            texts.append(((x, y + picture.height + 2), _shortened(caption, font, picture.width + _GAP // 2)))
+            x, height = x + picture.width + _GAP, max(height, picture.height + _LINE * bool(caption) + _GAP)
+            right = max(right, x)
+        y += height
+    sheet = Image.new("RGB", (right, y), "white")
+    for picture, corner in pictures:
+        sheet.paste(picture, corner)
+    pen = ImageDraw.Draw(sheet)
+    for corner, text in texts:
+        pen.text(corner, text, "black", font)
+    return sheet
+
+
+def _shortened(text: str, font: ImageFont.FreeTypeFont | ImageFont.ImageFont, width: int) -> str:
+    text = " ".join(text.encode(errors="replace").decode().split())[:300]
+    while len(text) > 3 and font.getlength(text) > width:
+        text = text[:-4] + "..."
+    return text
