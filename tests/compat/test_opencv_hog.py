@@ -90,7 +90,7 @@ def test_one_window_and_gradients(portrait, same):
     ours, theirs = pair()
     window = portrait[:128, 200:264]
     same(ours.compute(window), theirs.compute(window), 1e-4)
-    arguments = window[..., 0], np.zeros((1, 1, 2), np.float32), np.zeros((1, 1, 2), np.uint8), (3, 1), (2, 4)
+    arguments = window & 0xF0, np.zeros((1, 1, 2), np.float32), np.zeros((1, 1, 2), np.uint8), (3, 1), (2, 4)
     results = ours.computeGradient(*arguments), theirs.computeGradient(*arguments)
     histograms = [(votes[..., None] * (bins[..., None] == np.arange(9))).sum(axis=2) for votes, bins in results]
     same(*histograms, 0.02)

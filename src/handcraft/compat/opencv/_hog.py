@@ -12,7 +12,7 @@ from handcraft.compat.opencv._hog_file import read_hog, write_hog
 from handcraft.compat.opencv._hog_gradient import pixel_votes
 from handcraft.compat.opencv._hog_levels import pyramid_hits
 from handcraft.compat.opencv._hog_parameters import MAX_SIDE, NAMES, Parameters, Svm
-from handcraft.compat.opencv._hog_windows import descriptors_at, fitting, grid_descriptors, grid_hits, window_grid
+from handcraft.compat.opencv._hog_windows import descriptors_at, grid_descriptors, grid_hits, window_grid
 from handcraft.compat.opencv._mean_shift import mean_shift_groups
 from handcraft.detect.grouping import clip_groups
 from handcraft.errors import HandcraftError, MissingFileError, real_number
@@ -111,7 +111,7 @@ class HOGDescriptor:
         grid = window_grid(parameters, winStride, padding, parameters.cellSize)
         if locations is None or not len(corners := whole_rows("locations", locations, 2)):
             return grid_descriptors(pixels, parameters, grid)
-        return descriptors_at(pixels, parameters, corners, fitting(pixels, grid, corners)).reshape(-1)
+        return descriptors_at(pixels, parameters, grid, corners)[0].reshape(-1)
 
     def computeGradient(
         self, img: Any, grad: Any = None, angleOfs: Any = None, paddingTL: Any = None, paddingBR: Any = None
@@ -137,8 +137,7 @@ class HOGDescriptor:
         if not len(corners):
             corners, scores = grid_hits(pixels, grid, svm, threshold)
             return or_empty(corners.astype(np.int32), scores)
-        inside = fitting(pixels, grid, corners)
-        descriptors = descriptors_at(pixels, parameters, corners, inside)
+        descriptors, inside = descriptors_at(pixels, parameters, grid, corners)
         scores = (descriptors @ svm.listed[: svm.template.size]).astype(np.float64) + svm.bias
         hits = inside & (scores >= threshold)
         return or_empty(corners[hits], scores[hits])

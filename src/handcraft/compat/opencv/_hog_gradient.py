@@ -3,7 +3,7 @@
 import numpy as np
 
 from handcraft.compat.opencv._hog_parameters import Parameters
-from handcraft.compat.opencv._hog_windows import mirrored
+from handcraft.compat.opencv._hog_windows import first_leftover, mirrored
 from handcraft.errors import HandcraftError
 from handcraft.features.pairs import Pair
 from handcraft.kernels.buffers import Array
@@ -20,6 +20,8 @@ def pixel_votes(pixels: Array, parameters: Parameters, before: Pair, after: Pair
     if parameters.gammaCorrection:
         values = np.sqrt(values)
     gradients = values[1:-1, 2:] - values[1:-1, :-2] + 1j * (values[2:, 1:-1] - values[:-2, 1:-1])
+    leftover = gradients[:, first_leftover(gradients.shape[1]) :]
+    leftover[...] = leftover[..., ::-1]
     strongest = (gradients.real**2 + gradients.imag**2).argmax(axis=2, keepdims=True)
     gradients = np.take_along_axis(gradients, strongest, axis=2)
     place = np.angle(gradients) * np.float32(parameters.nbins / (np.pi * (1 + parameters.signedGradient))) - 0.5

@@ -30,7 +30,7 @@ class Grid(NamedTuple):
     spacing: Pair  # of one window's blocks, in grid steps
     skip: Pair  # between windows, in grid steps
 
-    def count(self, pixels: Array) -> Pair:
+    def windows(self, pixels: Array) -> Pair:
         """Windows across and down."""
         (left, top), (height, width) = self.blocks.padding, pixels.shape[:2]
         across = (width + 2 * left - self.window[0]) // self.stride[0] + 1
@@ -57,7 +57,7 @@ def _grid(window: Pair, blocks: DalalTriggs, stride: Pair, padding: Pair) -> Gri
 
 def grid_descriptors(pixels: Array, parameters: Parameters, grid: Grid) -> Array:
     """Every window's descriptor, row by row, in one flat array."""
-    across, down = grid.count(pixels)
+    across, down = grid.windows(pixels)
     if not across:
         width, height = (max(side - 2 * pad, 1) for side, pad in zip(grid.window, grid.blocks.padding, strict=True))
         raise HandcraftError(
@@ -79,8 +79,9 @@ def grid_descriptors(pixels: Array, parameters: Parameters, grid: Grid) -> Array
 
 def grid_hits(pixels: Array, grid: Grid, svm: Svm, threshold: float) -> tuple[Array, Array]:
     """The corners (n, 2) and scores of the windows that score at least `threshold`, row by row."""
-    across = grid.count(pixels)[0]
-    corners, scores = [np.zeros((0, 2), np.int64)], [np.zeros(0)]
+    across = grid.windows(pixels)[0]
+    corners: list[Array] = [np.zeros((0, 2), np.int64)]
+    scores: list[Array] = [np.zeros(0)]
     for rows, band, settings, first in _bands(pixels, grid, len(svm.template)):
         sums = slide(*block_planes(band, settings, "hog planes"), svm.template, grid.spacing)
         sums = sums[first :: grid.skip[1], :: grid.skip[0]][: rows.stop - rows.start, :across]
@@ -91,17 +92,42 @@ def grid_hits(pixels: Array, grid: Grid, svm: Svm, threshold: float) -> tuple[Ar
     return np.concatenate(corners), np.concatenate(scores)
 
 
-def fitting(pixels: Array, grid: Grid, corners: Array) -> Array:
+def _fitting(pixels: Array, grid: Grid, corners: Array) -> Array:
     """Which of the windows lie in the padded image."""
     padding = np.array(grid.blocks.padding)
     last = padding + pixels.shape[1::-1] - grid.window
     return ((corners >= -padding) & (corners <= last)).all(axis=1) & bool(pixels.size)
 
 
-def descriptors_at(pixels: Array, parameters: Parameters, corners: Array, wanted: Array) -> Array:
-    """(n, length) for windows anywhere; zeros where not `wanted`. They are cut out and stacked as one tall image."""
+def descriptors_at(pixels: Array, parameters: Parameters, grid: Grid, corners: Array) -> tuple[Array, Array]:
+    """(n, length) for windows anywhere, and which of them fit; the others are zeros."""
+    out, inside = _descriptor_array(len(corners), parameters), _fitting(pixels, grid, corners)
+    left = grid.blocks.padding[0]
+    last = corners[:, 0] > first_leftover(pixels.shape[1] + 2 * left) - left - grid.window[0]
+    last &= pixels.ndim == 3
+    _fill_from_cuts(pixels, parameters, corners, np.flatnonzero(inside & ~last), out)
+    for index in np.flatnonzero(inside & last):
+        out[index] = _from_whole_rows(pixels, parameters, left, *corners[index].tolist()).ravel()
+    return out, inside
+
+
+def first_leftover(width: int) -> int:
+    """From this column on, OpenCV breaks ties between colour channels the other way."""
+    return width // 4 * 4
+
+
+def _from_whole_rows(pixels: Array, parameters: Parameters, left: int, x: int, y: int) -> Array:
+    """One descriptor from the padded image's whole width, which keeps the leftover columns where they are."""
+    (across, down, _), (step_x, step_y) = parameters.shape, parameters.blockStride
+    fine = math.gcd(x + left, step_x)
+    band = pixels[mirrored(np.arange(y - step_y, y + parameters.winSize[1] + 1), len(pixels))]
+    blocks = _blocks(band, parameters.blocks._replace(stride=(fine, step_y), padding=(left, 0)))
+    return blocks[1 : down + 1, (x + left + step_x * np.arange(across)) // fine].swapaxes(0, 1)
+
+
+def _fill_from_cuts(pixels: Array, parameters: Parameters, corners: Array, chosen: Array, out: Array) -> None:
+    """The chosen windows are cut out and stacked as one tall image."""
     across, down, _ = parameters.shape
-    out, chosen = _descriptor_array(len(corners), parameters), np.flatnonzero(wanted)
     (step_x, step_y), (width, height) = parameters.blockStride, parameters.winSize
     # A margin of one stride gives the outer blocks their true gradients.
     columns = np.arange(round_up(width + 2 * step_x, 4)) - step_x
@@ -112,7 +138,6 @@ def descriptors_at(pixels: Array, parameters: Parameters, corners: Array, wanted
         blocks = _blocks(cuts.reshape(-1, *cuts.shape[2:]), parameters.blocks)
         block_rows = np.arange(len(x))[:, None] * (len(rows) // step_y) + np.arange(1, down + 1)
         out[chosen[batch]] = blocks[block_rows, 1 : across + 1].swapaxes(1, 2).reshape(len(x), -1)
-    return out
 
 
 def mirrored(places: Array, length: int) -> Array:
@@ -137,7 +162,7 @@ def _blocks(pixels: Array, settings: DalalTriggs) -> Array:
 
 def _bands(pixels: Array, grid: Grid, values: int) -> Iterator[tuple[slice, Array, DalalTriggs, int]]:
     """Rows of windows, the pixels and settings that give their blocks, and the block row at which they start."""
-    across, down = grid.count(pixels)
+    across, down = grid.windows(pixels)
     if not across:
         return
     (left, top), step, stride = grid.blocks.padding, grid.blocks.stride[1], grid.stride[1]
