@@ -1,0 +1,1 @@
+"""Writing models for OpenCV, and as C for devices without Python."""

@@ -1,0 +1,47 @@
+/* ---- From an image to its class ---- */
+
+/* The class that is furthest above its alarm level, or else the likeliest. */
+static int decide(const float *probabilities) {
+    int likeliest = 0, urgent = 0;
+    for (int label = 1; label < MODEL_LABEL_COUNT; label++) {
+        if (probabilities[label] > probabilities[likeliest]) likeliest = label;
+        if (probabilities[label] / alarms[label] > probabilities[urgent] / alarms[urgent]) urgent = label;
+    }
+    return probabilities[urgent] >= alarms[urgent] ? urgent : likeliest;
+}
+
+static void softmax(float *scores) {
+    float best = scores[0], total = 0;
+    for (int label = 1; label < MODEL_LABEL_COUNT; label++) best = MAX(best, scores[label]);
+    for (int label = 0; label < MODEL_LABEL_COUNT; label++) total += scores[label] = expf(scores[label] - best);
+    for (int label = 0; label < MODEL_LABEL_COUNT; label++) scores[label] /= total;
+}
+
+int model_classify(const model_image *given, void *work, size_t work_size, float probabilities[MODEL_LABEL_COUNT]) {
+    static void (*const describers[])(model_image, uint8_t *, tally *) = {DESCRIBERS};
+    tally sums = {probabilities, 0, 0};
+    model_image image;
+    uint8_t *spare = work;
+    int error = probabilities ? check_image(given, work, work_size, &image) : MODEL_BAD_ARGUMENT;
+    if (error) return error;
+    if (region[2]) {
+        if (region[0] + region[2] > image.width || region[1] + region[3] > image.height) return MODEL_IMAGE_TOO_SMALL;
+        image.pixels = pixel_at(&image, region[0], region[1]);
+        image.width = region[2];
+        image.height = region[3];
+    }
+    if ((int32_t)image.width * image.height > MOST_PIXELS) {
+        double scale = sqrt(MOST_PIXELS / ((double)image.width * image.height));
+        image = smooth_resize(&image, MAX((int)rint(image.width * scale), 1), MAX((int)rint(image.height * scale), 1), &spare);
+    }
+    memcpy(probabilities, biases, sizeof biases);
+    for (size_t part = 0; part < sizeof describers / sizeof *describers; part++) {
+        uint8_t *rest = spare;
+        model_image sized = image;
+        if (part_sizes[2 * part]) sized = smooth_resize(&image, part_sizes[2 * part], part_sizes[2 * part + 1], &rest);
+        sums.root = part_roots[part];
+        describers[part](sized, rest, &sums);
+    }
+    softmax(probabilities);
+    return decide(probabilities);
+}

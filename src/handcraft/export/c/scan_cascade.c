@@ -1,0 +1,106 @@
+/* ---- A cascade of Haar or block LBP features, on the last rows of an integral image ---- */
+
+enum { TABLE_ROWS = TALLEST + 1 };
+
+typedef struct {
+    uint32_t sums[TABLE_ROWS][STRIP_CELLS + 1]; /* they may wrap round, and their differences still hold */
+#if HAAR
+    uint32_t squares[TABLE_ROWS][STRIP_CELLS + 1];
+#endif
+    uint8_t pixels[STRIP_CELLS];
+} scanner;
+
+typedef uint32_t table_row[STRIP_CELLS + 1];
+
+static void integrate(table_row *table, const uint8_t *pixels, int y, int columns, int squared) {
+    uint32_t running = 0, *above = table[y % TABLE_ROWS], *row = table[(y + 1) % TABLE_ROWS];
+    if (!y) memset(above, 0, sizeof *table);
+    row[0] = 0;
+    for (int x = 0; x < columns; x++) {
+        running += squared ? pixels[x] * pixels[x] : pixels[x];
+        row[x + 1] = above[x + 1] + running;
+    }
+}
+
+static void add_row(scanner *scan, const strip *part, int y, int columns) {
+    strip_row(part, 0, y, scan->pixels);
+    integrate(scan->sums, scan->pixels, y, columns, 0);
+#if HAAR
+    integrate(scan->squares, scan->pixels, y, columns, 1);
+#endif
+}
+
+static int32_t box_sum(const table_row *table, int x, int y, int width, int height) {
+    const uint32_t *top = table[y % TABLE_ROWS] + x, *bottom = table[(y + height) % TABLE_ROWS] + x;
+    return (int32_t)(bottom[width] - bottom[0] - top[width] + top[0]);
+}
+
+#if HAAR
+/* A rectangle turned by 45 degrees is summed row by row, which needs no table of its own. */
+static int32_t tilted_sum(const table_row *table, int x, int y, int width, int height) {
+    int32_t sum = 0;
+    for (int row = 0; row < width + height; row++) {
+        int left = MAX(x - 1 - row, x + row - 2 * height), right = MIN(x + 2 * width - 1 - row, x + row);
+        if (right > left) sum += box_sum(table, left, y + row, right - left, 1);
+    }
+    return sum;
+}
+
+/* 1 / (area * standard deviation) of the window less its rim, or 0 if it is too flat to be a hit. */
+static float contrast_gain(const scanner *scan, int shape, int x, int y) {
+    int width = windows[2 * shape] - 2, height = windows[2 * shape + 1] - 2;
+    int64_t sum = box_sum(scan->sums, x + 1, y + 1, width, height);
+    int64_t spread = (int64_t)box_sum(scan->squares, x + 1, y + 1, width, height) * (width * height) - sum * sum;
+    float gain = spread > 0 ? (float)(1 / sqrt((double)spread)) : 0;
+    return gain < max_gains[shape] ? gain : 0;
+}
+
+static int goes_right(const scanner *scan, int32_t node, int x, int y, float gain) {
+    float value = 0;
+    for (int32_t index = 3 * node; index < 3 * node + 3; index++) {
+        const int left = x + rectangles[4 * index], top = y + rectangles[4 * index + 1];
+        const int width = rectangles[4 * index + 2], height = rectangles[4 * index + 3];
+        if (weights[index] != 0)
+            value += weights[index] * (float)(TILTED && tilted[TILTED * node] ? tilted_sum : box_sum)(scan->sums, left, top, width, height);
+    }
+    return !(value * gain < thresholds[node]);
+}
+#else
+#define contrast_gain(scan, shape, x, y) 1.0f
+
+static int goes_right(const scanner *scan, int32_t node, int x, int y, float gain) {
+    static const uint8_t bits[9] = {128, 64, 32, 1, 0, 16, 2, 4, 8};
+    int left = x + rectangles[4 * node], top = y + rectangles[4 * node + 1];
+    int width = rectangles[4 * node + 2], height = rectangles[4 * node + 3], code = 0;
+    int32_t centre = box_sum(scan->sums, left + width, top + height, width, height);
+    (void)gain;
+    for (int cell = 0; cell < 9; cell++)
+        if (box_sum(scan->sums, left + cell % 3 * width, top + cell / 3 * height, width, height) >= centre)
+            code |= bits[cell];
+    return !(subsets[32 * node + code / 8] >> code % 8 & 1);
+}
+#endif
+
+static float window_margin(const scanner *scan, int shape, int x, int y) {
+    float gain = contrast_gain(scan, shape, x, y);
+    int32_t sum = 0, stage;
+    if (gain == 0) return -1;
+    for (stage = stage_starts[shape]; stage < stage_starts[shape + 1]; stage++) {
+        if (!cumulative[shape]) sum = 0;
+        for (int32_t tree = tree_starts[stage]; tree < tree_starts[stage + 1]; tree++) {
+#if STUMPS
+            int32_t side = 2 * tree + goes_right(scan, tree, x, y, gain);
+#else
+            int32_t side, child = 0;
+            do {
+                int32_t node = node_starts[tree] + child;
+                side = 2 * node + goes_right(scan, node, x, y, gain);
+                child = children[side];
+            } while (child);
+#endif
+            sum += leaves[side];
+        }
+        if (sum < pass_marks[stage]) return -1;
+    }
+    return (float)((sum - pass_marks[stage - 1]) * units[shape]);
+}

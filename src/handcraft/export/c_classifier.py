@@ -1,0 +1,135 @@
+"""A classifier's constants and tables for C."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from handcraft.errors import HandcraftError
+from handcraft.export.c_source import Program
+from handcraft.features.color import ColorHistogram
+from handcraft.features.hog import HOG
+from handcraft.features.hog_cells import byte_thresholds
+from handcraft.features.lbp import LBP
+from handcraft.features.lbp_circle import TIE_MARGIN, UNIT, circle
+from handcraft.features.lbp_labels import METHODS, UNIFORM, label_count, write_labels
+from handcraft.image.hsv import HUES
+from handcraft.kernels.buffers import Array
+from handcraft.learn.scorers import Linear
+from handcraft.models.classifier import Classifier
+from handcraft.models.framing import Part
+
+_CODE_BYTES = 8_000
+_POINTS = 8
+_FEW_WEIGHTS = 20_000  # these fit a small device at 16 bits
+_BYTE_ERROR = 0.03  # in log odds: the most that 8-bit weights may be expected to move a score
+_ALIGNMENTS = 64
+
+
+def classifier_program(classifier: Classifier) -> Program:
+    parts, framing, scorer = classifier.parts, classifier.framing, classifier.scorer
+    names = [_describer(part) for part in parts]
+    if None in names or len(set(names)) < len(names) or not isinstance(scorer, Linear):
+        raise HandcraftError(
+            f"a classifier by {classifier.method} cannot be exported to C; train one with --method lbp, --method hog "
+            "or --method color (or several, as in lbp+color) and a linear classifier, which is the default"
+        )
+    # LBP reads grey, but resizing comes first and keeps the colours.
+    program = Program(not framing.grey, _CODE_BYTES)
+    channels, work = 3 if program.colour else 1, program.work
+    program.define(MOST_PIXELS=framing.most_pixels, HISTOGRAMS=names != ["hog"])
+    program.define(DESCRIBERS=", ".join(f"describe_{name}" for name in names))
+    program.table("region", framing.region or (0, 0, 0, 0), np.int32)
+    program.table("part_sizes", [part.size or (0, 0) for part in parts])
+    program.table("part_roots", [part.root for part in parts])
+    program.table("alarms", classifier.alarms.clip(1e-37), np.float32)
+    program.sources += ["smooth_resize.c", "linear.c"]
+    for name, part in zip(names, parts, strict=True):
+        needed = {"lbp": _add_lbp, "hog": _add_hog, "color": _add_color}[str(name)](program, part)
+        work.fixed = max(work.fixed, needed + channels * math.prod(part.size or (0,)) + _ALIGNMENTS)
+    _add_weights(program, scorer, classifier.sharpness, sum(_energy(part, scorer.shape[1]) for part in parts))
+    program.sources.append("classify.c")
+    work.per_row, work.shrunk_pixels, work.shrunk_channels = 4, framing.most_pixels, channels
+    return program
+
+
+def _describer(part: Part) -> str | None:
+    feature = part.feature
+    if part.pixels != Part(feature).pixels:
+        return None
+    if isinstance(feature, LBP) and feature.points == _POINTS and feature.method != "var":
+        return "lbp"
+    if isinstance(feature, HOG) and part.size and not (feature.size or feature.gamma or part.root):
+        return "hog" if (feature.convention, feature.norm) == ("skimage", "L2-Hys") else None
+    return "color" if isinstance(feature, ColorHistogram) and feature.space != "lab" else None
+
+
+def _energy(part: Part, length: int) -> float:
+    """A bound on the part's sum of squares: each histogram or block gives at most 1."""
+    feature: Any = part.feature
+    if isinstance(feature, LBP):
+        return feature.levels * len(feature._circles) * math.prod(feature._layout[0]) * (1 + 2 * feature.completed)
+    if isinstance(feature, HOG):
+        return length / (feature.bins * math.prod(feature._hard.cells_per_block))
+    return math.prod(feature._grid)
+
+
+def _add_weights(program: Program, scorer: Linear, sharpness: float, energy: float) -> None:
+    """Whole numbers, with a step for each value of the vector."""
+    weights = scorer.weights.T.astype(float) * sharpness
+    weights -= (weights.max(axis=1) + weights.min(axis=1))[:, None] / 2  # the softmax ignores what all classes share
+    reach = np.abs(weights).max(axis=1)
+    error = math.sqrt(energy * np.mean((reach / 127) ** 2) / 12)
+    dtype = np.int8 if weights.size > _FEW_WEIGHTS and error < _BYTE_ERROR else np.int16
+    unit = max(reach.max(), 1e-20) / np.iinfo(dtype).max / 65534
+    steps = np.ceil(reach / np.iinfo(dtype).max / unit).clip(1)
+    program.define(WEIGHT_UNIT=unit)
+    program.table("weight_steps", steps, np.uint16)
+    program.table("weights", np.rint(weights / (steps[:, None] * unit)), dtype)
+    program.table("biases", scorer.bias * sharpness, np.float32)
+
+
+def _labels(method: int) -> Array:
+    """Each code's bin. Labels that no code has get none."""
+    labels = np.empty(2**_POINTS, np.uint32)
+    write_labels(np.arange(len(labels), dtype=np.uint32).reshape(1, -1), 0, len(labels), _POINTS, method, labels, 0)
+    return np.unique(labels, return_inverse=True)[1]
+
+
+def _add_lbp(program: Program, part: Part) -> int:
+    feature: Any = part.feature
+    radii = [radius for _, radius in feature._circles]
+    circles, labels = [circle(_POINTS, radius) for radius in radii], _labels(METHODS.index(feature.method))
+    (rows, columns), bins, uniform = feature._layout[0], int(labels.max()) + 1, label_count(_POINTS, UNIFORM)
+    span = 2 * bins + uniform**2 if feature.completed else bins
+    program.define(LBP_LEVELS=feature.levels, LBP_CIRCLES=len(circles), LBP_ROWS=rows, LBP_COLUMNS=columns)
+    program.define(LBP_BINS=bins, LBP_SPAN=span, LBP_UNIFORM_BINS=uniform, LBP_UNIT=UNIT, LBP_TIE_MARGIN=TIE_MARGIN)
+    program.table("lbp_labels", labels)
+    program.table("lbp_uniform", _labels(UNIFORM))
+    program.table("lbp_places", [each.places for each in circles])
+    program.table("lbp_slopes", [each.slopes for each in circles], np.float32)
+    program.table("lbp_bits", [each.bits for each in circles])
+    program.table("lbp_margins", [each.reach * (feature.border == "skip") for each in circles])
+    program.table("lbp_gaps", [max(round(radius), 1) for radius in radii])
+    program.sources += ["halve.c", "describe_lbp.c"]
+    program.work.per_24_pixels = 0 if part.size else 6  # the second level is a quarter of the image
+    return 4 * span + math.prod(part.size or (0,)) // 4
+
+
+def _add_hog(program: Program, part: Part) -> int:
+    feature: Any = part.feature
+    cell, block, bins, _, clip, _, signed = feature._hard
+    program.define(HOG_CELL_X=cell[0], HOG_CELL_Y=cell[1], HOG_BLOCK_X=block[0], HOG_BLOCK_Y=block[1])
+    program.define(HOG_BINS=bins, HOG_CLIP=np.float32(clip), HOG_SIGNED=signed)
+    program.table("hog_edges", np.append(byte_thresholds(bins, signed)[::8][: bins - 1], 4), np.float32)
+    program.sources += ["block_norm.c", "describe_hog.c"]
+    return 4 * bins * (math.prod(part.size or ()) // math.prod(cell) + math.prod(block))
+
+
+def _add_color(program: Program, part: Part) -> int:
+    feature: Any = part.feature
+    bins, (columns, rows) = math.prod(feature._bins), feature._grid
+    program.define(HUES=HUES, COLOR_HSV=feature.space != "rgb", COLOR_BINS=bins, COLOR_COLUMNS=columns, COLOR_ROWS=rows)
+    program.table("color_tables", feature._binning.tables // feature._binning.copies)
+    program.sources.append("describe_color.c")
+    return 4 * bins

@@ -1,0 +1,94 @@
+"""Detectors in OpenCV's XML: cascades for `CascadeClassifier`, and HOG templates for `HOGDescriptor`."""
+
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from handcraft.detect.cascade.model import Cascade
+from handcraft.detect.linear import HogTemplate, hog_settings
+from handcraft.detect.template import Template
+from handcraft.export.c_source import MARK
+from handcraft.models.opencv_cascade import PASS_SLACK
+
+
+def opencv_xml(template: Template) -> str:
+    scorer: Any = template.scorer
+    body = _cascade(scorer) if isinstance(scorer, Cascade) else _hog(scorer)
+    box = " ".join(f"{side:.4g}" for side in template.frame.box)
+    # In a comment, a label cannot upset OpenCV's parser, whatever its length.
+    label = "".join(c if c.isprintable() and c not in "-<>&" else f"&#{ord(c)};" for c in template.label)
+    comment = f"<!-- {MARK}\n     label: {label}\n     object in the window (x1 y1 x2 y2): {box} -->"
+    return "\n".join(['<?xml version="1.0"?>', comment, "<opencv_storage>", *body, "</opencv_storage>\n"])
+
+
+def _tag(name: str, *values: Any) -> str:
+    text = " ".join(f"{value:.9e}" if isinstance(value, float | np.floating) else str(value) for value in values)
+    return f"<{name}>{text}</{name}>"
+
+
+def _list(name: str, items: Iterable[str]) -> str:
+    return "\n".join([f"<{name}>", *(f"<_>{item}</_>" for item in items), f"</{name}>"])
+
+
+def _cascade(cascade: Cascade) -> Iterator[str]:
+    lbp = cascade.method == "lbp"
+    features: dict[str, int] = {}
+    indices = [features.setdefault(_feature(cascade, node), len(features)) for node in range(len(cascade.leaves))]
+    trees = [_tree(cascade, range(*ends), indices) for ends in pairwise([0, *cascade.tree_ends])]
+    # OpenCV starts each stage from 0, so a cumulative stage repeats all the trees before it.
+    stages = [trees[0 if cascade.cumulative else start : end] for start, end in pairwise([0, *cascade.stage_ends])]
+    yield '<cascade type_id="opencv-cascade-classifier">'
+    yield _tag("stageType", "BOOST") + _tag("featureType", cascade.method.upper())
+    yield _tag("height", cascade.window[1]) + _tag("width", cascade.window[0])
+    yield _tag("stageParams", _tag("maxWeakCount", max(map(len, stages))))
+    yield _tag("featureParams", _tag("maxCatCount", 256 * lbp))
+    yield _tag("stageNum", len(stages))
+    yield _list(
+        "stages",
+        (
+            _tag("maxWeakCount", len(stage))
+            + _tag("stageThreshold", mark + PASS_SLACK)
+            + _list("weakClassifiers", stage)
+            for stage, mark in zip(stages, cascade.pass_marks, strict=True)
+        ),
+    )
+    yield _list("features", features)
+    yield "</cascade>"
+
+
+def _feature(cascade: Cascade, node: int) -> str:
+    if cascade.method == "lbp":
+        return _tag("rect", *cascade.rectangles[node, 0])
+    pairs = zip(cascade.rectangles[node], cascade.weights[node], strict=True)
+    rectangles = [f"{x} {y} {w} {h} {weight!s}" for (x, y, w, h), weight in pairs]
+    return _list("rects", rectangles[: 3 if cascade.weights[node, 2] else 2]) + _tag(
+        "tilted", int(cascade.tilted[node])
+    )
+
+
+def _tree(cascade: Cascade, nodes: range, indices: list[int]) -> str:
+    numbers: list[Any] = []
+    leaves: list[float] = []
+    for node in nodes:
+        for child, leaf in zip(cascade.children[node], cascade.leaves[node], strict=True):
+            numbers.append(child or -len(leaves))
+            leaves += [] if child else [leaf]
+        test = cascade.subsets[node].view("<i4") if cascade.method == "lbp" else [cascade.thresholds[node]]
+        numbers += [indices[node], *test]
+    return _tag("internalNodes", *numbers) + _tag("leafValues", *leaves)
+
+
+def _hog(scorer: HogTemplate) -> Iterator[str]:
+    settings = hog_settings(scorer.cell)
+    yield '<detector type_id="opencv-object-detector-hog">'
+    yield _tag("winSize", *scorer.window) + _tag("blockSize", *settings.block)
+    yield _tag("blockStride", *settings.stride) + _tag("cellSize", *settings.cell)
+    yield _tag("nbins", settings.bins) + _tag("derivAperture", 1) + _tag("winSigma", sum(settings.block) / 8)
+    yield _tag("histogramNormType", 0) + _tag("L2HysThreshold", settings.clip)
+    yield _tag("gammaCorrection", int(settings.gamma)) + _tag("nlevels", 64)
+    yield _tag("signedGradient", int(settings.signed))
+    yield "<SVMDetector>"
+    yield from (f"{weight:.9e}" for weight in (*scorer.weights.T.ravel(), scorer.bias))  # block columns come first
+    yield "</SVMDetector>\n</detector>"

@@ -1,0 +1,40 @@
+"""Tiny trained models, made once and only when a test asks for them."""
+
+from functools import cache
+
+import numpy as np
+import pytest
+
+import handcraft as hc
+from handcraft.data.drawn import draw_scene, write_scenes
+
+
+@pytest.fixture(scope="session")
+def scenes():
+    random = np.random.default_rng(1)
+    sizes = [(160, 120), (233, 171), (131, 250)]
+    return [np.asarray(draw_scene(random, ["star", "key", "star", "disk"], size, (30, 56))[0]) for size in sizes]
+
+
+@pytest.fixture(scope="session")
+def detector(tmp_path_factory):
+    random = np.random.default_rng(0)
+    drawn = [draw_scene(random, ["star", "key", "star", "disk"], (200, 150), (30, 56)) for _ in range(16)]
+    annotations = write_scenes(tmp_path_factory.mktemp("scenes"), drawn, ["star", "key"])
+
+    @cache
+    def train(method):
+        cascade = method in ("haar", "lbp")
+        return hc.train_detector(
+            annotations, method=method, stages=4 if cascade else 1, label="star" if cascade else None
+        )
+
+    return train
+
+
+@pytest.fixture(scope="session")
+def classifier():
+    random = np.random.default_rng(2)
+    labels = ["star", "disk", "key"] * 8
+    images = [np.asarray(draw_scene(random, [name] * 3, (96, 96), (20, 40))[0]) for name in labels]
+    return cache(lambda method, **options: hc.train_classifier(images, labels, method=method, **options))

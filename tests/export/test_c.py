@@ -1,0 +1,140 @@
+"""Exported C, built strictly and with sanitizers, against the Python model."""
+
+import shutil
+import subprocess
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+from support import run
+
+import handcraft as hc
+from handcraft.errors import HandcraftError
+from handcraft.export.api import export
+
+STRICT = ["-std=c99", "-pedantic", "-Wall", "-Wextra", "-Werror"]
+AWKWARD = 'a "b" */ <é> ??/ %s --\\'
+HERE = Path(__file__).parent
+
+
+def build(model, folder, main="main.c"):
+    if not shutil.which("cc"):
+        pytest.skip("needs a C compiler")
+    export(model, "c", folder)
+    checks = ["-O1", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
+    subprocess.run(["cc", *STRICT, *checks, "-I.", main, "model.c", "-lm", "-o", "model"], cwd=folder, check=True)
+
+
+def lines(folder, image, command=("./model", "image.pnm")):
+    Image.fromarray(image).save(folder / "image.pnm", "PPM")
+    done = subprocess.run(command, cwd=folder, capture_output=True, encoding="utf-8", timeout=120)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.splitlines()
+
+
+def assert_same_boxes(printed, found):
+    rows = [line.split(" ", 5) for line in printed]
+    assert [row[5] for row in rows] == found.labels.tolist()
+    numbers = np.array([row[:5] for row in rows], float).reshape(-1, 5)
+    np.testing.assert_allclose(numbers[:, :4], found.boxes, atol=0.25)
+    np.testing.assert_allclose(numbers[:, 4], found.scores, atol=2e-3)
+
+
+def assert_same_class(printed, predicted):
+    label, score = printed[0].rsplit(" ", 1)
+    assert (label, float(score)) == (predicted.label, pytest.approx(predicted.score, abs=5e-3))
+
+
+@pytest.mark.parametrize("method", ["haar", "lbp", "hog", "channels"])
+def test_detectors_find_the_same_boxes(method, detector, scenes, tmp_path):
+    trained = detector(method)
+    model = replace(trained, templates=(replace(trained.templates[0], label=AWKWARD), *trained.templates[1:]))
+    build(model, tmp_path)
+    assert len(model.detect(scenes[1]))
+    for image in (*scenes, scenes[0][..., 1].copy(), scenes[0][:1, :1], scenes[1][:29], np.zeros((50, 50), np.uint8)):
+        assert_same_boxes(lines(tmp_path, image), model.detect(image))
+
+
+def test_options_strides_and_the_smallest_work_buffer(detector, scenes, tmp_path):
+    model = detector("channels")
+    build(model, tmp_path, HERE / "caller.c")
+    (tmp_path / "image.rgb").write_bytes(scenes[0].tobytes())
+    found = model.detect(scenes[0][:, :150], threshold=0.3, min_size=20, max_size=70)
+    assert len(found)
+    assert_same_boxes(lines(tmp_path, scenes[0], ["./model"]), found)
+
+
+@pytest.mark.parametrize(
+    ("method", "options"), [("lbp", {}), ("hog", {}), ("color", {}), ("grid+hog+color", {"region": (3, 5, 80, 70)})]
+)
+def test_classifiers_give_the_same_labels(method, options, classifier, scenes, tmp_path):
+    model = replace(classifier(method, **options), labels=(AWKWARD, "b", "c"))
+    model = replace(model, framing=replace(model.framing, most_pixels=20_000), alarms=np.array([2, 0.3, 2]))
+    build(model, tmp_path)
+    tiny = [] if options else [scenes[0][:1, :1], scenes[0][:5, :40]]
+    for image in (*scenes, scenes[0][:96, :96], scenes[1][..., 0].copy(), *tiny):
+        assert_same_class(lines(tmp_path, image), model.classify(image))
+
+
+def test_the_example_refuses_bad_files(classifier, tmp_path):
+    build(classifier("color"), tmp_path)
+    for content, cause in [
+        (b"GIF89a", "not a binary"),
+        (b"P5 4 4 255\nabc", "cut short"),
+        (b"P5 99999999999 4 255\n", "damaged"),
+        (b"P6 9000 9000 255\n", "exceeds"),
+        (b"P5 # note\n1 1 65535\nab", "8-bit"),
+    ]:
+        (tmp_path / "bad").write_bytes(content)
+        done = subprocess.run(["./model", "bad"], cwd=tmp_path, capture_output=True, text=True)
+        assert done.returncode == 1 and cause in done.stderr
+
+
+@pytest.mark.parametrize("kind", ["detector", "classifier"])
+def test_a_cortex_m4_with_64_kb_of_each_gives_the_same(kind, detector, classifier, scenes, tmp_path):
+    if not (shutil.which("arm-none-eabi-gcc") and shutil.which("qemu-system-arm")):
+        pytest.skip("needs gcc-arm-none-eabi, libnewlib-arm-none-eabi and qemu-system-arm")
+    model, (width, height) = (detector("haar"), (160, 120)) if kind == "detector" else (classifier("lbp"), (96, 96))
+    image = scenes[0][:height, :width, 1].copy()
+    export(model, "c", tmp_path)
+    (tmp_path / "pixels.h").write_text(",".join(map(str, image.ravel())))
+    processor = ["-mcpu=cortex-m4", "-mthumb", "-mfloat-abi=hard", "-mfpu=fpv4-sp-d16", "-Os", "-nostartfiles"]
+    sources = ["-I.", f"-DWIDTH={width}", f"-DHEIGHT={height}", "-T", HERE / "board.ld", HERE / "board.c", "model.c"]
+    subprocess.run(["arm-none-eabi-gcc", *STRICT, *processor, *sources, "-lm", "-o", "elf"], cwd=tmp_path, check=True)
+    board = ["-M", "mps2-an386", "-display", "none", "-chardev", "stdio,id=out", "-semihosting-config", "chardev=out"]
+    printed = lines(tmp_path, image, ["qemu-system-arm", *board, "-kernel", "elf"])
+    assert printed
+    if kind == "detector":
+        assert_same_boxes(printed, model.detect(image))
+    else:
+        assert_same_class(printed, model.classify(image))
+
+
+def test_the_command_reports_memory_and_spares_other_files(detector, tmp_path):
+    detector("haar").save(tmp_path / "star.hcm")
+    (tmp_path / "main.c").write_text("mine")
+    done = run("export", tmp_path / "star.hcm", "--to", "c", "-o", tmp_path, "--size", "160x120")
+    assert "Flash: about" in done.stdout and "RAM for 160x120" in done.stdout
+    assert (tmp_path / "main.c").read_text() == "mine"
+    assert tmp_path / "model.c" in export(tmp_path / "star.hcm", "c", tmp_path).files
+    (tmp_path / "model.c").write_text("mine too")
+    with pytest.raises(HandcraftError, match="not an earlier export"):
+        export(detector("haar"), "c", tmp_path)
+    assert (tmp_path / "model.c").read_text() == "mine too"
+
+
+def test_refusals_say_what_to_do(classifier, detector, tmp_path):
+    for arguments, message in [
+        ((classifier("color", classifier="nearest"), "c", tmp_path), "--method lbp"),
+        ((classifier("color"), "opencv", tmp_path / "a.xml"), "--to c"),
+        ((detector("channels"), "opencv", tmp_path / "a.xml"), "--method haar"),
+        ((detector("haar"), "java", tmp_path), "one of opencv, c"),
+        ((detector("haar"), "opencv", tmp_path), "is a folder"),
+        ((detector("haar"), "c", tmp_path, (0, 5)), "size"),
+        ((hc.HOG(), "c", tmp_path), "only detectors and classifiers"),
+    ]:
+        with pytest.raises(HandcraftError, match=message):
+            export(*arguments)
+    assert not list(tmp_path.iterdir())

@@ -1,0 +1,41 @@
+"""Exported XML in OpenCV itself."""
+
+from dataclasses import replace
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+
+import handcraft as hc
+from handcraft.detect.linear import hog_settings, slide
+from handcraft.detect.opencv_plan import opencv_hits
+from handcraft.export.api import export
+from handcraft.features.hog_grid import block_planes
+
+cv2 = pytest.importorskip("cv2")
+
+
+@pytest.mark.parametrize("method", ["haar", "lbp"])
+def test_opencv_accepts_the_windows_that_the_cascade_does(method, detector, scenes, tmp_path):
+    template = replace(detector(method).templates[0], label='a "b" --> <é> &\n\0')
+    model = replace(detector(method), templates=(template,))
+    (path,) = export(model, "opencv", tmp_path / "star.xml").files
+    assert ElementTree.parse(path).getroot()[0].tag == "cascade"
+    grey = scenes[1][..., 1].copy()
+    theirs = cv2.CascadeClassifier(str(path)).detectMultiScale(grey, 1.1, 0)
+    ours = opencv_hits(model.pyramid(grey), replace(template.scorer, min_deviation=10.0), 1.1, (0, 0), (0, 0))[0]
+    assert len(ours)
+    assert sorted(theirs[:, :2].tolist()) == sorted(ours[:, :2].tolist())
+    again = export(hc.load(path), "opencv", tmp_path / "again.xml").files[0]
+    assert len(cv2.CascadeClassifier(str(again)).detectMultiScale(grey, 1.1, 0)) == len(theirs)
+
+
+def test_each_hog_template_gets_a_file_that_scores_alike(detector, scenes, tmp_path):
+    model, grey = detector("hog"), scenes[0][..., 1].copy()
+    files = export(model, "opencv", tmp_path / "shapes.xml").files
+    assert [path.name for path in files[:2]] == ["shapes.xml", "shapes-2.xml"]
+    for path, template in zip(files, model.templates, strict=True):
+        scorer, descriptor = template.scorer, cv2.HOGDescriptor()
+        assert descriptor.load(str(path))
+        ours = slide(*block_planes(grey, hog_settings(scorer.cell)), scorer.weights) + scorer.bias
+        np.testing.assert_allclose(np.ravel(descriptor.detect(grey, -1e9)[1]), ours.ravel(), atol=1e-3)
