@@ -22,7 +22,7 @@ from handcraft.learn.svm import ROW_MULTIPLE, fit_svm
 DATA = Path(os.environ.get("HANDCRAFT_DATA", Path(__file__).parents[2] / "shared" / "data"))
 HOG = HOGDescriptor()
 LENGTH = HOG.getDescriptorSize()
-ROUNDS, MINED_EACH, JITTERS, COST = 3, 8, 2, 0.01
+ROUNDS, MINED_EACH, JITTERS, COST = 3, 8, 2, 0.03
 CONSTANT = 10.0  # the bias's column; large, so that the bias is hardly regularised
 
 

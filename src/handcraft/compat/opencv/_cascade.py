@@ -32,10 +32,13 @@ class CascadeClassifier:
         # One attribute, so that other threads never see half a load. Text is the reason for having no model.
         self._model: Cascade | Detector | str = "no file has been loaded"
         if filename is not None:
-            self.load(filename)
+            self._load(filename)
 
     def load(self, filename: PathLike | Detector) -> bool:
         """False if there is no such file. A damaged file raises an error."""
+        return self._load(filename)
+
+    def _load(self, filename: PathLike | Detector) -> bool:
         self._model = "its last file could not be read"
         try:
             model = filename if isinstance(filename, Detector) else load_detector(file_name(filename))
@@ -43,7 +46,7 @@ class CascadeClassifier:
             advice = stock_advice(os.fspath(filename))  # type: ignore[arg-type]
             self._model = f"{filename}: no such file{advice}" if advice else str(error)
             if advice:  # many programs test `empty()` and stop, and so would never see the error
-                warnings.warn(self._model, HandcraftWarning, stacklevel=2)
+                warnings.warn(self._model, HandcraftWarning, stacklevel=3)
             return False
         scorer = model.templates[0].scorer
         self._model = scorer if isinstance(model, OpenCVDetector) and isinstance(scorer, Cascade) else model
