@@ -1,7 +1,7 @@
 """The manual builds, its reference is complete, and its code runs.
 
 Each page's `python` blocks, and the `handcraft` lines of its `sh` blocks, run in order in a copy of a folder of drawn
-images. A block is passed over if the line before it is `<!-- not run -->`.
+images. A block is passed over if the line before it is `<!-- not run -->`, and so is `fetch`, which downloads.
 """
 
 import inspect
@@ -12,6 +12,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 import typer
@@ -90,7 +91,9 @@ def variables():
     image, crops = hc.read_image("team.jpg"), (data.lfw_subset()[:8] * 255).astype(np.uint8)
     return {
         "hc": hc,
+        "cv2": cv2,
         "image": image,
+        "grey": image[..., 1].copy(),
         "mask": image[..., 0] > 100,
         "window": image[:128, :64],
         "face": crops[0],
@@ -113,7 +116,7 @@ def test_a_pages_code_runs(page, files, train_once, tmp_path, monkeypatch):
     for step in steps(page):
         if isinstance(step, str):
             exec(compile(step, page, "exec"), names)
-        else:
+        elif step[0] != "fetch":
             done = CliRunner().invoke(app, step, catch_exceptions=False)
             assert done.exit_code == 0, f"handcraft {shlex.join(step)}\n{done.output}"
 
