@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from handcraft.explanation.classification import hide
 from handcraft.explanation.detection import strongest_window
 from handcraft.explanation.explain import explain
 from handcraft.explanation.votes import window_votes
+from handcraft.models.load import BUNDLED
 from handcraft.report.learned import draw_model
 
 METHODS = ["hog", "channels", "haar", "lbp"]
@@ -34,7 +36,7 @@ def test_contributions_add_up_to_the_scanners_score(detectors, scene, method):
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_hiding_the_hottest_region_costs_more_than_the_coldest(detectors, scene, method):
+def test_hiding_the_hottest_region_costs_more_than_most(detectors, scene, method):
     pyramid, (template, levels, hit) = _window(detectors[method], scene)
     heat = np.asarray(Image.fromarray(explain(detectors[method], scene).heat.astype("f")).resize((3, 3), Image.BOX))
 
@@ -48,7 +50,27 @@ def test_hiding_the_hottest_region_costs_more_than_the_coldest(detectors, scene,
 
         return window_votes(template.scorer, cut).total
 
-    assert score_without(heat.argmax()) < score_without(heat.argmin())
+    # Not always the most: a hidden region also changes its neighbours' normalisation, and casts votes of its own.
+    left = np.array([score_without(index) for index in range(9)])
+    assert left[heat.argmax()] < min(np.median(left), left[heat.argmin()])
+
+
+@pytest.mark.parametrize("name", ["frontalface_alt2", "eye_tree_eyeglasses"])
+def test_opencv_trees_and_tilted_features_vote_as_in_the_scanner(name):
+    model = hc.load(f"{pytest.importorskip('cv2').data.haarcascades}haarcascade_{name}.xml")
+    pyramid, (template, levels, hit) = _window(model, BUNDLED / "astronaut.jpg")
+    cascade = template.scorer
+    earlier = replace(cascade, leaves=cascade.leaves * _before_last_stage(cascade))
+    whole, part = (
+        window_votes(each, lambda margin: pyramid.cut(levels, hit, cascade.window, margin)[0])
+        for each in (cascade, earlier)
+    )
+    assert not whole.rejection
+    assert whole.total - part.total == pytest.approx(hit.scores[0], abs=2e-3)
+
+
+def _before_last_stage(cascade):
+    return (np.arange(len(cascade.leaves)) < cascade.stage_sizes[:-1].sum())[:, None]
 
 
 def test_a_classifier_loses_most_without_its_hottest_tile(classifier, shapes):
@@ -66,8 +88,10 @@ def test_a_classifier_loses_most_without_its_hottest_tile(classifier, shapes):
 
 def test_a_miss_is_explained(detectors):
     blank = np.full((80, 80), 128, np.uint8)
-    with pytest.raises(hc.HandcraftError, match="no candidate"):
-        explain(detectors["haar"], blank)
+    for model in detectors.values():
+        for image in (blank, blank[:1, :1], blank[:2]):
+            assert np.isfinite(explain(model, image, label=model.labels[0]).total) and explain(model, image).draw()
+    assert "anywhere" in explain(detectors["haar"], blank).verdict
     assert "too little contrast" in explain(detectors["haar"], blank, box=(10, 10, 50, 50)).verdict
 
 

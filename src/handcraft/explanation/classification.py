@@ -28,6 +28,7 @@ def explain_class(model: Classifier, pixels: Array, label: str | None) -> Explan
     hidden = np.array(parallel_map(lambda at: model.framed_scores(hide(framed, grid, at)), list(np.ndindex(grid))))
     total = float(scores[chosen] - scores[rival])
     heat = total - (hidden[:, chosen] - hidden[:, rival]).reshape(grid)
+    heat -= np.median(heat)  # a flat patch is evidence too, wherever it lies, and that says nothing of this image
     x, y, width, height = model.framing.region or (0, 0, pixels.shape[1], len(pixels))
     name, score = model.labels[chosen], float(probabilities[chosen])
     verdict = f"{name} scores {score:.3f}, against {probabilities[rival]:.3f} for {model.labels[rival]}"

@@ -9,7 +9,7 @@ from handcraft.checked import require
 from handcraft.detect.detections import iou
 from handcraft.detect.pyramid import Hits, Level, Pyramid, hit_boxes, level_at
 from handcraft.detect.template import MIN_SCALE, Template, plan_scan
-from handcraft.errors import HandcraftError, real_number
+from handcraft.errors import real_number
 from handcraft.explanation.result import Explanation
 from handcraft.explanation.votes import window_votes
 from handcraft.kernels.buffers import Array
@@ -32,7 +32,7 @@ def explain_detection(model: Detector, pixels: Array, label: str | None, box: Se
         place = _checked_box(box, pyramid.size)
         found = found[iou(found.boxes, place)[:, 0] >= _SAME_PLACE]
     elif not len(found):
-        raise HandcraftError("the detector sees no candidate in this image; give a box (--box) to see why not there")
+        place = np.array([[0.0, 0.0, *pyramid.size]])
     if len(found):
         place, label = found.boxes[:1], str(found.labels[0])
     window = strongest_window(model, pyramid, place, label) or _window_at(model, pyramid, place, label)
@@ -43,7 +43,8 @@ def explain_detection(model: Detector, pixels: Array, label: str | None, box: Se
         side = "reaches" if score >= model.threshold else "is below"
         verdict = f"{name} scores {score:.3f}, which {side} the threshold of {model.threshold:.3g}"
     else:
-        verdict = f"No {name} here: {votes.rejection or 'the window passes, but the scan keeps no such box'}"
+        where = "anywhere. For the image as one window" if box is None else "here"
+        verdict = f"No {name} {where}: {votes.rejection or 'the window passes, but the scan keeps no such box'}"
     region = hit_boxes(window.hit, window.levels, (0, 0, *scorer.window))[0]
     return Explanation(name, score, verdict, votes.total, votes.base, tuple(region.tolist()), votes.heat, pixels)
 

@@ -76,7 +76,7 @@ def _cascade(cascade: Cascade, cut: Cut) -> Votes:
         votes.append(vote := float(cascade.leaves[node, 1 - left]))
         total += vote
         for mask in masks:
-            heat[mask] += vote / len(masks) / max(np.count_nonzero(mask), 1)
+            heat[mask] += vote / len(masks) / max(int(np.count_nonzero(mask)), 1)
             base += 0 if mask.any() else vote / len(masks)
     sums = np.cumsum(votes)[cascade.stage_ends - 1]
     failed = np.flatnonzero((sums if cascade.cumulative else np.diff(sums, prepend=0)) < cascade.pass_marks)

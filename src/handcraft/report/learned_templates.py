@@ -84,5 +84,5 @@ def _features(cascade: Cascade, ground: Image.Image) -> list[Panel]:
             for rectangle, weight in zip(cascade.rectangles[node], cascade.weights[node], strict=True):
                 signs += weight * rectangle_mask(shape, rectangle, tilted=cascade.tilted[node])
             signs = np.sign(signs)
-        panels.append(Panel(tinted(ground, signs, 1.5), f"stage {stage}, feature {node + 1}"))
+        panels.append(Panel(tinted(ground, signs, 1.5), f"feature {node + 1}, in stage {stage}"))
     return panels
