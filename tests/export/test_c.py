@@ -138,3 +138,21 @@ def test_refusals_say_what_to_do(classifier, detector, tmp_path):
         with pytest.raises(HandcraftError, match=message):
             export(*arguments)
     assert not list(tmp_path.iterdir())
+
+
+def test_ten_lbp_classes_fit_64_kb_as_bytes(classifier, scenes, tmp_path):
+    model = classifier("lbp")
+    weights = np.random.default_rng(0).normal(0, 1 / model.sharpness, (10, model.scorer.shape[1]))
+    model = replace(
+        model,
+        labels=tuple("abcdefghij"),
+        scorer=replace(model.scorer, weights=weights, bias=np.zeros(10)),
+        alarms=np.full(10, 2),
+        counts=np.ones(10),
+        validation=replace(model.validation, recalls=(1,) * 10),
+    )
+    assert export(model, "c", tmp_path).flash_bytes < 64 * 1024
+    build(model, tmp_path)
+    for image in scenes:
+        label, score = lines(tmp_path, image)[0].split()
+        assert (label, float(score)) == pytest.approx(tuple(model.classify(image)), abs=0.03)

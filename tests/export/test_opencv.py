@@ -10,6 +10,7 @@ import handcraft as hc
 from handcraft.detect.linear import hog_settings, slide
 from handcraft.detect.opencv_plan import opencv_hits
 from handcraft.export.api import export
+from handcraft.export.opencv import eased_cascade
 from handcraft.features.hog_grid import block_planes
 
 cv2 = pytest.importorskip("cv2")
@@ -23,7 +24,8 @@ def test_opencv_accepts_the_windows_that_the_cascade_does(method, detector, scen
     assert ElementTree.parse(path).getroot()[0].tag == "cascade"
     grey = scenes[1][..., 1].copy()
     theirs = cv2.CascadeClassifier(str(path)).detectMultiScale(grey, 1.1, 0)
-    ours = opencv_hits(model.pyramid(grey), replace(template.scorer, min_deviation=10.0), 1.1, (0, 0), (0, 0))[0]
+    eased = replace(eased_cascade(template, model.threshold), min_deviation=10.0)
+    ours = opencv_hits(model.pyramid(grey), eased, 1.1, (0, 0), (0, 0))[0]
     assert len(ours)
     assert sorted(theirs[:, :2].tolist()) == sorted(ours[:, :2].tolist())
     again = export(hc.load(path), "opencv", tmp_path / "again.xml").files[0]

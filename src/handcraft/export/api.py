@@ -63,7 +63,7 @@ def _to_opencv(model: Detector | Classifier, path: Path) -> Exported:
     texts, notes = {}, []
     for number, template in enumerate(model.templates, 1):  # OpenCV's files hold one window each
         target = path if number == 1 else path.with_stem(f"{path.stem}-{number}")
-        texts[target] = opencv_xml(template)
+        texts[target] = opencv_xml(template, model.threshold)
         (width, height), (across, down) = template.frame.window, template.frame.object
         notes.append(
             f"{target} finds {template.label}. OpenCV reports the {width}x{height} window; the object is "

@@ -14,6 +14,7 @@ from handcraft.features.lbp import LBP
 from handcraft.features.lbp_circle import TIE_MARGIN, UNIT, circle
 from handcraft.features.lbp_labels import METHODS, UNIFORM, label_count, write_labels
 from handcraft.image.hsv import HUES
+from handcraft.image.smooth_resize import smooth_resize
 from handcraft.kernels.buffers import Array
 from handcraft.learn.scorers import Linear
 from handcraft.models.classifier import Classifier
@@ -21,8 +22,8 @@ from handcraft.models.framing import Part
 
 _CODE_BYTES = 8_000
 _POINTS = 8
-_FEW_WEIGHTS = 20_000  # these fit a small device at 16 bits
-_BYTE_ERROR = 0.03  # in log odds: the most that 8-bit weights may be expected to move a score
+_SMALL_FLASH = 56_000  # what a device with 64 kB has left for weights
+_BYTE_ERROR = 0.06  # in log odds: the most that 8-bit weights may be expected to move a score
 _ALIGNMENTS = 64
 
 
@@ -34,10 +35,10 @@ def classifier_program(classifier: Classifier) -> Program:
             f"a classifier by {classifier.method} cannot be exported to C; train one with --method lbp, --method hog "
             "or --method color (or several, as in lbp+color) and a linear classifier, which is the default"
         )
-    # LBP reads grey, but resizing comes first and keeps the colours.
     program = Program(not framing.grey, _CODE_BYTES)
     channels, work = 3 if program.colour else 1, program.work
     program.define(MOST_PIXELS=framing.most_pixels, HISTOGRAMS=names != ["hog"])
+    program.define(TALL_GOES_DOWN_FIRST=_tall_goes_down_first())
     program.define(DESCRIBERS=", ".join(f"describe_{name}" for name in names))
     program.table("region", framing.region or (0, 0, 0, 0), np.int32)
     program.table("part_sizes", [part.size or (0, 0) for part in parts])
@@ -49,8 +50,14 @@ def classifier_program(classifier: Classifier) -> Program:
         work.fixed = max(work.fixed, needed + channels * math.prod(part.size or (0,)) + _ALIGNMENTS)
     _add_weights(program, scorer, classifier.sharpness, sum(_energy(part, scorer.shape[1]) for part in parts))
     program.sources.append("classify.c")
-    work.per_row, work.shrunk_pixels, work.shrunk_channels = 4, framing.most_pixels, channels
+    work.per_side, work.shrunk_pixels, work.shrunk_channels = 4, framing.most_pixels, channels
     return program
+
+
+def _tall_goes_down_first() -> bool:
+    """Whether this release of Pillow resizes the rows of a tall image before its columns."""
+    noise = np.random.default_rng(0).integers(0, 256, (40, 9), np.uint8)
+    return not np.array_equal(smooth_resize(noise, (7, 13)), smooth_resize(smooth_resize(noise, (7, 40)), (7, 13)))
 
 
 def _describer(part: Part) -> str | None:
@@ -80,7 +87,8 @@ def _add_weights(program: Program, scorer: Linear, sharpness: float, energy: flo
     weights -= (weights.max(axis=1) + weights.min(axis=1))[:, None] / 2  # the softmax ignores what all classes share
     reach = np.abs(weights).max(axis=1)
     error = math.sqrt(energy * np.mean((reach / 127) ** 2) / 12)
-    dtype = np.int8 if weights.size > _FEW_WEIGHTS and error < _BYTE_ERROR else np.int16
+    only_bytes_fit = weights.size <= _SMALL_FLASH - 2 * len(weights) < 2 * weights.size
+    dtype = np.int8 if only_bytes_fit and error < _BYTE_ERROR else np.int16
     unit = max(reach.max(), 1e-20) / np.iinfo(dtype).max / 65534
     steps = np.ceil(reach / np.iinfo(dtype).max / unit).clip(1)
     program.define(WEIGHT_UNIT=unit)

@@ -23,7 +23,7 @@ from handcraft.models.opencv_detector import OpenCVDetector
 
 _CODE_BYTES = 16_000
 _HIT_BYTES = 12
-_LEAST_HITS = 512  # and one more for every 24 pixels
+_LEAST_HITS = 384  # and one more for every 24 pixels
 _OCTAVES = MAX_SIDE.bit_length()
 _NO_CELL = 65535
 
@@ -56,7 +56,7 @@ def detector_program(detector: Detector) -> Program:
     scorers: list[Any] = [each.scorer for each in templates]
     program = Program(any(each.needs_colour for each in templates), _CODE_BYTES)
     planes, channels = 3 if program.colour else 1, compute.channel_count(program.colour)
-    cell, margin, strip = {"channels": (compute.CELL, compute.MARGIN, 32), "hog": (0, 1, 16)}.get(method, (1, 0, 48))
+    cell, margin, strip = {"channels": (compute.CELL, compute.MARGIN, 32), "hog": (0, 1, 16)}.get(method, (1, 0, 32))
     cell = cell or scorers[0].cell
     windows = np.array([scorer.window for scorer in scorers]) // cell
     grid = _Grid(cell, margin, strip, *windows.max(axis=0).tolist())

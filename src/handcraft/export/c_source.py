@@ -64,7 +64,7 @@ class WorkSize:
     """The bytes of work buffer, as a formula that both C and Python can evaluate."""
 
     fixed: int = 0
-    per_row: int = 0
+    per_side: int = 0
     per_24_pixels: int = 0
     shrunk_pixels: int = 0  # an image with more pixels than this is first shrunk to about as many
     shrunk_channels: int = 0
@@ -72,13 +72,13 @@ class WorkSize:
     def at(self, width: int, height: int) -> int:
         shrinks = width * height > self.shrunk_pixels
         shrunk = self.shrunk_channels * (self.shrunk_pixels + width + height) * shrinks
-        return self.fixed + self.per_row * height + self.per_24_pixels * (width * height // 24 + 1) + shrunk
+        return self.fixed + self.per_side * (width + height) + self.per_24_pixels * (width * height // 24 + 1) + shrunk
 
     def macro(self) -> str:
         area = "(size_t)(w) * (size_t)(h)"
         terms = [f"{self.fixed}u", f"{self.per_24_pixels}u * ({area} / 24 + 1)"]
-        if self.per_row:
-            terms.append(f"{self.per_row}u * (size_t)(h)")
+        if self.per_side:
+            terms.append(f"{self.per_side}u * ((size_t)(w) + (size_t)(h))")
         if self.shrunk_channels:
             shrunk = f"{self.shrunk_channels}u * ({self.shrunk_pixels}u + (size_t)(w) + (size_t)(h))"
             terms.append(f"({area} > {self.shrunk_pixels}u ? {shrunk} : 0)")

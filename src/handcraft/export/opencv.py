@@ -1,6 +1,7 @@
 """Detectors in OpenCV's XML: cascades for `CascadeClassifier`, and HOG templates for `HOGDescriptor`."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
@@ -12,10 +13,22 @@ from handcraft.detect.template import Template
 from handcraft.export.c_source import MARK
 from handcraft.models.opencv_cascade import PASS_SLACK
 
+_EASING = 0.5  # of the margin that a lone window needs to be a detection
+_MOST_EVIDENCE = 1.5
 
-def opencv_xml(template: Template) -> str:
+
+def eased_cascade(template: Template, threshold: float) -> Cascade:
+    """OpenCV visits a quarter of the windows and needs two hits on an object, so later pass marks are lowered."""
+    cascade: Any = template.scorer
+    if not cascade.cumulative:  # it came from OpenCV
+        return cascade
+    margin = np.exp(min(float(template.evidence(np.clip(threshold, 0.1, 0.9))), _MOST_EVIDENCE))
+    return replace(cascade, pass_marks=cascade.pass_marks - np.linspace(0, _EASING * margin, len(cascade.pass_marks)))
+
+
+def opencv_xml(template: Template, threshold: float) -> str:
     scorer: Any = template.scorer
-    body = _cascade(scorer) if isinstance(scorer, Cascade) else _hog(scorer)
+    body = _cascade(eased_cascade(template, threshold)) if isinstance(scorer, Cascade) else _hog(scorer)
     box = " ".join(f"{side:.4g}" for side in template.frame.box)
     # In a comment, a label cannot upset OpenCV's parser, whatever its length.
     label = "".join(c if c.isprintable() and c not in "-<>&" else f"&#{ord(c)};" for c in template.label)
