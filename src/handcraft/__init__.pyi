@@ -34,3 +34,7 @@ from .report.draw import draw_detections as draw_detections
 from .train.classifier import train_classifier as train_classifier
 from .train.detector import train_detector as train_detector
 from .train.progress import Progress as Progress
+from .explanation.explain import explain as explain
+from .explanation.result import Explanation as Explanation
+from .report.learned import draw_model as draw_model
+from .report.contact_sheet import contact_sheet as contact_sheet

@@ -202,7 +202,7 @@ def test_twelve_bit_files_train_and_detect(tmp_path):
     [
         ({}, "give backgrounds"),
         ({"method": "sift"}, "auto, haar"),
-        ({"window": (500, 500)}, "too large"),
+        ({"window": (500, 500)}, "past the limit"),
         ({"stages": 0}, "stages"),
     ],
 )

@@ -63,7 +63,7 @@ def test_trees_learn_a_difference_that_no_single_cell_shows():
     values = random.integers(0, 100, (2000, 70)).astype(np.int8)
     values[:, 41] = values[:, 38] + np.where(np.arange(2000) < 1000, 5, 0)
     samples = arrange(values)
-    trees = boost_trees(samples, 1000, 2, 0.5, lambda _, shape: np.full(shape, 3), random, lambda _: None)
+    trees = boost_trees(samples, 1000, 2, 0.5, 70, lambda _, shape: np.full(shape, 3), random, lambda _: None)
     assert trees.cells[0, 0].tolist() == [38, 41]
     assert (
         (trees.leaves[0, find_leaves(samples, trees.cells[0], trees.thresholds[0])] > 0) == (np.arange(2000) < 1000)

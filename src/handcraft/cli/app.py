@@ -6,7 +6,19 @@ import warnings
 
 import typer
 
-from handcraft.cli import classify, demo, detect, evaluate, features, inspect, search, train_detector
+from handcraft.cli import (
+    classify,
+    demo,
+    detect,
+    evaluate,
+    explain,
+    export,
+    features,
+    fetch,
+    inspect,
+    search,
+    train_detector,
+)
 from handcraft.errors import HandcraftError
 
 app = typer.Typer(
@@ -27,6 +39,9 @@ app.command()(search.search)
 app.command()(evaluate.evaluate)
 app.command()(features.features)
 app.command()(inspect.inspect)
+app.command()(explain.explain)
+app.command()(export.export)
+app.command()(fetch.fetch)
 
 
 def main() -> None:

@@ -11,7 +11,7 @@ import numpy as np
 
 from handcraft.kernels.buffers import Array, aligned, frozen, round_up, scratch
 from handcraft.kernels.compile import inline, kernel, routine
-from handcraft.kernels.lanes import Lanes, at, convert, load, maximum, put, select, splat, store
+from handcraft.kernels.lanes import Lanes, at, convert, load, maximum, put, splat, store
 from handcraft.kernels.threads import chunks, parallel_map
 from handcraft.learn.boosting import BINS, balanced_weights, best_threshold, clear_histogram, log_odds, resample
 from handcraft.learn.trees import LEAVES, NODES, UNIT, WIDTH, reached_leaves
@@ -34,8 +34,9 @@ class Samples(NamedTuple):
 
     rows: Array  # [sample][cell], padded with zeros
     columns: Array  # [cell][sample], padded with zeros; there is at least one cell of them
-    count: int
-    cells: int
+    size: int
+    cells: int  # that may be chosen
+    zero: int  # the first cell of the padding
 
 
 def arrange(*parts: Array) -> Samples:
@@ -44,7 +45,7 @@ def arrange(*parts: Array) -> Samples:
     np.concatenate([part.reshape(len(part), cells) for part in parts], out=rows[:count, :cells])
     columns = aligned(rows.shape[::-1], np.int8)
     parallel_map(lambda part: _transpose(rows, part.start, part.stop, columns), chunks(len(rows), 4096))
-    return Samples(frozen(rows), frozen(columns), count, cells)
+    return Samples(frozen(rows), frozen(columns), count, cells, cells)
 
 
 def boost_trees(
@@ -52,16 +53,20 @@ def boost_trees(
     positives: int,
     count: int,
     rate: float,
+    preferred: int,
     draw_shifts: Callable[[np.random.Generator, tuple[int, int]], Array],
     random: np.random.Generator,
     report: Callable[[int], None],
 ) -> Trees:
-    """Boost `count` trees on samples that list the positives first. `draw_shifts` proposes distances between cells."""
+    """Boost `count` trees on samples that list the positives first. `draw_shifts` proposes distances between cells.
+
+    Every other tree sees only the first `preferred` cells, so that the forest cannot rest on the others alone.
+    """
     trees = Trees(
         np.zeros((count, NODES, 2), np.int64), np.zeros((count, NODES), np.int8), np.zeros((count, LEAVES), np.int8)
     )
-    scores = np.zeros(samples.count, np.float32)
-    drawn = min(_DRAWN, round_up(samples.count // 2, 64))
+    scores = np.zeros(samples.size, np.float32)
+    drawn = min(_DRAWN, round_up(samples.size // 2, 64))
 
     def grow(job: tuple[int, Array, np.random.Generator]) -> Array:
         tree, weights, own = job
@@ -76,7 +81,7 @@ def boost_trees(
             scratch("bounds", (2 * NODES + 1, 3), np.int64),
         )
         _grow(
-            samples,
+            samples._replace(cells=preferred) if tree % 2 else samples,
             np.concatenate(members),
             shifts,
             own.random((NODES, 8)),
@@ -93,7 +98,7 @@ def boost_trees(
         for tree, reached in enumerate(parallel_map(grow, jobs), first):
             totals = np.zeros((2, LEAVES))
             _weigh_leaves(reached, weights, positives, totals)
-            values = rate * log_odds(*totals / totals.sum(axis=1, keepdims=True), 1e-3)
+            values = rate * log_odds(totals[0] / totals[0].sum(), totals[1] / totals[1].sum(), 1e-3)
             trees.leaves[tree] = np.rint(values / UNIT).clip(-127, 127)
             _add_leaves(reached, np.float32(UNIT) * trees.leaves[tree], positives, scores, weights)
     return trees
@@ -103,7 +108,7 @@ def find_leaves(samples: Samples, cells: Array, thresholds: Array) -> Array:
     """The leaf that each sample reaches in one tree."""
     reached = np.empty(samples.columns.shape[1], np.uint8)
     _find_leaves(samples.columns, cells.astype(np.int64) * len(reached), frozen(thresholds), reached)
-    return reached[: samples.count]
+    return reached[: samples.size]
 
 
 class _Work(NamedTuple):
@@ -186,23 +191,23 @@ def _screen(samples: Samples, starts: Array, share: float, shifts: Array, chance
                     p, n = convert(positive[mark], np.float32), convert(negative[mark], np.float32)
                     above = p * share + n * (1 - share)
                     best = maximum(best, (p - n) * (p - n) / (above * (_SCREENED - above) + _SCREENED))
-            store(merits, index * merits.shape[1] + cell, select(best > 0, best, 0))
+            store(merits, index * merits.shape[1] + cell, best)
 
 
 @routine
 def _best_test(samples: Samples, members: Array, middle: int, shifts: Array, work: _Work) -> tuple[int, int, int]:
     """The two cells and the threshold of the best of each shift's finalists."""
     columns, histogram, length = samples.columns, work.histogram, samples.columns.shape[1]
-    least, best = np.inf, (samples.cells, samples.cells, 0)
+    least, best = np.inf, (samples.zero, samples.zero, 0)
     for index, shift in enumerate(shifts):
-        merits = work.merits[index, : samples.cells - shift]
+        merits = work.merits[index, : max(samples.cells - shift, 0)]
         for _ in range(min(_FINALISTS, len(merits))):
             first, most = 0, np.float32(-1)
             for cell in range(len(merits)):
                 if at(merits, cell) > most:
                     first, most = cell, at(merits, cell)
             merits[first] = 0
-            second = first + shift if shift else samples.cells
+            second = first + shift if shift else samples.zero
             clear_histogram(histogram, BINS)
             for place in range(len(members)):
                 value = at(columns, first * length + members[place]) - at(columns, second * length + members[place])
@@ -228,7 +233,7 @@ def _grow(
     bounds[0, 0], bounds[0, 1], bounds[0, 2] = 0, len(members) // 2, len(members)
     for node in range(NODES):
         start, middle, end = bounds[node]
-        first, second, threshold = samples.cells, samples.cells, 0
+        first, second, threshold = samples.zero, samples.zero, 0
         if start < middle < end:
             for index in range(_SCREENED):
                 along = (index + chance[node, 7]) / _SCREENED

@@ -22,7 +22,7 @@ class Solution(NamedTuple):
 
 
 def fit_svm(rows: Array, signs: Array, costs: Array, duals: Array, random: np.random.Generator) -> Solution:
-    """Minimise |w|² / 2 + sum(cost × max(0, 1 − sign × w·row)²), starting from `duals`. A constant column is the bias."""
+    """Minimise |w|² / 2 + sum(cost × max(0, 1 − sign × w·row)²), starting from `duals`. The bias is a column."""
     rows, duals = frozen(rows, np.float32), duals.astype(np.float64)
     weights = np.einsum("n,nd->d", (duals * signs).astype(np.float32), rows)
     ridge, norms = 0.5 / costs, np.einsum("nd,nd->n", rows, rows).astype(np.float64)

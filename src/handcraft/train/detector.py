@@ -155,7 +155,7 @@ def _checked_window(window: Any) -> tuple[int, int]:
     width, height = whole_pair("window", window, 8)
     if max(width, height) > 256 or width * height > MAX_WINDOW_AREA:
         raise HandcraftError(
-            f"a {width}×{height} window is too large: the limit is 256 pixels to a side and {MAX_WINDOW_AREA:,} in all. "
+            f"a {width}×{height} window is past the limit of 256 pixels to a side and {MAX_WINDOW_AREA:,} in all. "
             "Larger objects are found all the same, on smaller copies of the image"
         )
     return width, height
@@ -175,9 +175,7 @@ def _survey(dataset: Dataset, negatives: Dataset | None, progress: Progress) -> 
         progress.note(note)
     labels = [label for label, count in counts.items() if count >= _FEWEST_BOXES]
     if not labels:
-        raise HandcraftError(
-            f"{dataset.name}: no class has the {_FEWEST_BOXES} boxes that training needs ({listed or 'no boxes'})"
-        )
+        raise HandcraftError(f"{dataset.name}: no class has {_FEWEST_BOXES} boxes or more ({listed or 'no boxes'})")
     for label in sorted(counts.keys() - labels):
         progress.note(f"{label}: left out, because it has fewer than {_FEWEST_BOXES} boxes")
     return labels
@@ -199,7 +197,8 @@ def _describe(view: View) -> str:
     (width, height), sizes = view.frame.window, describe_sizes(view.frame, view.scales)
     mirrored = "mirrored" if (view.symmetries == MIRROR).all(axis=(1, 2)).any() else "not mirrored"
     turned = ", at any angle" if view.frame.turning else ", flipped and turned" if len(view.symmetries) > 2 else ""
-    return f"{view.label}: {len(view.objects.boxes):,} objects scaled to a {width}×{height} window, {mirrored}{turned}; scans {sizes}"
+    objects = f"{len(view.objects.boxes):,} objects scaled to a {width}×{height} window"
+    return f"{view.label}: {objects}, {mirrored}{turned}; scans {sizes}"
 
 
 def _material(dataset: Dataset, negatives: Dataset | None, colour: bool, random: np.random.Generator) -> Material:
@@ -211,7 +210,7 @@ def _material(dataset: Dataset, negatives: Dataset | None, colour: bool, random:
     pasted = paste_crops(held_out, spare or plain, colour, random) if held_out else []
     # Parts of the objects, and badly placed windows, are negatives that no background shows.
     parts = paste_crops(training, plain, colour, random, zoom=2.5)[: 1 + len(plain) // 5]
-    return Material(training, held_out, [*plain, *parts], pasted)
+    return Material(training, held_out, [*plain, *parts], pasted, pasted=True)
 
 
 def _verdict(run: Run, dataset: Dataset) -> str:

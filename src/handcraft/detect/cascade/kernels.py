@@ -256,7 +256,7 @@ def scan_bands(
 
 @kernel
 def locate_hits(work: Work, order: Array, bands: Array, layout: Layout, found: Array) -> None:
-    """Fill the rows level, x, y and sum. `order` lists the hits' places in the work arrays, from the table's top down."""
+    """Fill the rows level, x, y and sum. `order` lists the hits' places in `work`, from the table's top down."""
     band = 0
     for index, place in enumerate(order):
         while band + 1 < len(bands) and work.starts[place] >= bands[band + 1, 6]:

@@ -72,8 +72,8 @@ class Cascade(Scorer):
         for node, index in np.argwhere(~fits)[:1]:
             require(
                 False,
-                f"the rectangle {' '.join(map(str, self.rectangles[node, index]))} spans columns {left[node, index]} to "
-                f"{right[node, index]} and rows {y[node, index]} to {bottom[node, index]}, "
+                f"the rectangle {' '.join(map(str, self.rectangles[node, index]))} spans "
+                f"columns {left[node, index]} to {right[node, index]} and rows {y[node, index]} to {bottom[node, index]}, "
                 f"outside the {self.window[0]}×{self.window[1]} window",
             )
 

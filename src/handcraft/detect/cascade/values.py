@@ -72,7 +72,7 @@ def sum_pieces(table: Array, base: int, offsets: Array, first: int, count: int) 
 
 @inline
 def contrast_gains(sums: Lanes, squares: Lanes, area: int) -> Lanes:
-    """What Haar values are multiplied by: 1 / (WIDENING × area × standard deviation), and infinity where all is flat."""
+    """Haar values' factor: 1 / (WIDENING × area × standard deviation), and infinity where all is flat."""
     wide_sums = convert(sums, np.float64)
     return convert(
         (1.0 / WIDENING) / square_root(convert(squares, np.float64) * area - wide_sums * wide_sums), np.float32
@@ -127,7 +127,7 @@ def _darker(cell: Lanes, centre: Lanes) -> Lanes:
 
 @inline
 def _compare_cells(top: tuple[Lanes, ...], middle: tuple[Lanes, ...], low: tuple[Lanes, ...]) -> tuple[Lanes, ...]:
-    """The code's low three bits plus 8, its next four, and its top one less 1. Doubling needs no constants in memory."""
+    """The code's low three bits plus 8, its next four, and its top one less 1. Doubling spares constants."""
     centre = middle[1]
     bit = _darker(low[1], centre)
     bit += bit + _darker(low[0], centre)

@@ -139,8 +139,8 @@ def _sum_cells(pixels: Array, row: int, columns: int, sums: Array) -> None:
             corner = (CELL * row + 1 + y) * pitch + CELL * x
             (before, first), (second, after) = _pairs(pixels, corner), _pairs(pixels, corner + 2)
             above, below = _pairs(pixels, corner - pitch + 1), _pairs(pixels, corner + pitch + 1)
-            votes = _add_votes(votes, second - before, below[0] - above[0])  # type: ignore[assignment]
-            votes = _add_votes(votes, after - first, below[1] - above[1])  # type: ignore[assignment]
+            votes = _add_votes(votes, second - before, below[0] - above[0])
+            votes = _add_votes(votes, after - first, below[1] - above[1])
             brightness += first + second
         place = (row & _RING - 1) * _SUMS * plane + x
         store(sums, place, reinterpret(brightness, np.uint16))

@@ -18,7 +18,7 @@ MAX_TREES = 16_384
 
 @dataclass(frozen=True, eq=False)
 class Forest(Scorer):
-    """Trees of depth 3. Node n goes to 2n + 2 if its first cell less its second exceeds its threshold, else to 2n + 1."""
+    """Trees of depth 3. Node n leads to 2n + 2 if its cells' difference exceeds its threshold, else to 2n + 1."""
 
     window: tuple[int, int]
     colour: bool

@@ -93,7 +93,7 @@ def _plan_jobs(levels: tuple[Level, ...], tallest: int) -> list[_Job]:
     jobs = []
     for octave, listed in groups:
         bands = frozen(listed, np.int64)
-        jobs.append(_Job(octave, bands, *bands[:, 5:7].max(axis=0).tolist(), int(bands[:, 5] @ bands[:, 6])))
+        jobs.append(_Job(octave, bands, int(bands[:, 5].max()), int(bands[:, 6].max()), int(bands[:, 5] @ bands[:, 6])))
     return jobs
 
 
@@ -124,15 +124,15 @@ def _slide(cells: Array, band: Array, trees: _Trees, forest: int, hits: Array, c
             while live:
                 place = lowest_bit(live)
                 live &= live - 1
-                score = np.int64(lane(sums, place))
+                score = lane(sums, place) + 0  # widens it
                 for later in range(batch, end):
                     for tree in range(later * BATCH, (later + 1) * BATCH):
                         score += at(leaves, 8 * tree + leaf_of_one(cells, base + place, offsets, thresholds, tree))
-                    score = max(min(score, 32767), -32768)  # type: ignore[call-overload]
+                    score = max(min(score, 32767), -32768)
                     if score < at(pass_marks, later):
                         break
                 else:
-                    count = _record(hits, count, forest, band, x + place, y, score)  # type: ignore[arg-type]
+                    count = _record(hits, count, forest, band, x + place, y, score)
     return count
 
 

@@ -74,7 +74,9 @@ class ChannelLearner(Learner):
         def report(tree: int) -> None:
             self.setting.progress.status(f"Round {len(self.rows) + 1}: tree {tree} of {count}")
 
-        trees = boost_trees(samples, positives, count, _RATE, self._draw_shifts, self.random, report)
+        # Colour alone often tells the training examples apart, and then fails on a faded or oddly lit object.
+        grey_cells = channel_count(False) * self._shape[1] * self._shape[2]
+        trees = boost_trees(samples, positives, count, _RATE, grey_cells, self._draw_shifts, self.random, report)
         pass_marks = np.full(count // BATCH, round(self._floor / UNIT))
         self.scorer = Forest(self.view.frame.window, self.setting.scenes.colour, *trees, pass_marks)
         figures = len(self.rows) + 1, mined.false_positives, mined.windows, len(self._negatives), count
@@ -85,7 +87,7 @@ class ChannelLearner(Learner):
 
     def _draw_shifts(self, random: np.random.Generator, shape: tuple[int, int]) -> Array:
         """Mostly to a cell nearby in the same channel; sometimes to the same cell in another."""
-        channels, rows, columns = self._shape
+        _, rows, columns = self._shape
         down, across = np.rint(random.laplace(0, 2.5, (2, *shape))).astype(np.int64)
         near = np.abs(down.clip(1 - rows, rows - 1) * columns + across.clip(1 - columns, columns - 1))
         return np.where(

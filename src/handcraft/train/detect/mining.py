@@ -18,14 +18,13 @@ from handcraft.kernels.buffers import Array
 from handcraft.kernels.threads import parallel_map
 from handcraft.train.detect.learner import Learner, Mined
 from handcraft.train.detect.scenes import Scenes
-from handcraft.train.detect.symmetry import IDENTITY, MIRROR, TRANSPOSE, UPSIDE_DOWN
+from handcraft.train.detect.symmetry import TRANSPOSE
 from handcraft.train.progress import Progress
 
 _BATCH = 16  # visits
 _MOST_PIXELS = 1.2e9  # of pyramid levels, in one search
 _MOST_VISITS = 6  # to each scene, in one search; more if there are few
 _WRONG = 0.35  # a window is a negative if its IoU with every object of its class is below this
-_FLIPS = [MIRROR, MIRROR, IDENTITY, UPSIDE_DOWN, MIRROR @ UPSIDE_DOWN, TRANSPOSE, MIRROR @ TRANSPOSE]
 
 
 class _Visit(NamedTuple):
@@ -76,10 +75,13 @@ class Miner:
     ) -> _Visit:
         sample = self._samples[number % len(self._samples)]
         planes, shrink = self._scenes[sample]
-        boxes, flip = sample.boxes / shrink, IDENTITY
+        boxes = sample.boxes / shrink
         if number >= len(self._samples):
-            flip = _FLIPS[random.integers(len(_FLIPS))]
-            planes, boxes = _varied(planes, boxes, flip, random)
+            # Any other flip might turn something unlabelled into an object, as it does a 9 into a 6.
+            flips = learners[0].view.symmetries
+            for learner in learners[1:]:
+                flips = flips[(flips[:, None] == learner.view.symmetries).all(axis=(2, 3)).any(axis=1)]
+            planes, boxes = _varied(planes, boxes, random.choice(flips), random)
         pyramid = Pyramid(planes)
         quotas = [max(20, 2 * learner.wanted // min(len(self._samples) * 2, 400)) for learner in learners]
         levels, spans = _choose_levels(
@@ -97,9 +99,7 @@ class Miner:
         found = []
         for learner, hits, quota, counts in zip(learners, scanned, quotas, windows, strict=True):
             tried = hits.take(random.permutation(len(hits.x))[: max(4 * quota, 4000)])
-            wrong = tried.take(
-                _is_negative(hit_boxes(tried, levels, learner.view.frame.box), boxes, sample, learner, flip)
-            )
+            wrong = tried.take(_is_negative(hit_boxes(tried, levels, learner.view.frame.box), boxes, sample, learner))
             if learner.scorer and learner.wants_hardest:  # but not just the neighbours of one mistake
                 wrong = wrong.take(
                     np.argsort(
@@ -169,12 +169,11 @@ def _any_windows(
     return Hits(chosen, corners[:, 0], corners[:, 1], np.zeros(len(chosen)))
 
 
-def _is_negative(windows: Array, boxes: Array, sample: Sample, learner: Learner, flip: Array) -> Array:
+def _is_negative(windows: Array, boxes: Array, sample: Sample, learner: Learner) -> Array:
     if not len(boxes):
         return np.ones(len(windows), bool)
     view = learner.view
-    # Flipped, another class may look like this one, as a 9 does a 6.
-    own = (np.array(sample.labels) == view.label) | (not (view.symmetries == flip).all(axis=(1, 2)).any())
+    own = np.array(sample.labels) == view.label
     overlaps = np.maximum(iou(windows, boxes[own]), iou(windows, view.frame.fitted(boxes[own])))
     doubtful = intersections(windows, boxes[own & sample.ignored]) > 0.5 * areas(windows)[:, None]
-    return (overlaps < _WRONG).all(axis=1) & ~doubtful.any(axis=1)
+    return np.asarray((overlaps < _WRONG).all(axis=1) & ~doubtful.any(axis=1))

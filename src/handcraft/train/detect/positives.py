@@ -1,6 +1,6 @@
 """Many positives from few boxes: each is flipped, moved, scaled, turned, relit and now and then cut short."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -52,7 +52,7 @@ def cut_positives(view: View, poses: Poses, scenes: Scenes, margin: int, random:
     patches = poses.objects.cut(scenes, maps, view.frame.patch_size(margin + 1))
     relit = relight(patches, random)
     for index in np.flatnonzero(random.random(len(relit)) < _CUT_SHORT):
-        side = random.integers(4)
+        side = int(random.integers(4))
         turned = np.rot90(relit[index], side, (1, 2))
         hidden = random.uniform(0, OVERHANG) * view.frame.object[1 - side % 2]
         edge = max(0, round(margin + view.frame.box[1 - side % 2] + hidden))
@@ -64,9 +64,9 @@ def relight(patches: Array, random: np.random.Generator) -> Array:
     """The patches less their outermost pixels, as other lamps, lenses and sensors might have given them."""
     count, planes, height, width = patches.shape
     gain = np.exp(random.normal(-0.1, 0.25, count))
-    settings = [
+    settings: list[Any] = [
         random.uniform(-0.8, 1.0, count),  # sharpening, or blur
-        random.normal(0, 0.3, count).clip(-0.9, 0.9) / 255,  # a bend like gamma's
+        np.clip(random.normal(0, 0.3, count), -0.9, 0.9) / 255,  # a bend like gamma's
         gain,
         gain * random.normal(0, 0.25, count) / width,  # a lamp to one side
         gain * random.normal(0, 0.2, count) / height,

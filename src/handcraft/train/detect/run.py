@@ -27,6 +27,7 @@ class Material:
     held_out: Sequence[Sample]
     mining: Sequence[Sample]
     validation: Sequence[Sample]  # scenes, in which the held-out objects are to be found
+    pasted: bool = False  # whether those were made by pasting crops
 
 
 class Run:
@@ -63,7 +64,7 @@ class Run:
         self._fit_refiners(material.training)
         if material.validation:
             progress.status("Validating")
-            detector, self.evaluation = calibrate(self.detector(), material.validation)
+            detector, self.evaluation = calibrate(self.detector(), material.validation, pasted=material.pasted)
             for learner, template in zip(self._trained(), detector.templates, strict=True):
                 self._extras[learner]["calibration"] = template.calibration
 

@@ -1,5 +1,6 @@
 """Holding images out, and using them to set the scores and to estimate how good the detector is."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -13,6 +14,7 @@ from handcraft.kernels.threads import parallel_map
 from handcraft.models.detector import Detector
 
 HELD_OUT = 0.2
+_USUAL_LEAD = 1.0  # of a typical object's evidence over the best threshold
 _RIGHT_ENOUGH = 0.4  # the IoU at which a detection counts as true in calibration
 
 
@@ -47,14 +49,17 @@ def split_by_source(
     return [sample for sample in samples if sample not in chosen], [sample for sample in samples if sample in chosen]
 
 
-def calibrate(detector: Detector, scenes: Sequence[Sample]) -> tuple[Detector, DetectorEvaluation]:
+def calibrate(detector: Detector, scenes: Sequence[Sample], *, pasted: bool) -> tuple[Detector, DetectorEvaluation]:
     """Move each class's score of 0.5 to where its detections are as likely true as false, and score the result."""
     found = parallel_map(lambda sample: detector.detect(sample.pixels(), threshold=0), scenes)
     curves = score_detections(found, scenes, iou=_RIGHT_ENOUGH).classes
     templates = []
     for template in detector.templates:
         if curve := curves.get(template.label):
-            template = replace(template, calibration=_fit(template.evidence(curve.scores), curve, template.calibration))
+            middle, slope = _fit(template.evidence(curve.scores), curve, template.calibration)
+            if pasted:  # they are packed with objects, where a photo is taken to hold one
+                middle += math.log(max(curve.objects / curve.images, 1)) / slope
+            template = replace(template, calibration=(middle, slope))
         templates.append(template)
     before, after = ({each.label: each for each in version} for version in (detector.templates, templates))
     for detections in found:
@@ -67,6 +72,8 @@ def calibrate(detector: Detector, scenes: Sequence[Sample]) -> tuple[Detector, D
 
 def _fit(evidence: Array, curve: Curve, prior: tuple[float, float]) -> tuple[float, float]:
     """Logistic regression on a grid, drawn to the prior, which decides where a few images leave a wide gap."""
+    if found := int(curve.true.sum()):  # the more objects were found, the more their own evidence sets the prior
+        prior = (3 * prior[0] + found * (np.median(evidence[curve.true]) - _USUAL_LEAD)) / (3 + found), prior[1]
     kept = slice(5 * curve.objects + 200)
     middles = prior[0] + np.linspace(-8, 8, 161) / prior[1]
     slopes = prior[1] * 2.0 ** np.linspace(-1, 1, 9)

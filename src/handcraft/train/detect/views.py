@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -53,7 +53,7 @@ def plan_views(
     progress: Progress,
 ) -> list[View]:
     aspects = np.zeros(len(objects.boxes)) if turning else np.log(objects.sizes[:, 0] / objects.sizes[:, 1])
-    cut = np.zeros(len(aspects), bool) if crops else (objects.room < 1.5).any(axis=1)
+    cut: Any = np.zeros(len(aspects), bool) if crops else (objects.room < 1.5).any(axis=1)
     shapes = _common_aspects(
         aspects[~cut] if (~cut).sum() >= 0.3 * len(cut) else aspects, 1 if window else _MOST_SHAPES
     )
