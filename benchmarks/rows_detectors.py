@@ -16,5 +16,12 @@ def rows():
     for width, height in [(640, 480), (160, 128), (1920, 1080)]:
         image = photo(width, height)
         ours = partial(face.detect, image, min_size=30)
-        yield Row(f"`face` from 30 pixels, {width}×{height}", ours, "OpenCV's Haar", partial(haar.detectMultiScale, image))
-        yield Row(f"`person`, {width}×{height}", partial(person.detect, image), "OpenCV's HOG", partial(hog.detectMultiScale, image))
+        yield Row(
+            f"`face` from 30 pixels, {width}×{height}", ours, "OpenCV's Haar", partial(haar.detectMultiScale, image)
+        )
+        yield Row(
+            f"`person`, {width}×{height}",
+            partial(person.detect, image),
+            "OpenCV's HOG",
+            partial(hog.detectMultiScale, image),
+        )

@@ -10,6 +10,8 @@ from .errors import HandcraftError as HandcraftError
 from .errors import HandcraftWarning as HandcraftWarning
 from .evaluation.evaluate import evaluate as evaluate
 from .evaluation.retrieval import mean_average_precision as mean_average_precision
+from .explanation.explain import explain as explain
+from .explanation.result import Explanation as Explanation
 from .features.color import ColorHistogram as ColorHistogram
 from .features.distances import bhattacharyya as bhattacharyya
 from .features.distances import chi_squared as chi_squared
@@ -30,11 +32,9 @@ from .models.detector import Detector as Detector
 from .models.index import Index as Index
 from .models.index import Match as Match
 from .models.load import load as load
+from .report.contact_sheet import contact_sheet as contact_sheet
 from .report.draw import draw_detections as draw_detections
+from .report.learned import draw_model as draw_model
 from .train.classifier import train_classifier as train_classifier
 from .train.detector import train_detector as train_detector
 from .train.progress import Progress as Progress
-from .explanation.explain import explain as explain
-from .explanation.result import Explanation as Explanation
-from .report.learned import draw_model as draw_model
-from .report.contact_sheet import contact_sheet as contact_sheet

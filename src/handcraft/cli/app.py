@@ -1,5 +1,6 @@
 """The `handcraft` command: its list of commands, and how errors reach the user."""
 
+import gc
 import io
 import sys
 import warnings
@@ -49,9 +50,12 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # a file name may not fit the locale
     warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"
+    gc.set_threshold(50_000)  # importing makes many objects and no garbage
     try:
         app()
     except (HandcraftError, OSError) as error:
         sys.exit(f"error: {error}")
     except MemoryError:
         sys.exit("error: out of memory")
+    finally:
+        gc.freeze()  # spares the collections at exit

@@ -91,7 +91,7 @@ def slide(planes: Array, columns: int, weights: Array, spacing: tuple[int, int] 
         return np.zeros((0, 0), np.float32)
     if (short := (weights.shape[2] - 1) * spacing[0] + 16 - planes.shape[2]) > 0:  # of one whole vector
         planes = np.pad(planes, [(0, 0), (0, 0), (0, short)])
-    scores = scratch("template scores", (round_up(rows, 4), round_up(columns, 16)), np.float32)
+    scores = scratch("template scores", (round_up(rows, 4 * spacing[1]), round_up(columns, 16)), np.float32)
     _slide(frozen(planes), weights, spacing, rows, columns, scores)
     return scores[:rows, :columns]
 
@@ -101,19 +101,27 @@ def _slide(planes: Array, weights: Array, spacing: tuple[int, int], rows: int, c
     values, height, pitch = planes.shape
     down, across = weights.shape[1:]
     reach = (across - 1) * spacing[0] + 16
-    for y in range(0, rows, 4):
-        second, third, fourth = min(1, rows - 1 - y) * pitch, min(2, rows - 1 - y) * pitch, min(3, rows - 1 - y) * pitch
-        for start in range(0, columns, 16):
+    # Four rows of scores, a block apart, share each load: a row of blocks meets four rows of weights in turn.
+    for group in range(len(scores) // 4):
+        y = group // spacing[1] * 4 * spacing[1] + group % spacing[1]
+        for start in range(0, columns if y < rows else 0, 16):
             x = min(start, pitch - reach)
             a = b = c = d = splat(0, np.float32, 16)
             for value in range(values):
-                for row in range(down):
-                    corner = (value * height + y + row * spacing[1]) * pitch + x
-                    for column in range(across):
-                        weight, here = at(weights, (value * down + row) * across + column), corner + column * spacing[0]
-                        a = multiply_add(load(planes, here, 16), weight, a)
-                        b = multiply_add(load(planes, here + second, 16), weight, b)
-                        c = multiply_add(load(planes, here + third, 16), weight, c)
-                        d = multiply_add(load(planes, here + fourth, 16), weight, d)
+                for column in range(across):
+                    corner, first = value * height * pitch + x + column * spacing[0], value * down * across + column
+                    wa = wb = wc = splat(0, np.float32, 16)
+                    here, lowest = corner + y * pitch, corner + (height - 1) * pitch
+                    for row in range(down):
+                        blocks = load(planes, here, 16)
+                        wa, wb, wc, wd = splat(at(weights, first + row * across), np.float32, 16), wa, wb, wc
+                        a, b = multiply_add(blocks, wa, a), multiply_add(blocks, wb, b)
+                        c, d = multiply_add(blocks, wc, c), multiply_add(blocks, wd, d)
+                        here += spacing[1] * pitch
+                    blocks = load(planes, min(here, lowest), 16)
+                    b, c, d = multiply_add(blocks, wa, b), multiply_add(blocks, wb, c), multiply_add(blocks, wc, d)
+                    blocks = load(planes, min(here + spacing[1] * pitch, lowest), 16)
+                    c, d = multiply_add(blocks, wa, c), multiply_add(blocks, wb, d)
+                    d = multiply_add(load(planes, min(here + 2 * spacing[1] * pitch, lowest), 16), wa, d)
             for row, sums in enumerate((a, b, c, d)):
-                store(scores, (y + row) * scores.shape[1] + x, sums)
+                store(scores, (y + row * spacing[1]) * scores.shape[1] + x, sums)

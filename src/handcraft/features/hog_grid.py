@@ -172,7 +172,7 @@ class DalalTriggsPlan(Plan):
         self.norm, self.clip = OPENCV_L2_HYS, real_number("clip", settings.clip, 0)
         step, strip = min(stride[0], self.width + 2 * padding[0]), min(stride[1], self.height + 2 * padding[1])
         depth = -(-block[1] // strip)  # the strips that a block spans
-        lanes = round_up(self.columns + (block[0] - 1) // step, 16)
+        lanes = round_up(self.columns + (block[0] - 1) // step, 16 if step % 2 else 8)
         lines = Lines(self.height, self.width, self.channels, step, lanes, *padding, bool(settings.gamma))
         self.row_size, self.offsets = self.values * lanes, frozen(np.arange(self.values) * lanes, np.int64)
         self.row_bytes, self.work_floats = lines.row_bytes, hog_soft_blocks.work_floats(lines, strip)
@@ -198,7 +198,7 @@ class DalalTriggsPlan(Plan):
     def histograms(self, pixels: Array, first: int, stop: int) -> Array:
         if pixels.dtype != np.uint8:
             raise HandcraftError(f"the image must be uint8, not {pixels.dtype}")
-        blocks = scratch("hog raw", (stop - first) * self.row_size, np.float32)
+        blocks = scratch("hog raw", (stop - first) * self.row_size + 16, np.float32)
         row, work = scratch("hog row", self.row_bytes, np.uint8), scratch("hog work", self.work_floats, np.float32)
         hog_soft_blocks.count_blocks(pixels, self.tables, first, stop, row, work, blocks)
         return blocks

@@ -103,7 +103,7 @@ def _sum_down(votes: Array, count: int, strip: int, own: int, previous: int, wei
 @inline
 def _add(blocks: Array, start: int, lane: int, values: Lanes) -> None:
     if start >= 0:
-        store(blocks, start + lane, load(blocks, start + lane, 16) + values)
+        store(blocks, start + lane, load(blocks, start + lane, 8) + values)
 
 
 @routine
@@ -112,14 +112,14 @@ def _sum_across(
 ) -> None:
     """Filter the four runs of `sums` for one column of cells, and add them to `blocks` at `starts`, unless negative."""
     count = lines.step * lines.lanes
-    for lane in range(0, lines.lanes, 16):
-        s0 = s1 = s2 = s3 = splat(0, np.float32, 16)
+    for lane in range(0, lines.lanes, 8):
+        s0 = s1 = s2 = s3 = splat(0, np.float32, 8)
         for tap in range(taps.size):
             place, weight = at(taps, tap) + lane, at(weights, tap)
-            s0 = multiply_add(load(sums, place, 16), weight, s0)
-            s1 = multiply_add(load(sums, count + place, 16), weight, s1)
-            s2 = multiply_add(load(sums, 2 * count + place, 16), weight, s2)
-            s3 = multiply_add(load(sums, 3 * count + place, 16), weight, s3)
+            s0 = multiply_add(load(sums, place, 8), weight, s0)
+            s1 = multiply_add(load(sums, count + place, 8), weight, s1)
+            s2 = multiply_add(load(sums, 2 * count + place, 8), weight, s2)
+            s3 = multiply_add(load(sums, 3 * count + place, 8), weight, s3)
         _add(blocks, starts[0], lane, s0)
         _add(blocks, starts[1], lane, s1)
         _add(blocks, starts[2], lane, s2)
@@ -158,8 +158,8 @@ def count_blocks(
             split_row(pixels, lines, y + 1, row, ring)
             _vote_row(ring, lines, layout, y, last_wins, votes)
         if strip < rows:
-            for index in range(strip * row_size, (strip + 1) * row_size, 16):
-                store(blocks, index, splat(0, np.float32, 16))
+            for index in range(strip * row_size, (strip + 1) * row_size, 8):
+                store(blocks, index, splat(0, np.float32, 8))
         for target in range(0, depth * cells_y, 4):
             t0 = _target_start(target, cells_y, depth, strip, rows, row_size, cell_size)
             t1 = _target_start(target + 1, cells_y, depth, strip, rows, row_size, cell_size)

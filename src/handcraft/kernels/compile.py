@@ -9,13 +9,14 @@ import os
 import re
 import sys
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 import platformdirs
 from numba.core import event
+from numba.core.runtime import rtsys
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -30,11 +31,20 @@ def kernel(function: F) -> F:
     checked = "-checked" if numba.config.BOUNDSCHECK else ""
     numba.config.CACHE_DIR = os.fspath(Path(root, "kernels", _fingerprint(function.__module__) + checked))
     try:
-        return cast(F, numba.njit(cache=True, **_OPTIONS)(function))
+        compiled = numba.njit(cache=True, **_OPTIONS)(function)
+        compiled._cache.load_overload = partial(_load_cached, compiled._cache)
+        return cast(F, compiled)
     except RuntimeError:  # there is nowhere to write
         return cast(F, numba.njit(**_OPTIONS)(function))
     finally:
         numba.config.CACHE_DIR = saved
+
+
+def _load_cached(store: Any, signature: Any, context: Any) -> Any:
+    """Numba's own loading first imports all that it would need to compile, which is a third of a short run."""
+    rtsys.initialize(context)
+    with store._guard_against_spurious_io_errors():
+        return store._load_overload(signature, context)
 
 
 def inline(function: F) -> F:

@@ -98,7 +98,9 @@ def boost_trees(
         for tree, reached in enumerate(parallel_map(grow, jobs), first):
             totals = np.zeros((2, LEAVES))
             _weigh_leaves(reached, weights, positives, totals)
-            values = rate * log_odds(totals[0] / totals[0].sum(), totals[1] / totals[1].sum(), 1e-3)
+            # Bold first steps keep the first trees from repeating each other, and they do most of a scan's work.
+            step = rate * (1 + 2.5 / (1 + tree / 12))
+            values = step * log_odds(totals[0] / totals[0].sum(), totals[1] / totals[1].sum(), 1e-3)
             trees.leaves[tree] = np.rint(values / UNIT).clip(-127, 127)
             _add_leaves(reached, np.float32(UNIT) * trees.leaves[tree], positives, scores, weights)
     return trees

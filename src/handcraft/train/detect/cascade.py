@@ -21,7 +21,7 @@ from handcraft.train.detect.stumps import Stump, StumpSearch, feature_pool, feat
 from handcraft.train.detect.views import WindowRule
 
 _DETECTION_RATE, _FALSE_POSITIVE_RATE = 0.996, 0.45  # of each stage
-_GOAL = 1e-6  # false positives per window
+_GOAL = 2e-6  # false positives per window
 _MOST_STAGES, _MOST_STUMPS = 40, 200  # in all; in a stage
 _FEWEST_NEGATIVES = 100
 _HELD_OUT = 6  # one negative in this many
@@ -36,6 +36,7 @@ class HaarLearner(Learner):
     columns = ("stage", "features", "detection rate", "false positive rate", "all: detection", "all: false positives")
     prior = (1.0, 4.0)
     mining_step = 2
+    search_pixels = 3.5e8
     wants_hardest = False  # its stages' rates are measured on them
     refines = False  # a cascade stays small, and the same in OpenCV
 

@@ -5,7 +5,7 @@ import numpy as np
 from handcraft.detect.channels.compute import CELL, MARGIN, channel_count, patch_channels
 from handcraft.detect.channels.model import Forest
 from handcraft.kernels.buffers import Array, round_up
-from handcraft.learn.forest import arrange, boost_trees
+from handcraft.learn.forest import Samples, Trees, arrange, boost_trees, find_leaves
 from handcraft.learn.trees import BATCH, UNIT
 from handcraft.train.detect.learner import Learner, Mined
 from handcraft.train.detect.objects import Objects
@@ -13,8 +13,10 @@ from handcraft.train.detect.positives import Jitter
 from handcraft.train.detect.views import WindowRule
 
 _RATE = 0.15
-# A window whose sum falls below the floor is dropped. A forest that saw few objects is too sure, and needs a lower one.
-_FLOORS = {200: -3.0, 2000: -1.5}
+# A forest that saw few objects is too sure of itself. Trust in it grows from none to full between these numbers.
+_TRUSTED_OBJECTS = 200, 1500
+_FLOORS = -3.0, -1.5  # the least final sum of a hit, without trust and with it
+_DROPPED = 0.025  # with trust, a pass mark lies above this share of the positives' sums so far
 _FEW_NEGATIVES = 50
 
 
@@ -33,7 +35,7 @@ class ChannelLearner(Learner):
         room = self.setting.memory // (3 * int(np.prod(self._shape)))
         variety = len(objects.boxes) * (8 if self.view.frame.turning else 1)
         count = min(max(30 * variety, 3000), 40_000, room * 2 // 5)
-        self._floor = np.interp(np.log(len(objects.boxes)), np.log(list(_FLOORS)), list(_FLOORS.values()))
+        self._trust = float(np.interp(np.log(len(objects.boxes)), np.log(_TRUSTED_OBJECTS), (0, 1)))
         self._copies = count / len(objects.boxes)
         self._positives = self._channels(objects, count)
         self._negatives = self._positives[:0]
@@ -77,7 +79,7 @@ class ChannelLearner(Learner):
         # Colour alone often tells the training examples apart, and then fails on a faded or oddly lit object.
         grey_cells = channel_count(False) * self._shape[1] * self._shape[2]
         trees = boost_trees(samples, positives, count, _RATE, grey_cells, self._draw_shifts, self.random, report)
-        pass_marks = np.full(count // BATCH, round(self._floor / UNIT))
+        pass_marks = _pass_marks(arrange(self._positives[:: 1 + positives // 4000]), trees, self._trust)
         self.scorer = Forest(self.view.frame.window, self.setting.scenes.colour, *trees, pass_marks)
         figures = len(self.rows) + 1, mined.false_positives, mined.windows, len(self._negatives), count
         self.rows.append([f"{figure:,}" for figure in figures])
@@ -93,3 +95,17 @@ class ChannelLearner(Learner):
         return np.where(
             (near == 0) | (random.random(shape) < 0.15), random.integers(1, 4, shape) * rows * columns, near
         )
+
+
+def _pass_marks(positives: Samples, trees: Trees, trust: float) -> Array:
+    """A window that falls behind nearly all positives is dropped early, which is what makes the scan fast."""
+    added = [
+        leaves[find_leaves(positives, cells, thresholds)] for cells, thresholds, leaves in zip(*trees, strict=True)
+    ]
+    sums = np.cumsum(added, axis=0, dtype=np.int32)[BATCH - 1 :: BATCH] * UNIT
+    floor = np.interp(trust, (0, 1), _FLOORS)
+    # The training positives flatter the later trees, so the marks never rise, and they sink to the floor.
+    lowest = np.minimum.accumulate(np.quantile(sums, _DROPPED, axis=1))
+    marks = floor + trust * (np.clip(lowest, floor, np.linspace(0, floor, len(sums))) - floor)
+    marks[-1] = floor
+    return np.rint(marks / UNIT)

@@ -26,6 +26,7 @@ class HogLearner(Learner):
     columns = ("round", "false positives", "in windows", "negatives", "support vectors")
     prior = (-0.1, 6.0)
     mining_step = CELL
+    search_pixels = 3.5e8
 
     def start(self, objects: Objects, held_out: Objects) -> None:
         width, height = self.view.frame.window

@@ -39,6 +39,7 @@ class Learner(ABC):
     prior: ClassVar[tuple[float, float]]  # the calibration to expect, where validation says little
     takes_colour: ClassVar[bool] = False
     mining_step: ClassVar[int]  # pixels between the windows that mining scans
+    search_pixels: ClassVar[float] = 1.2e9  # of pyramid levels, at most, in one search for negatives
     wants_hardest: ClassVar[bool] = True  # of a scene's false positives, rather than a fair sample
     refines: ClassVar[bool] = True  # whether boxes are fitted by a regression
 

@@ -22,7 +22,6 @@ from handcraft.train.detect.symmetry import TRANSPOSE
 from handcraft.train.progress import Progress
 
 _BATCH = 16  # visits
-_MOST_PIXELS = 1.2e9  # of pyramid levels, in one search
 _MOST_VISITS = 6  # to each scene, in one search; more if there are few
 _WRONG = 0.35  # a window is a negative if its IoU with every object of its class is below this
 
@@ -45,8 +44,9 @@ class Miner:
         results: dict[Learner, list[Mined]] = {learner: [] for learner in learners}
         counts = {learner: np.zeros(3, np.int64) for learner in learners}  # patches, false positives, windows
         most_visits = max(_MOST_VISITS * len(self._samples), 160)
+        most_pixels = learners[0].search_pixels / math.sqrt(1 + (len(learners) - 1) / 4)
         visits = pixels = 0
-        while visits < most_visits and pixels < _MOST_PIXELS / math.sqrt(1 + (len(learners) - 1) / 4):
+        while visits < most_visits and pixels < most_pixels:
             if not (active := [learner for learner in learners if counts[learner][0] < learner.wanted]):
                 break
             rates = [(counts[learner][1] + 1) / (counts[learner][2] + 10) for learner in active]
