@@ -73,7 +73,8 @@ class Cascade(Scorer):
             require(
                 False,
                 f"the rectangle {' '.join(map(str, self.rectangles[node, index]))} spans "
-                f"columns {left[node, index]} to {right[node, index]} and rows {y[node, index]} to {bottom[node, index]}, "
+                f"columns {left[node, index]} to {right[node, index]} "
+                f"and rows {y[node, index]} to {bottom[node, index]}, "
                 f"outside the {self.window[0]}×{self.window[1]} window",
             )
 

@@ -22,7 +22,7 @@ from handcraft.train.detect.views import WindowRule
 
 _DETECTION_RATE, _FALSE_POSITIVE_RATE = 0.996, 0.45  # of each stage
 _GOAL = 2e-6  # false positives per window
-_MOST_STAGES, _MOST_STUMPS = 40, 200  # in all; in a stage
+_MOST_STAGES, _MOST_STUMPS = 40, 160  # in all; in a stage
 _FEWEST_NEGATIVES = 100
 _HELD_OUT = 6  # one negative in this many
 _SLACK = 1e-3  # below a pass mark, for the rounding of other programs that run the cascade
@@ -30,7 +30,7 @@ _SLACK = 1e-3  # below a pass mark, for the rounding of other programs that run 
 
 class HaarLearner(Learner):
     method: ClassVar[str] = "haar"
-    rule = WindowRule(side=28.5, context=0.05, multiple=1, least=8)
+    rule = WindowRule(side=30.8, context=0.05, multiple=1, least=8)
     jitter = Jitter(shift=0.7, scale=0.06, angle=5, stretch=0.05)
     margin = 0
     columns = ("stage", "features", "detection rate", "false positive rate", "all: detection", "all: false positives")
@@ -77,7 +77,7 @@ class HaarLearner(Learner):
         patches = np.concatenate([self._positives, self._checks, self._negatives])[order]
         scores, kinds = scores[order], kinds[order]
         stumps, mark, rates = self._boost(patches, scores, np.cumsum(np.bincount(kinds)))
-        if rates[1] > 0.75 and self._stages:
+        if rates[1] > 0.72 and self._stages:
             self.stopped = f"{len(stumps)} more features could not tell the remaining false positives from the objects"
             return
         self._add_stage(stumps, mark, rates)
@@ -136,3 +136,4 @@ class HaarLearner(Learner):
 
 class LbpLearner(HaarLearner):
     method = "lbp"
+    search_pixels = 2.5e8

@@ -16,8 +16,10 @@ _RATE = 0.15
 # A forest that saw few objects is too sure of itself. Trust in it grows from none to full between these numbers.
 _TRUSTED_OBJECTS = 200, 1500
 _FLOORS = -3.0, -1.5  # the least final sum of a hit, without trust and with it
-_DROPPED = 0.025  # with trust, a pass mark lies above this share of the positives' sums so far
+_DROPPED = 0.027  # with trust, a pass mark lies above this share of the positives' sums so far
 _FEW_NEGATIVES = 50
+_MOST_POSITIVES = 40_000
+_TREES = 14  # times the square root of the number of objects
 
 
 class ChannelLearner(Learner):
@@ -34,13 +36,13 @@ class ChannelLearner(Learner):
         self._shape = channel_count(self.setting.scenes.colour), height // CELL, width // CELL
         room = self.setting.memory // (3 * int(np.prod(self._shape)))
         variety = len(objects.boxes) * (8 if self.view.frame.turning else 1)
-        count = min(max(30 * variety, 3000), 40_000, room * 2 // 5)
+        count = min(max(30 * variety, 3000), _MOST_POSITIVES, room * 2 // 5)
         self._trust = float(np.interp(np.log(len(objects.boxes)), np.log(_TRUSTED_OBJECTS), (0, 1)))
         self._copies = count / len(objects.boxes)
         self._positives = self._channels(objects, count)
         self._negatives = self._positives[:0]
         self._most_negatives = min(max(3 * count // 2, 12_000), room * 3 // 5)
-        largest = round_up(int(np.clip(14 * np.sqrt(variety), 256, 2048)), 32)
+        largest = round_up(int(np.clip(_TREES * np.sqrt(variety), 256, 2048)), 32)
         self._sizes = [32, *(round_up(max(largest // share, 64), 32) for share in (16, 4, 2)), largest][
             : self.setting.rounds
         ]

@@ -18,7 +18,7 @@ _REACH = math.log(1.6)  # how far an aspect ratio may lie from its window's; the
 _MOST_SHAPES = 4
 _FINEST_SCALE = 0.5  # smaller objects would need their image enlarged more than twice
 _SMALLEST_SIDE = 16  # of an object in its window
-_INSET = 0.08  # a window stays this far inside a tight crop, or it would learn the crop's edge
+_INSET = 0.11  # a window stays this far inside a tight crop, or it would learn the crop's edge
 
 
 class WindowRule(NamedTuple):
