@@ -27,4 +27,4 @@ def dead_leaves(random: np.random.Generator, side: int = 256) -> Array:
     for radius in np.minimum(4 / np.sqrt(1 - random.random(_LEAVES)), side / 4):
         circle, colour = (*random.uniform(0, side, 2), radius), tuple(random.integers(256, size=3))
         pen.regular_polygon(circle, int(random.integers(3, 9)), random.uniform(0, 360), colour)
-    return frozen(picture)
+    return frozen(np.asarray(picture))
