@@ -90,6 +90,11 @@ def test_the_seed_decides_and_threads_do_not(sets, method, tmp_path):
     assert (tmp_path / "1").read_bytes() == (tmp_path / "3").read_bytes()
 
 
+def test_a_weak_detector_still_reports_objects(crops):
+    model = hc.train_detector(crops / "crops", backgrounds=crops / "backgrounds", method="haar", stages=1)
+    assert model.training["validation"]["recall"] >= 0.3
+
+
 def test_rotations_are_learned_from_upright_examples(tmp_path):
     upright = scenes(tmp_path / "upright", 16, ["left arrow"], ["left arrow"] * 2 + ["disk", "star"])
     turned = scenes(tmp_path / "turned", 10, ["left arrow"], ["left arrow"] * 2 + ["disk", "star"], tilt=180)

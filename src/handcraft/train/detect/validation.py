@@ -56,9 +56,12 @@ def calibrate(detector: Detector, scenes: Sequence[Sample], *, pasted: bool) -> 
     templates = []
     for template in detector.templates:
         if curve := curves.get(template.label):
-            middle, slope = _fit(template.evidence(curve.scores), curve, template.calibration)
+            evidence = template.evidence(curve.scores)
+            middle, slope = _fit(evidence, curve, template.calibration)
             if pasted:  # they are packed with objects, where a photo is taken to hold one
                 middle += math.log(max(curve.objects / curve.images, 1)) / slope
+            if curve.true.any():  # even a weak detector should report something
+                middle = min(middle, float(np.median(evidence[curve.true])))
             template = replace(template, calibration=(middle, slope))
         templates.append(template)
     before, after = ({each.label: each for each in version} for version in (detector.templates, templates))
