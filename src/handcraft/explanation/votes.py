@@ -1,9 +1,11 @@
 """One window's score, term by term. The scanners keep only sums, so the terms are worked out again here.
 
-A tree's vote is shared equally between the features on its path, and each feature's share between its pixels.
+A tree's vote counts against the mean of its leaves, which goes to the base: a small leaf is strong evidence if the
+others are far below it. The rest is shared between the features on its path, and each share between its pixels.
 """
 
 from collections.abc import Callable
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -49,13 +51,23 @@ def _forest(forest: Forest, cut: Cut) -> Votes:
     while nodes[0] < NODES:
         path.append(pairs := forest.cells[trees, nodes])
         nodes = 2 * nodes + 1 + (values[pairs[:, 0]] - values[pairs[:, 1]] > forest.thresholds[trees, nodes])
-    votes, cells = forest.leaves[trees, nodes - NODES] * UNIT, np.hstack(path)
+    votes, cells = forest.leaves[trees, nodes - NODES] * UNIT, np.stack(path, axis=1)
+    # Each node earns the change that its answer makes to the mean of the leaves still in reach.
+    in_reach = [
+        forest.leaves.reshape(len(trees), -1, 1 << left).mean(axis=2)[trees, (nodes - NODES) >> left]
+        for left in (3, 2, 1, 0)
+    ]
     real = cells < channels.size
-    shares = real * (votes / np.maximum(real.sum(axis=1), 1))[:, None]
+    shares = real * (np.diff(in_reach, axis=0).T * UNIT / np.maximum(real.sum(axis=2), 1))[..., None]
     heat = np.bincount(cells.ravel(), shares.ravel(), len(values))[:-1].reshape(forest.shape).sum(axis=0)
     failed = np.flatnonzero(votes.cumsum()[BATCH - 1 :: BATCH] < forest.pass_marks * UNIT)
     rejection = f"it is rejected after {BATCH * (failed[0] + 1)} of {len(trees)} trees" if len(failed) else ""
-    return Votes(heat, float(votes[~real.any(axis=1)].sum()), float(votes.sum()), rejection)
+    return Votes(
+        heat,
+        float(in_reach[0].sum() * UNIT + (np.diff(in_reach, axis=0).T * UNIT)[~real.any(axis=2)].sum()),
+        float(votes.sum()),
+        rejection,
+    )
 
 
 def _cascade(cascade: Cascade, cut: Cut) -> Votes:
@@ -65,7 +77,7 @@ def _cascade(cascade: Cascade, cut: Cut) -> Votes:
     contrast = max(inner.size * float(inner.std()), 1e-9)
     base = 0.0 if cascade.cumulative else -float(cascade.pass_marks.sum())
     total = base
-    for root in [0, *cascade.tree_ends[:-1].tolist()]:
+    for root, end in pairwise([0, *cascade.tree_ends.tolist()]):
         node, masks = root, []
         while True:
             left, mask = _test(cascade, node, grey, contrast)
@@ -74,9 +86,10 @@ def _cascade(cascade: Cascade, cut: Cut) -> Votes:
                 break
             node = root + child
         votes.append(vote := float(cascade.leaves[node, 1 - left]))
-        total += vote
+        usual = float(cascade.leaves[root:end][cascade.children[root:end] == 0].mean())
+        total, base, vote = total + vote, base + usual, vote - usual
         for mask in masks:
-            heat[mask] += vote / len(masks) / max(int(np.count_nonzero(mask)), 1)
+            heat += mask * (vote / len(masks) / max(mask.sum(), 1))
             base += 0 if mask.any() else vote / len(masks)
     sums = np.cumsum(votes)[cascade.stage_ends - 1]
     failed = np.flatnonzero((sums if cascade.cumulative else np.diff(sums, prepend=0)) < cascade.pass_marks)
@@ -86,12 +99,13 @@ def _cascade(cascade: Cascade, cut: Cut) -> Votes:
 
 
 def _test(cascade: Cascade, node: int, grey: Array, contrast: float) -> tuple[bool, Array]:
-    """Whether the window goes left at this node, and the pixels that decide it."""
+    """Whether the window goes left at this node, and each pixel's part in deciding it."""
     if cascade.method == "lbp":
         x, y, width, height = cascade.rectangles[node, 0].tolist()
         sums = np.array([grey[cell].sum() for cell in lbp_cells(x, y, width, height)])
         code = int(_LBP_BITS[sums >= sums[4]].sum())
-        mask = rectangle_mask(grey.shape, [x, y, 3 * width, 3 * height], tilted=False)
+        mask = rectangle_mask(grey.shape, [x, y, 3 * width, 3 * height], tilted=False).astype(float)
+        mask[y + height : y + 2 * height, x + width : x + 2 * width] = 8  # the centre is in all eight comparisons
         return bool(cascade.subsets[node, code >> 3] >> (code & 7) & 1), mask
     value, mask = 0.0, np.zeros(grey.shape, bool)
     for rectangle, weight in zip(cascade.rectangles[node].tolist(), cascade.weights[node].tolist(), strict=True):

@@ -13,7 +13,7 @@ from handcraft.detect.template import Template
 from handcraft.export.c_source import MARK
 from handcraft.models.opencv_cascade import PASS_SLACK
 
-_EASING = 0.5  # of the margin that a lone window needs to be a detection
+_EASING = 0.25  # of the margin that a lone window needs to be a detection
 _MOST_EVIDENCE = 1.5
 
 

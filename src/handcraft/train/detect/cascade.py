@@ -31,7 +31,7 @@ _SLACK = 1e-3  # below a pass mark, for the rounding of other programs that run 
 class HaarLearner(Learner):
     method: ClassVar[str] = "haar"
     rule = WindowRule(side=30.8, context=0.05, multiple=1, least=8)
-    jitter = Jitter(shift=0.7, scale=0.06, angle=5, stretch=0.05)
+    jitter = Jitter(shift=1.0, scale=0.06, angle=5, stretch=0.05)  # OpenCV scans an export two pixels apart
     margin = 0
     columns = ("stage", "features", "detection rate", "false positive rate", "all: detection", "all: false positives")
     prior = (1.0, 4.0)
@@ -136,4 +136,5 @@ class HaarLearner(Learner):
 
 class LbpLearner(HaarLearner):
     method = "lbp"
+    jitter = HaarLearner.jitter._replace(shift=0.7)
     search_pixels = 2.5e8
