@@ -59,7 +59,7 @@ def classify(
     threads: Threads = None,
 ) -> None:
     """Name the class of each image."""
-    from handcraft.data.images import expand_inputs
+    from handcraft.data.listing import expand_inputs
     from handcraft.models.classifier import Classifier
     from handcraft.models.load import load
 

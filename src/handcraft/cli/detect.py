@@ -28,7 +28,8 @@ def detect(
     threads: Threads = None,
 ) -> None:
     """Find objects in images."""
-    from handcraft.data.images import expand_inputs, load_image
+    from handcraft.data.images import load_image
+    from handcraft.data.listing import expand_inputs
     from handcraft.models.load import load_detector
 
     detector = load_detector(model)

@@ -30,7 +30,8 @@ def features(
     threads: Threads = None,
 ) -> None:
     """Write each image's feature vector, with its file name."""
-    from handcraft.data.images import expand_inputs, read_image
+    from handcraft.data.images import read_image
+    from handcraft.data.listing import expand_inputs
     from handcraft.data.vectors import SUFFIXES, write_vectors
     from handcraft.image.smooth_resize import smooth_resize
 

@@ -27,7 +27,7 @@ def inspect(
     loaded = load(model)
     console().print("\n".join(loaded.describe()), soft_wrap=True)
     if output:
-        from handcraft.data.images import expand_inputs
+        from handcraft.data.listing import expand_inputs
         from handcraft.report.draw import save_picture
         from handcraft.report.learned import draw_model
         from handcraft.report.output import PICTURE, check_output

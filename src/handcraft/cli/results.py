@@ -30,7 +30,7 @@ def report_results(
     output: Path | None = None,
 ) -> None:
     """Show `work` of each image as JSON lines, or as a table with the image's name and then `columns`."""
-    from handcraft.data.images import IMAGE_SUFFIXES
+    from handcraft.data.listing import IMAGE_SUFFIXES
 
     def attempt(path: Path) -> Record:
         try:

@@ -66,7 +66,7 @@ def search(
     threads: Threads = None,
 ) -> None:
     """Find the indexed images that look like these, or show the same thing."""
-    from handcraft.data.images import expand_inputs
+    from handcraft.data.listing import expand_inputs
     from handcraft.models.index import Index
     from handcraft.report.contact_sheet import MOST_QUERIES, contact_sheet
     from handcraft.report.draw import save_picture

@@ -7,7 +7,7 @@ from itertools import chain, takewhile
 from pathlib import Path, PurePosixPath
 from urllib.parse import unquote
 
-from handcraft.data.images import is_hidden, is_image, list_images
+from handcraft.data.listing import is_hidden, is_image, list_images
 from handcraft.data.records import Record
 from handcraft.data.splits import split_of_file, split_of_folder, split_of_folders
 from handcraft.errors import HandcraftError

@@ -1,9 +1,9 @@
-"""Finding and reading image files."""
+"""Reading image files."""
 
 import os
 import struct
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
 
+from handcraft.data.listing import IMAGE_FORMATS
 from handcraft.errors import HandcraftError, MissingFileError
 from handcraft.files import PathLike
 from handcraft.image.arrays import as_pixels
@@ -18,18 +19,7 @@ from handcraft.kernels.buffers import Array
 
 ImageLike = PathLike | Array | Image.Image
 
-_SUFFIXES = {
-    "JPEG": ".jpg .jpeg .jpe .jfif",
-    "PNG": ".png",
-    "PPM": ".pgm .ppm .pbm .pnm",
-    "BMP": ".bmp",
-    "GIF": ".gif",
-    "TIFF": ".tif .tiff",
-    "WEBP": ".webp",
-    "JPEG2000": ".jp2",
-}
-IMAGE_SUFFIXES = frozenset(" ".join(_SUFFIXES.values()).split())
-_FORMATS = tuple(_SUFFIXES)  # Pillow would otherwise hand PostScript to an outside program
+_FORMATS = tuple(IMAGE_FORMATS)  # Pillow would otherwise hand PostScript to an outside program
 _PREVIEW_SIZE = (96, 96)
 _UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -97,42 +87,6 @@ def read_preview(path: PathLike) -> tuple[ImageHeader, Array]:
             picture.draft(None, _PREVIEW_SIZE)
             return header, _values(_upright(picture))
     return header, read_values(path)
-
-
-def is_hidden(name: str) -> bool:
-    return name.startswith(".") or name == "__MACOSX"
-
-
-def is_image(path: Path) -> bool:
-    return path.suffix.lower() in IMAGE_SUFFIXES
-
-
-def list_files(folder: PathLike) -> list[Path]:
-    """The files in and below `folder`, sorted, without hidden ones."""
-    found, seen = [], set()
-    for parent, folders, names in os.walk(folder, followlinks=True):
-        real, base = os.path.realpath(parent), Path(parent)
-        folders[:] = [] if real in seen else sorted(name for name in folders if not is_hidden(name))
-        if real not in seen:  # a link may lead back up
-            found += [base / name for name in sorted(names) if not is_hidden(name)]
-        seen.add(real)
-    return found
-
-
-def list_images(folder: PathLike) -> list[Path]:
-    """The image files in and below `folder`, sorted, without hidden ones."""
-    return list(filter(is_image, list_files(folder)))
-
-
-def expand_inputs(inputs: Iterable[PathLike]) -> list[Path]:
-    """Files as they are, and folders as their images."""
-    paths = []
-    for path in map(Path, inputs):
-        found = list_images(path) if path.is_dir() else [path]
-        if not found:
-            raise HandcraftError(f"{path}: no images in this folder")
-        paths += found
-    return paths
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from handcraft.data.finder import ImageFinder
-from handcraft.data.images import is_image
+from handcraft.data.listing import is_image
 from handcraft.data.notes import Notes
 from handcraft.data.records import class_name
 from handcraft.data.splits import split_of_folder

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from handcraft.data.images import is_hidden, is_image, list_images, load_image, read_values
+from handcraft.data.images import load_image, read_values
 from handcraft.data.label_table import Example, read_label_table
+from handcraft.data.listing import is_hidden, is_image, list_images
 from handcraft.data.notes import Notes
 from handcraft.data.records import class_name
 from handcraft.data.splits import split_of_folder

@@ -9,7 +9,7 @@ from handcraft.data.finder import ImageFinder
 from handcraft.data.formats.crops import CROPS
 from handcraft.data.formats.lists import read_image_list
 from handcraft.data.formats.vec import VEC
-from handcraft.data.images import is_image, list_images
+from handcraft.data.listing import is_image, list_images
 from handcraft.data.notes import Notes
 from handcraft.data.recognise import read_records
 from handcraft.data.records import Corners, Record, class_name, from_corner_and_size

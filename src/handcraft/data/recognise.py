@@ -15,7 +15,7 @@ from handcraft.data.formats.labelme import read_labelme
 from handcraft.data.formats.lists import read_image_list, read_info
 from handcraft.data.formats.table import read_table
 from handcraft.data.formats.vec import read_vec
-from handcraft.data.images import is_image, list_files
+from handcraft.data.listing import is_image, list_files
 from handcraft.data.notes import Notes
 from handcraft.data.records import Record
 from handcraft.data.splits import split_of_file, split_of_folder, split_of_folders, stricter

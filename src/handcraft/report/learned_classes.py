@@ -8,7 +8,8 @@ import numpy as np
 from PIL import Image
 
 from handcraft.checked import require
-from handcraft.data.images import ImageLike, expand_inputs, load_image
+from handcraft.data.images import ImageLike, load_image
+from handcraft.data.listing import expand_inputs
 from handcraft.encode.pooling import FittedPooling
 from handcraft.encode.words import BagOfWords
 from handcraft.features.base import is_batch

@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from handcraft.data.images import ImageLike, expand_inputs, load_image
+from handcraft.data.images import ImageLike, load_image
+from handcraft.data.listing import expand_inputs
 from handcraft.errors import HandcraftError, MissingFileError
 from handcraft.features.base import is_batch
 from handcraft.files import PathLike

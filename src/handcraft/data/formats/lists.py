@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from handcraft.data.finder import ImageFinder
-from handcraft.data.images import IMAGE_SUFFIXES
+from handcraft.data.listing import IMAGE_SUFFIXES
 from handcraft.data.records import Record, from_corner_and_size
 from handcraft.data.text import read_lines
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from handcraft.data.finder import ImageFinder
-from handcraft.data.images import is_image
+from handcraft.data.listing import is_image
 from handcraft.data.records import (
     Corners,
     Record,

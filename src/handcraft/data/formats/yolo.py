@@ -9,7 +9,7 @@ import yaml
 
 from handcraft.data.finder import IMAGE_FOLDERS, ImageFinder, above, children
 from handcraft.data.formats.lists import read_image_list
-from handcraft.data.images import list_images
+from handcraft.data.listing import list_images
 from handcraft.data.notes import Notes
 from handcraft.data.records import Corners, Record, from_centre_and_size, from_outline
 from handcraft.data.splits import split_of_folder
