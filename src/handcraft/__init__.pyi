@@ -32,9 +32,9 @@ from .models.detector import Detector as Detector
 from .models.index import Index as Index
 from .models.index import Match as Match
 from .models.load import load as load
+from .progress import Progress as Progress
 from .report.contact_sheet import contact_sheet as contact_sheet
 from .report.draw import draw_detections as draw_detections
 from .report.learned import draw_model as draw_model
 from .train.classifier import train_classifier as train_classifier
 from .train.detector import train_detector as train_detector
-from .train.progress import Progress as Progress

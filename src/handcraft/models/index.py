@@ -17,6 +17,7 @@ from handcraft.errors import HandcraftError, HandcraftWarning, MissingFileError,
 from handcraft.files import PathLike
 from handcraft.kernels.buffers import Array
 from handcraft.models.file import read_record, write_record
+from handcraft.progress import Progress
 from handcraft.search.filling import SAMPLE, describe_sources, learn_tables
 from handcraft.search.methods import METHODS, Scorer, best
 from handcraft.search.sources import (
@@ -30,7 +31,6 @@ from handcraft.search.sources import (
     relative_name,
 )
 from handcraft.search.tables import Table
-from handcraft.train.progress import Progress
 
 Reporter = Callable[[str], None]
 

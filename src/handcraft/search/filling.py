@@ -9,10 +9,10 @@ import numpy as np
 from handcraft.errors import HandcraftError
 from handcraft.kernels.buffers import Array
 from handcraft.kernels.threads import chunks, parallel_stream
+from handcraft.progress import Progress
 from handcraft.search.pictures import dead_leaves
 from handcraft.search.sources import file_stamp, fingerprint, is_path, read_reduced
 from handcraft.search.tables import Table
-from handcraft.train.progress import Progress
 
 SAMPLE = 200  # images to learn from
 _FEWEST_PICTURES = 16

@@ -18,6 +18,7 @@ from handcraft.kernels.buffers import Array
 from handcraft.learn.scorers import KERNELS, decide
 from handcraft.models.classifier import NO_ALARM, Classifier, Validation
 from handcraft.models.framing import Framing
+from handcraft.progress import Progress
 from handcraft.train.classify.calibration import alarm_level
 from handcraft.train.classify.folds import assign_folds, find_sources, with_groups
 from handcraft.train.classify.learners import LEARNERS
@@ -25,7 +26,6 @@ from handcraft.train.classify.photos import Photos, read_photos
 from handcraft.train.classify.recipes import INGREDIENTS, ingredients_of, own_ingredient
 from handcraft.train.classify.selection import Contest
 from handcraft.train.classify.validation import Trial, unbiased_probabilities
-from handcraft.train.progress import Progress
 
 
 def train_classifier(

@@ -16,6 +16,7 @@ from handcraft.features.pairs import whole_pair
 from handcraft.files import PathLike
 from handcraft.kernels.buffers import round_up
 from handcraft.models.detector import Detector
+from handcraft.progress import Progress
 from handcraft.train.detect.cascade import HaarLearner, LbpLearner
 from handcraft.train.detect.channels import ChannelLearner
 from handcraft.train.detect.collage import paste_crops, tile_small
@@ -27,7 +28,6 @@ from handcraft.train.detect.scenes import Scenes
 from handcraft.train.detect.symmetry import MIRROR, with_symmetries
 from handcraft.train.detect.validation import split_by_source
 from handcraft.train.detect.views import View, WindowRule, plan_views
-from handcraft.train.progress import Progress
 
 LEARNERS: dict[str, type[Learner]] = {
     "haar": HaarLearner,

@@ -22,8 +22,8 @@ from handcraft.features.textons import Textons
 from handcraft.kernels.buffers import Array
 from handcraft.kernels.threads import chunks, parallel_map
 from handcraft.models.framing import Part, within
+from handcraft.progress import Progress
 from handcraft.train.classify.photos import Photos
-from handcraft.train.progress import Progress
 
 _ENCODED_PIXELS = (96 * 96, 320 * 256)
 _LEVEL_TRUST = 0.6

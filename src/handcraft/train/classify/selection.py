@@ -8,11 +8,11 @@ import numpy as np
 from handcraft.kernels.buffers import Array
 from handcraft.learn.scorers import KERNELS, Scorer
 from handcraft.models.framing import Part
+from handcraft.progress import Progress
 from handcraft.train.classify.learners import LEARNERS, Learner
 from handcraft.train.classify.photos import Photos
 from handcraft.train.classify.recipes import INGREDIENTS, Block, Ingredient, describe_photos
 from handcraft.train.classify.validation import Trial, choose, cross_validate, fit_images
-from handcraft.train.progress import Progress
 
 _SOLVED = 0.99  # no recipe can show a gain above this accuracy
 _ENOUGH = 15  # images in each class, on average: fewer without an error prove little

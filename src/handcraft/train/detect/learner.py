@@ -8,11 +8,11 @@ import numpy as np
 
 from handcraft.detect.scorer import Scorer
 from handcraft.kernels.buffers import Array
+from handcraft.progress import Progress
 from handcraft.train.detect.objects import Objects
 from handcraft.train.detect.positives import Jitter, cut_positives, draw_poses
 from handcraft.train.detect.scenes import Scenes
 from handcraft.train.detect.views import View, WindowRule
-from handcraft.train.progress import Progress
 
 
 class Mined(NamedTuple):

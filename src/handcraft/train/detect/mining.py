@@ -16,10 +16,10 @@ from handcraft.detect.pyramid import Hits, Level, Pyramid, hit_boxes
 from handcraft.detect.template import plan_scan
 from handcraft.kernels.buffers import Array
 from handcraft.kernels.threads import parallel_map
+from handcraft.progress import Progress
 from handcraft.train.detect.learner import Learner, Mined
 from handcraft.train.detect.scenes import Scenes
 from handcraft.train.detect.symmetry import TRANSPOSE
-from handcraft.train.progress import Progress
 
 _BATCH = 16  # visits
 _MOST_VISITS = 6  # to each scene, in one search; more if there are few

@@ -11,8 +11,8 @@ from handcraft.detect.detections import iou
 from handcraft.detect.frame import Frame
 from handcraft.detect.template import OVERHANG
 from handcraft.kernels.buffers import Array
+from handcraft.progress import Progress
 from handcraft.train.detect.objects import Objects
-from handcraft.train.progress import Progress
 
 _REACH = math.log(1.6)  # how far an aspect ratio may lie from its window's; the IoU is then still 0.65
 _MOST_SHAPES = 4

@@ -1,4 +1,4 @@
-"""How training reports what it does."""
+"""How long work, such as training or indexing, reports what it does."""
 
 from collections.abc import Sequence
 
