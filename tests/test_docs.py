@@ -22,7 +22,7 @@ from skimage import data
 from typer.testing import CliRunner
 
 import handcraft as hc
-from handcraft.cli.app import app
+from handcraft.cli.commands import app
 from handcraft.data.drawn import draw_scene, write_scenes
 from handcraft.train import detector as training
 

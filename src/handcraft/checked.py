@@ -1,7 +1,7 @@
 """Immutable records of flat arrays. They may come from a file and kernels trust them, so they check themselves."""
 
 import dataclasses
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -17,14 +17,17 @@ def require(condition: Any, fault: str) -> None:
 class Checked:
     """A base for frozen dataclasses."""
 
+    _LARGEST: ClassVar[float] = 1e12  # far above any learned value, and low enough that sums stay finite in float32
+
     def _freeze(self: Any, **forms: tuple[Any, tuple[int, ...]]) -> None:
         """Check each named array against its (dtype, shape), and keep a read-only copy."""
         for name, (dtype, shape) in forms.items():
             array = np.asarray(getattr(self, name))
             require(array.shape == shape, f"its {name} have the shape {array.shape}, not {shape}")
+            require(array.dtype.kind in "biuf", f"its {name} are not real numbers")
             with np.errstate(all="ignore"):
                 copy = array.astype(dtype)
-            exact = np.isfinite(copy) if copy.dtype.kind == "f" else copy == array
+            exact = abs(copy) < self._LARGEST if copy.dtype.kind == "f" else copy == array
             require(exact.all(), f"its {name} hold a value that is out of range")
             object.__setattr__(self, name, frozen(copy))
 

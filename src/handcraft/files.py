@@ -1,9 +1,9 @@
 """Writing files so that a kill or a full disk never damages what was there."""
 
 import os
-import uuid
+import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -24,22 +24,30 @@ def check_writable(path: PathLike) -> None:
 
 @contextmanager
 def replacing(path: PathLike) -> Iterator[BinaryIO]:
-    """A stream whose content takes the place of `path` only once all of it is on disk."""
+    """A stream whose content takes the place of `path`, and its permissions, only once all of it is on disk."""
     check_writable(path)
-    target = Path(path).resolve()
-    if target.exists() and not target.is_file():  # a device or a pipe must stay what it is
-        with target.open("wb") as stream:
-            yield stream
-        return
-    draft = target.with_name(f".{uuid.uuid4().hex}.part")
+    given = Path(path)
     try:
-        target.parent.mkdir(parents=True, exist_ok=True)
+        special = given.exists() and not given.is_file()  # a device or a pipe must stay what it is
+        with given.open("wb") if special else _draft_of(Path(os.path.realpath(given))) as stream:
+            yield stream
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise HandcraftError(f"{path}: cannot write: {error.strerror or error}") from error
+
+
+@contextmanager
+def _draft_of(target: Path) -> Iterator[BinaryIO]:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    draft = target.with_name(f".{os.urandom(16).hex()}.part")
+    try:
         with draft.open("wb") as stream:
+            with suppress(OSError):  # there is no old file, or its file system has no permissions
+                shutil.copymode(target, draft)
             yield stream
             stream.flush()
             os.fsync(stream.fileno())
         draft.replace(target)
-    except OSError as error:
-        raise HandcraftError(f"{path}: cannot write: {error.strerror or error}") from error
     finally:
         draft.unlink(missing_ok=True)

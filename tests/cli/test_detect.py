@@ -65,7 +65,7 @@ def test_the_demo(tmp_path):
 @pytest.mark.parametrize(
     ("code", "absent"),
     [
-        ("import handcraft, handcraft.cli.app", "numba"),
+        ("import handcraft, handcraft.cli.commands", "numba"),
         (f"import handcraft; handcraft.load('face').detect({str(BUNDLED / 'astronaut.jpg')!r})", "handcraft.train"),
     ],
 )

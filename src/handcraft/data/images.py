@@ -1,15 +1,17 @@
 """Reading image files."""
 
+import importlib
+import io
 import os
 import struct
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
-from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL import ExifTags, Image
 
 from handcraft.data.listing import IMAGE_FORMATS
 from handcraft.errors import HandcraftError, MissingFileError
@@ -19,7 +21,19 @@ from handcraft.kernels.buffers import Array
 
 ImageLike = PathLike | Array | Image.Image
 
-_FORMATS = tuple(IMAGE_FORMATS)  # Pillow would otherwise hand PostScript to an outside program
+MAX_PIXELS = 500_000_000
+_PLUGINS = {"WEBP": "WebP", "JPEG2000": "Jpeg2K"}  # the others are named after their formats
+_DAMAGE = (
+    OSError,
+    ValueError,
+    SyntaxError,
+    EOFError,
+    TypeError,
+    LookupError,
+    OverflowError,
+    RuntimeError,
+    struct.error,
+)
 _PREVIEW_SIZE = (96, 96)
 _UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -92,15 +106,35 @@ def read_preview(path: PathLike) -> tuple[ImageHeader, Array]:
 @contextmanager
 def _opened(path: PathLike) -> Iterator[Any]:
     try:
-        with Image.open(path, formats=_FORMATS) as picture:
-            yield picture
+        with Path(path).open("rb") as stream:
+            yield _identified(stream if stream.seekable() else io.BytesIO(stream.read()))
     except FileNotFoundError:
         raise MissingFileError(f"{path}: no such file") from None
-    except UnidentifiedImageError:
-        cause = "the file is empty" if Path(path).stat().st_size == 0 else f"not an image ({', '.join(_FORMATS)})"
-        raise HandcraftError(f"{path}: {cause}") from None
-    except (OSError, ValueError, SyntaxError, EOFError, TypeError, struct.error, Image.DecompressionBombError) as error:
+    except HandcraftError as error:
+        raise HandcraftError(f"{path}: {error}") from None
+    except MemoryError:
+        raise HandcraftError(f"{path}: there is not enough memory to read the image") from None
+    except (*_DAMAGE, Image.DecompressionBombError) as error:
         raise HandcraftError(f"{path}: cannot read the image: {getattr(error, 'strerror', None) or error}") from error
+
+
+def _identified(stream: BinaryIO) -> Any:
+    """As `Image.open`, whose own limit refuses a 200-megapixel photo and can be lifted only for the whole program."""
+    if not (start := stream.read(16)):
+        raise HandcraftError("the file is empty")
+    for format in IMAGE_FORMATS:
+        importlib.import_module(f"PIL.{_PLUGINS.get(format, format.title())}ImagePlugin")
+        read, accepts = Image.OPEN[format]
+        if accepts and accepts(start) is True:  # a string says why this build of Pillow cannot
+            stream.seek(0)
+            picture: Any = read(stream, "")
+            if picture.width * picture.height > MAX_PIXELS:
+                raise HandcraftError(f"it is {picture.width}x{picture.height}, past the limit of {MAX_PIXELS:,} pixels")
+            if format == "TIFF":  # it would apply Pillow's limit on making room for its pixels
+                stored = picture.tag_v2[ExifTags.Base.ImageWidth], picture.tag_v2[ExifTags.Base.ImageLength]
+                picture.im = Image.new(picture.mode, stored, None).im
+            return picture
+    raise HandcraftError(f"not an image ({', '.join(IMAGE_FORMATS)})")
 
 
 def _header(picture: Any) -> ImageHeader:

@@ -6,16 +6,19 @@ counting, which would cost atomic operations in hot loops, so they cannot alloca
 
 import hashlib
 import os
+import pickle
 import re
 import sys
+import zlib
 from collections.abc import Callable
-from functools import cache, partial
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 import platformdirs
-from numba.core import event
+from numba.core import caching, event
 from numba.core.runtime import rtsys
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -31,20 +34,58 @@ def kernel(function: F) -> F:
     checked = "-checked" if numba.config.BOUNDSCHECK else ""
     numba.config.CACHE_DIR = os.fspath(Path(root, "kernels", _fingerprint(function.__module__) + checked))
     try:
-        compiled = numba.njit(cache=True, **_OPTIONS)(function)
-        compiled._cache.load_overload = partial(_load_cached, compiled._cache)
+        compiled = numba.njit(**_OPTIONS)(function)
+        with suppress(RuntimeError):  # there is nowhere to write
+            compiled._cache = _Cache(function)
         return cast(F, compiled)
-    except RuntimeError:  # there is nowhere to write
-        return cast(F, numba.njit(**_OPTIONS)(function))
     finally:
         numba.config.CACHE_DIR = saved
 
 
-def _load_cached(store: Any, signature: Any, context: Any) -> Any:
-    """Numba's own loading first imports all that it would need to compile, which is a third of a short run."""
-    rtsys.initialize(context)
-    with store._guard_against_spurious_io_errors():
-        return store._load_overload(signature, context)
+class _Cache(caching.FunctionCache):
+    def __init__(self, function: Any) -> None:
+        super().__init__(function)
+        self._cache_file = _Files(self.cache_path, self._impl.filename_base, self._impl.locator.get_source_stamp())
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """Numba's own loading first imports all that it would need to compile, which is a third of a short run."""
+        rtsys.initialize(context)
+        return self._load_overload(signature, context)
+
+    def save_overload(self, signature: Any, result: Any) -> None:
+        with suppress(OSError):  # a full disk costs only the next run's time
+            self._save_overload(signature, result)
+
+
+class _Files(caching.IndexDataCacheFile):
+    """One checksummed file for each signature and processor.
+
+    Numba's own files are numbered in a shared index, so two first runs can give one number to different code, and it
+    would run a damaged file.
+    """
+
+    def load(self, key: Any) -> Any:
+        try:
+            content = self._path(key).read_bytes()
+        except OSError:
+            return None
+        if content[:4] != self._checksum(memoryview(content)[4:]):
+            return None
+        stored_key, code = pickle.loads(content[4:])
+        return code if stored_key == key else None
+
+    def save(self, key: Any, code: Any) -> None:
+        content = self._dump((key, code))
+        with self._open_for_write(self._path(key)) as stream:
+            stream.write(self._checksum(content) + content)
+
+    def _path(self, key: Any) -> Path:
+        digest = hashlib.sha256(repr((self._version, key)).encode()).hexdigest()[:16]
+        return Path(self._index_path).with_suffix(f".{digest}.nbc")
+
+    def _checksum(self, content: bytes | memoryview) -> bytes:
+        """It covers the source's stamp, so a stale file counts as a damaged one."""
+        return zlib.crc32(content, zlib.crc32(repr(self._source_stamp).encode())).to_bytes(4)
 
 
 def inline(function: F) -> F:
@@ -96,7 +137,8 @@ class _Announcer(event.Listener):
     def on_start(self, compilation: Any) -> None:
         if not self.said and compilation.data["dispatcher"].py_func.__module__.startswith("handcraft."):
             self.said = True
-            print("handcraft: compiling for this processor; later runs start at once", file=sys.stderr)
+            with suppress(OSError):
+                print("handcraft: compiling for this processor; later runs start at once", file=sys.stderr)
 
     def on_end(self, compilation: Any) -> None:
         pass

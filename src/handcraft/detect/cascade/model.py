@@ -35,6 +35,7 @@ class Cascade(Scorer):
     cumulative: bool = False  # each stage starts from the sum so far, rather than from 0
     min_deviation: float = 10.0  # Haar: flatter windows are never hits
     scale_ratio: ClassVar[float] = 1.12
+    _LARGEST: ClassVar[float] = np.inf  # other trainers write huge thresholds, and leaves are rescaled anyway
 
     def __post_init__(self) -> None:
         require(self.method in ("haar", "lbp"), f"unknown feature type {self.method!r}")
@@ -53,7 +54,7 @@ class Cascade(Scorer):
             stage_ends=(np.int32, (stages,)),
             pass_marks=(np.float32, (stages,)),
         )
-        require(isinstance(self.cumulative, bool) and 0 < self.min_deviation < 128, "its settings are out of range")
+        require(isinstance(self.cumulative, bool) and 1e-6 <= self.min_deviation < 128, "its settings are out of range")
         for name, ends, count in (("tree", self.tree_ends, nodes), ("stage", self.stage_ends, len(self.tree_ends))):
             require(len(ends) and ends[-1] == count, f"it has no {name}s, or they do not add up")
             require((np.diff(ends.astype(np.int64), prepend=0) > 0).all(), f"it has an empty {name}")
