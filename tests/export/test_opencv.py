@@ -10,7 +10,7 @@ import handcraft as hc
 from handcraft.detect.linear import hog_settings, slide
 from handcraft.detect.opencv_plan import opencv_hits
 from handcraft.export.api import export
-from handcraft.export.opencv import eased_cascade
+from handcraft.export.opencv import counting_cascade
 from handcraft.features.hog_grid import block_planes
 
 cv2 = pytest.importorskip("cv2")
@@ -24,8 +24,8 @@ def test_opencv_accepts_the_windows_that_the_cascade_does(method, detector, scen
     assert ElementTree.parse(path).getroot()[0].tag == "cascade"
     grey = scenes[1][..., 1].copy()
     theirs = cv2.CascadeClassifier(str(path)).detectMultiScale(grey, 1.1, 0)
-    eased = replace(eased_cascade(template, model.threshold), min_deviation=10.0)
-    ours = opencv_hits(model.pyramid(grey), eased, 1.1, (0, 0), (0, 0))[0]
+    exported = replace(counting_cascade(template, model.threshold), min_deviation=10.0)
+    ours = opencv_hits(model.pyramid(grey), exported, 1.1, (0, 0), (0, 0))[0]
     assert len(ours)
     assert sorted(theirs[:, :2].tolist()) == sorted(ours[:, :2].tolist())
     again = export(hc.load(path), "opencv", tmp_path / "again.xml").files[0]
@@ -41,3 +41,11 @@ def test_each_hog_template_gets_a_file_that_scores_alike(detector, scenes, tmp_p
         assert descriptor.load(str(path))
         ours = slide(*block_planes(grey, hog_settings(scorer.cell)), scorer.weights) + scorer.bias
         np.testing.assert_allclose(np.ravel(descriptor.detect(grey, -1e9)[1]), ours.ravel(), atol=1e-3)
+
+
+def test_a_barely_accepted_window_casts_no_vote_in_opencv(detector):
+    template = replace(detector("haar").templates[0], calibration=(np.log(10), 4.0))
+    changes = counting_cascade(template, 0.5).pass_marks - template.scorer.pass_marks
+    assert changes[0] == 0
+    assert (changes[1:-1] < 0).all()
+    assert changes[-1] == pytest.approx(0.6, abs=1e-4)

@@ -12,28 +12,36 @@ from handcraft.detect.linear import HogTemplate, hog_settings
 from handcraft.detect.template import Template
 from handcraft.export.c_source import MARK
 from handcraft.models.opencv_cascade import PASS_SLACK
+from handcraft.models.opencv_hog import WEIGHTS, hog_xml, xml_document
 
-_EASING = 0.25  # of the margin that a lone window needs to be a detection
-_MOST_EVIDENCE = 1.5
+# Shares of the margin over the last pass mark that a lone window needs to be a detection.
+_EASING, _TIGHTENING = 0.25, 0.06
+_MOST_EASED = 4.5  # a larger margin eases no further
 
 
-def eased_cascade(template: Template, threshold: float) -> Cascade:
-    """OpenCV visits a quarter of the windows and needs two hits on an object, so later pass marks are lowered."""
+def counting_cascade(template: Template, threshold: float) -> Cascade:
+    """The cascade for OpenCV, which visits a quarter of the windows and then only counts the hits on each object.
+
+    The middle stages are eased, so that objects keep enough hits. The last is tightened: a broad patch of barely
+    accepted windows has little evidence here, but would outvote an object there.
+    """
     cascade: Any = template.scorer
     if not cascade.cumulative:  # it came from OpenCV
         return cascade
-    margin = np.exp(min(float(template.evidence(np.clip(threshold, 0.1, 0.9))), _MOST_EVIDENCE))
-    return replace(cascade, pass_marks=cascade.pass_marks - np.linspace(0, _EASING * margin, len(cascade.pass_marks)))
+    margin = np.exp(float(template.evidence(np.clip(threshold, 0.1, 0.9))))
+    changes = -np.linspace(0, _EASING * min(margin, _MOST_EASED), len(cascade.pass_marks))
+    changes[-1] = _TIGHTENING * margin
+    return replace(cascade, pass_marks=cascade.pass_marks + changes)
 
 
 def opencv_xml(template: Template, threshold: float) -> str:
     scorer: Any = template.scorer
-    body = _cascade(eased_cascade(template, threshold)) if isinstance(scorer, Cascade) else _hog(scorer)
+    body = "\n".join(_cascade(counting_cascade(template, threshold))) if isinstance(scorer, Cascade) else _hog(scorer)
     box = " ".join(f"{side:.4g}" for side in template.frame.box)
     # In a comment, a label cannot upset OpenCV's parser, whatever its length.
     label = "".join(c if c.isprintable() and c not in "-<>&" else f"&#{ord(c)};" for c in template.label)
     comment = f"<!-- {MARK}\n     label: {label}\n     object in the window (x1 y1 x2 y2): {box} -->"
-    return "\n".join(['<?xml version="1.0"?>', comment, "<opencv_storage>", *body, "</opencv_storage>\n"])
+    return xml_document(body, comment)
 
 
 def _tag(name: str, *values: Any) -> str:
@@ -93,15 +101,21 @@ def _tree(cascade: Cascade, nodes: range, indices: list[int]) -> str:
     return _tag("internalNodes", *numbers) + _tag("leafValues", *leaves)
 
 
-def _hog(scorer: HogTemplate) -> Iterator[str]:
+def _hog(scorer: HogTemplate) -> str:
     settings = hog_settings(scorer.cell)
-    yield '<detector type_id="opencv-object-detector-hog">'
-    yield _tag("winSize", *scorer.window) + _tag("blockSize", *settings.block)
-    yield _tag("blockStride", *settings.stride) + _tag("cellSize", *settings.cell)
-    yield _tag("nbins", settings.bins) + _tag("derivAperture", 1) + _tag("winSigma", sum(settings.block) / 8)
-    yield _tag("histogramNormType", 0) + _tag("L2HysThreshold", settings.clip)
-    yield _tag("gammaCorrection", int(settings.gamma)) + _tag("nlevels", 64)
-    yield _tag("signedGradient", int(settings.signed))
-    yield "<SVMDetector>"
-    yield from (f"{weight:.9e}" for weight in (*scorer.weights.T.ravel(), scorer.bias))  # block columns come first
-    yield "</SVMDetector>\n</detector>"
+    values = {
+        "winSize": scorer.window,
+        "blockSize": settings.block,
+        "blockStride": settings.stride,
+        "cellSize": settings.cell,
+        "nbins": settings.bins,
+        "derivAperture": 1,
+        "winSigma": sum(settings.block) / 8,
+        "histogramNormType": 0,
+        "L2HysThreshold": settings.clip,
+        "gammaCorrection": settings.gamma,
+        "nlevels": 64,
+        "signedGradient": settings.signed,
+        WEIGHTS: (*scorer.weights.T.ravel().tolist(), float(scorer.bias)),  # block columns come first
+    }
+    return hog_xml("detector", values)

@@ -11,9 +11,8 @@ from handcraft.data.text import read_bytes
 from handcraft.data.xml import read_xml
 from handcraft.errors import HandcraftError
 from handcraft.files import replacing
+from handcraft.models.opencv_hog import WEIGHTS, hog_json, hog_xml, hog_yaml, xml_document
 
-_TYPE = "opencv-object-detector-hog"
-_WEIGHTS = "SVMDetector"
 _OPTIONAL = ("gammaCorrection", "signedGradient")
 
 
@@ -21,33 +20,18 @@ def write_hog(path: Path, name: str, parameters: Parameters, svm: Svm | None) ->
     """The extension picks the format; as in OpenCV, an unknown one means YAML."""
     if path.suffix.lower() == ".gz":
         raise HandcraftError(f"{path}: compressed files are not supported; use .xml, .yml or .json")
-    if name and not re.fullmatch(r"[A-Za-z_][\w-]*", name, re.ASCII):
+    if name and not (isinstance(name, str) and re.fullmatch(r"[A-Za-z_][\w-]*", name, re.ASCII)):
         raise HandcraftError(f"objname must start with a letter and hold only letters, digits, - and _, not {name!r}")
     name = name or re.sub(r"^(?![A-Za-z_])|[^\w-]", "_", path.stem, flags=re.ASCII)
     values = {key: getattr(parameters, key) for key in NAMES} | {"winSigma": parameters.sigma}
     if svm is not None:
-        values[_WEIGHTS] = tuple(svm.listed.tolist())
+        values[WEIGHTS] = tuple(svm.listed.tolist())
     if path.suffix.lower() == ".xml":
-        body = "".join(f"  <{key}>{_text(value, ' ', '{}')}</{key}>\n" for key, value in values.items())
-        text = (
-            f'<?xml version="1.0"?>\n<opencv_storage>\n<{name} type_id="{_TYPE}">\n{body}</{name}>\n</opencv_storage>\n'
-        )
-    elif path.suffix.lower() == ".json":
-        body = "".join(f',\n    "{key}": {_text(value, ", ", "[ {} ]")}' for key, value in values.items())
-        text = f'{{\n  "{name}": {{\n    "type_id": "{_TYPE}"{body}\n  }}\n}}\n'
+        text = xml_document(hog_xml(name, values))
     else:
-        body = "".join(f"   {key}: {_text(value, ', ', '[ {} ]')}\n" for key, value in values.items())
-        text = f"%YAML:1.0\n---\n{name}: !!{_TYPE}\n{body}"
+        text = (hog_json if path.suffix.lower() == ".json" else hog_yaml)(name, values)
     with replacing(path) as stream:
         stream.write(text.encode())
-
-
-def _text(value: Any, separator: str, brackets: str) -> str:
-    if not isinstance(value, tuple):
-        return repr(value) if isinstance(value, float) else str(int(value))
-    items = [f"{item:.8e}" if isinstance(item, float) else str(item) for item in value]
-    lines = (separator.join(items[start : start + 4]) for start in range(0, len(items), 4))
-    return brackets.format(f"{separator.strip()}\n       ".join(lines))
 
 
 def read_hog(path: Path, name: str) -> tuple[Parameters, Svm | None] | None:
@@ -61,7 +45,7 @@ def read_hog(path: Path, name: str) -> tuple[Parameters, Svm | None] | None:
             raise HandcraftError(f"it is not a HOGDescriptor file: it has no {missing[0]}")
         values: dict[str, Any] = {key: numbers(key, node[key]).squeeze().tolist() for key in NAMES if key in node}
         parameters = Parameters(**values)
-        return parameters, parameters.svm(node.get(_WEIGHTS))
+        return parameters, parameters.svm(node.get(WEIGHTS))
     except HandcraftError as error:
         raise HandcraftError(f"{path}: {error}") from None
 
