@@ -1,6 +1,6 @@
 """`haar_like_feature`. It is called for each crop, so the features' conversion to numbers is kept between calls."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 from itertools import chain
 from typing import Any
@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from handcraft.compat.skimage._arrays import as_plane
 from handcraft.compat.skimage._haar_coordinates import CELLS, WatchedList
+from handcraft.compat.skimage._list_snapshot import ListSnapshot
 from handcraft.errors import HandcraftError, whole_number
 from handcraft.features.haar_rectangles import RectanglePlan, plan_rectangles, rectangle_values
 from handcraft.features.haar_shapes import TYPES, enumerate_shapes, type_indices
@@ -61,41 +62,36 @@ class _Conversion:
     """Features as numbers, with what it takes to tell that they have not changed since."""
 
     def __init__(self, coordinates: Array, types: Array) -> None:
-        self.version = WatchedList.version
         # The bytes of an object array are addresses. Copies keep the objects alive, so that none is reused.
         self.held = (coordinates.copy(), types.copy())
         self.identity = _identity(*self.held)
         features = self.held[0].tolist()
         try:
-            self.copy = [[_two_corners(rectangle) for rectangle in feature] for feature in features]
-            rectangles = list(chain.from_iterable(self.copy))
+            listed = [[_two_corners(rectangle) for rectangle in feature] for feature in features]
+            rectangles = list(chain.from_iterable(listed))
             numbers = np.array(rectangles).reshape(len(rectangles), 4)
         except (TypeError, ValueError):
             raise HandcraftError("feature_coord must list each feature's rectangles as two (row, column)") from None
-        counts = np.array([len(feature) for feature in self.copy], np.int64)
+        counts = np.array([len(feature) for feature in listed], np.int64)
         if (counts != [len(CELLS[kind]) for kind in type_indices(types.tolist())]).any():
             raise HandcraftError("feature_coord and feature_type disagree on a feature's number of rectangles")
         self.plan = plan_rectangles(numbers, counts)
-        self.features = features
-        kinds = set(map(type, chain(features, chain.from_iterable(features))))
-        points = list(chain.from_iterable(rectangles))
-        self.comparable = (
-            kinds <= {list, WatchedList}
-            and set(map(type, points)) <= {tuple}
-            and np.ndarray not in set(map(type, chain.from_iterable(points)))
-        )
-        self.watched = self.comparable and list not in kinds
-        self.plain_numbers = coordinates.dtype != object  # then `identity` is the content itself
+        # Without objects, `identity` is the content itself.
+        self.unchanged = _watch(features if coordinates.dtype == object else [])
 
-    def unchanged(self) -> bool:
-        if self.plain_numbers or (self.watched and self.version is WatchedList.version):
-            return True
-        if self.watched:  # some list has changed, and converting again restores the quick test
-            return False
-        try:
-            return self.comparable and self.features == self.copy
-        except ValueError:  # arrays have been put in
-            return False
+
+def _watch(values: list[Any]) -> Callable[[], bool]:
+    """A test that nothing has changed in nested lists and tuples of whole numbers. Anything else never passes it."""
+    version = WatchedList.version
+    lists: list[Any] = []
+    while values := [value for value in values if not isinstance(value, int | np.integer)]:
+        if not set(map(type, values)) <= {tuple, list, WatchedList}:
+            return lambda: False
+        lists += [value for value in values if type(value) is not tuple]
+        values = list(chain.from_iterable(values))
+    if list in set(map(type, lists)):
+        return ListSnapshot(lists).unchanged
+    return lambda: not lists or version is WatchedList.version
 
 
 _kept: list[_Conversion] = []
