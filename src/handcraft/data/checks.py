@@ -11,12 +11,20 @@ from handcraft.data.notes import Notes
 from handcraft.data.records import Corners, RawBox, Record
 from handcraft.data.sources import find_sources
 from handcraft.data.survey import Survey, depth_of, survey_images
+from handcraft.errors import HandcraftError
 
+MAX_IGNORED = 5_000_000  # boxes without a class, times classes
 _ROUNDING = 0.01  # pixels by which fractions written with few digits overshoot an edge
 
 
 def check_records(records: list[Record], classes: Collection[str], notes: Notes, *, crops: bool) -> list[Sample]:
     """The usable images. Boxes without a label are ignored regions of all `classes`."""
+    nameless = [box for record in records for box in record.boxes if not box.label]
+    if len(nameless) * len(classes) > MAX_IGNORED:
+        raise HandcraftError(
+            f"{nameless[0].place}: this and {len(nameless) - 1:,} more boxes have no class or cannot be read. "
+            f"To ignore them in {len(classes):,} classes is past the limit of {MAX_IGNORED:,}; choose fewer classes"
+        )
     usable = _usable(records, notes, crops)
     peak = max((survey.peak for _, survey in usable if survey.peak is not None), default=None)
     bits = None if peak is None else depth_of(peak)

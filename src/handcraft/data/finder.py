@@ -3,6 +3,7 @@
 import os
 import unicodedata
 from collections.abc import Iterator
+from functools import cache
 from itertools import chain, takewhile
 from pathlib import Path, PurePosixPath
 from urllib.parse import unquote
@@ -20,7 +21,7 @@ class ImageFinder:
 
     def __init__(self) -> None:
         self._stems: dict[tuple[Path, bool], dict[str, list[Path]]] = {}
-        self._around: dict[Path, list[tuple[Path, bool]]] = {}
+        self._around, self._sets_in = cache(self._places_around), cache(_image_and_split_folders)
 
     def record(self, format: str, place: str, file: Path, name: object, *, own_stem: bool = False) -> Record:
         """An empty record for the image that `file` calls `name`. `own_stem` is for files of one image each."""
@@ -47,7 +48,11 @@ class ImageFinder:
                 return path
         for name in map(Path, dict.fromkeys((written, unquote(written)))):
             stem = name.stem if is_image(name) else name.name
-            found = list({path.absolute(): path for path in chain(*self._with_stem(file.parent, stem))}.values())
+            # Every video's folder has a frame 0001, so those in a folder of the written name are sought first.
+            near = list(self._with_stem(file.parent, f"{name.parent.name}/{stem}"))
+            found = list(
+                {path.absolute(): path for path in chain(*near or self._with_stem(file.parent, stem))}.values()
+            )
             own = file.parent / name.parent
             if name.parent.parts and os.path.isdir(own):  # noqa: PTH112
                 # The path is not stale, so a namesake in another folder is another photo.
@@ -58,16 +63,26 @@ class ImageFinder:
         raise HandcraftError(f"cannot find the image {written}")
 
     def _with_stem(self, folder: Path, stem: str) -> Iterator[list[Path]]:
-        """The images of that stem in each place that has any, nearest first."""
-        if folder not in self._around:
-            self._around[folder] = _places_around(folder)
-        for place in self._around[folder]:
+        """The images of that stem, or `folder/stem`, in each place that has any, nearest first."""
+        for place in self._around(folder):
             if place not in self._stems:
                 stems = self._stems[place] = {}
                 for path in list_images(place[0]) if place[1] else filter(is_image, children(place[0])):
-                    stems.setdefault(_key(path.stem), []).append(path)
+                    for name in (path.stem, f"{path.parent.name}/{path.stem}"):
+                        stems.setdefault(_key(name), []).append(path)
             if found := self._stems[place].get(_key(stem)):
                 yield found
+
+    def _places_around(self, folder: Path) -> list[tuple[Path, bool]]:
+        """Folders to search, each with whether to search below it. A whole parent could be a whole disk."""
+        parent = above(folder)
+        images, splits = self._sets_in(parent)
+        places = [(folder, False), (folder, True), *((path, True) for path in images)]
+        places += [(path / folder.name, True) for path in self._sets_in(above(parent))[0]]
+        places.append((parent, False))
+        if not split_of_folder(folder.name):  # annotations/instances_val2017.json beside val2017/
+            places += [(path, True) for path in splits]
+        return places
 
 
 def children(folder: Path) -> list[Path]:
@@ -83,16 +98,10 @@ def above(folder: Path) -> Path:
     return folder.parent if folder.name not in ("", "..") else folder.resolve().parent
 
 
-def _places_around(folder: Path) -> list[tuple[Path, bool]]:
-    """Folders to search, each with whether to search below it. A whole parent could be a whole disk."""
-    parent = above(folder)
-    places = [(folder, False), (folder, True)]
-    places += [(path, True) for path in children(parent) if path.name.lower() in IMAGE_FOLDERS]
-    places += [(path / folder.name, True) for path in children(above(parent)) if path.name.lower() in IMAGE_FOLDERS]
-    places.append((parent, False))
-    if not split_of_folder(folder.name):  # annotations/instances_val2017.json beside val2017/
-        places += [(path, True) for path in children(parent) if split_of_folder(path.name)]
-    return places
+def _image_and_split_folders(folder: Path) -> tuple[list[Path], list[Path]]:
+    inside = children(folder)
+    images = [path for path in inside if path.name.lower() in IMAGE_FOLDERS]
+    return images, [path for path in inside if split_of_folder(path.name)]
 
 
 def _only(found: list[Path], name: Path, split: str) -> Path:

@@ -110,7 +110,7 @@ def _in_folder(folder: Path, notes: Notes, split: str = "") -> list[Example]:
         raise HandcraftError(f"{folder}: its train and test folders need a folder for each class")
     examples = []
     for entry in entries:
-        if entry in folders:
+        if entry.is_dir():
             images = list_images(entry)
             examples += [Example(str(image), image, class_name(entry.name), split=split) for image in images]
             if not images:

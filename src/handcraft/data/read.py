@@ -106,7 +106,7 @@ def _keep_classes(path: Path, records: list[Record], wanted: list[str], notes: N
             record.boxes = [box._replace(label=min(names)) for box in record.boxes]
     if missing := [label for label in wanted if label not in names]:
         raise notes.error(f"{path}: no class {missing[0]!r}; its classes are {', '.join(sorted(names))}")
-    classes = sorted(set(wanted) or names)
+    classes = set(wanted) or names
     spellings: dict[str, str] = {}
     for name in sorted(names):
         if (first := spellings.setdefault(name.casefold(), name)) != name:
@@ -119,4 +119,4 @@ def _keep_classes(path: Path, records: list[Record], wanted: list[str], notes: N
                 record.boxes[index] = box._replace(ignored=True)
     if records[0].format == CROPS:
         records[:] = [record for record in records if record.boxes]
-    return classes
+    return sorted(classes)

@@ -65,10 +65,13 @@ class _Reader:
         suffix = file.suffix.lower()
         if suffix == ".json":
             content = read_json(file)
-            if isinstance(content, dict) and "shapes" in content:
-                return [read_labelme(file, content, self.finder, self.notes)]
-            if isinstance(content, dict) and "images" in content:
-                return read_coco(file, content, self.finder, self.notes)
+            try:
+                if isinstance(content, dict) and "shapes" in content:
+                    return [read_labelme(file, content, self.finder, self.notes)]
+                if isinstance(content, dict) and "images" in content:
+                    return read_coco(file, content, self.finder, self.notes)
+            except RecursionError:  # a value that the parser only just managed is put in a message
+                raise HandcraftError(f"{file}: its JSON is nested too deep") from None
         elif suffix == ".xml":
             root = read_xml(file)
             if root.tag == "annotation":

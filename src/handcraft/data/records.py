@@ -13,6 +13,9 @@ from handcraft.kernels.buffers import Array
 
 Corners = tuple[float, float, float, float]
 
+MAX_BOXES = 100_000  # in one image
+MAX_LABEL = 255  # characters
+
 
 class RawBox(NamedTuple):
     place: str  # the file, and the line or object
@@ -48,20 +51,32 @@ class Record:
         crowd: bool = False,
     ) -> None:
         """Add the box `shape(values)`. If that fails, it is lost."""
-        name = class_name(label)
         try:
-            self.boxes.append(RawBox(place, name, shape(values), ignored or crowd, crowd))
+            name = class_name(label)
         except HandcraftError as error:
-            self.lose(place, str(error), name)
+            raise HandcraftError(f"{place}: {error}") from None
+        try:
+            box = RawBox(place, name, shape(values), ignored or crowd, crowd)
+        except HandcraftError as error:
+            box = RawBox(place, name, None, fault=str(error))
+        self.append(box)
 
-    def lose(self, place: str, fault: str, label: str = "") -> None:
+    def lose(self, place: str, fault: str) -> None:
         """Remember an object whose box cannot be read, so that it is never taken for background."""
-        self.boxes.append(RawBox(place, label, None, fault=fault))
+        self.append(RawBox(place, "", None, fault=fault))
+
+    def append(self, box: RawBox) -> None:
+        if len(self.boxes) == MAX_BOXES:
+            raise HandcraftError(f"{box.place}: past the limit of {MAX_BOXES:,} boxes in one image")
+        self.boxes.append(box)
 
 
 def class_name(label: Any) -> str:
     """One spelling for names that look the same: macOS writes accents as separate characters."""
-    return "" if label is None else unicodedata.normalize("NFC", str(label).strip())
+    name = "" if label is None else str(label)
+    if len(name) > MAX_LABEL:
+        raise HandcraftError(f"the class name {name!r:.40}... is past the limit of {MAX_LABEL} characters")
+    return unicodedata.normalize("NFC", name.strip())
 
 
 def declared_size(width: Any, height: Any) -> tuple[int, int] | None:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import chain
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from handcraft.data.survey import THUMBNAIL_SIDE, Survey
 _ROBOFLOW_COPY = re.compile(r"([^/\\]+)\.rf\.[0-9A-Za-z]{16,}\.\w+$")
 _MIRROR_ERROR = 0.02  # the mean difference that saving again causes, as a share of the image's own contrast
 _MAX_NEIGHBOURS = 400  # bounds the search when all images have been given the same brightness
+_MAX_MIRRORS = 8  # blank images all mirror one another, and a few links join them as well as all would
 
 
 def find_sources(names: Sequence[str], surveys: Sequence[Survey]) -> list[str]:
@@ -22,7 +24,7 @@ def find_sources(names: Sequence[str], surveys: Sequence[Survey]) -> list[str]:
             index = leaders[index]
         return index
 
-    for pair in (*_copies(names, surveys), *_mirrored_pairs(surveys)):
+    for pair in chain(_copies(names, surveys), _mirrored_pairs(surveys)):
         first, second = sorted(map(leader, pair))
         leaders[second] = first
     return [names[leader(index)] for index in range(len(names))]
@@ -42,14 +44,15 @@ def _mirrored_pairs(surveys: Sequence[Survey]) -> Iterator[tuple[int, int]]:
     thumbnails = pixels.reshape(-1, THUMBNAIL_SIDE, THUMBNAIL_SIDE).astype(np.int16)
     means, allowed = thumbnails.mean((1, 2)), _MIRROR_ERROR * thumbnails.std((1, 2))
     mirrors, rows = np.ascontiguousarray(thumbnails[:, :, ::-1]), thumbnails.mean(2)
-    order = np.argsort(means, kind="stable")
+    order, links = np.argsort(means, kind="stable"), np.zeros(len(means), int)
     for gap in range(1, min(len(order), _MAX_NEIGHBOURS)):
         first, second = order[:-gap], order[gap:]
-        near = means[second] - means[first] <= allowed[first]
+        near = (means[second] - means[first] <= allowed[first]) & (links[first] < _MAX_MIRRORS)
         if not near.any():
             return
         for row in (0, -1):  # a cheap test that few other pairs pass
             near &= np.abs(rows[first, row] - rows[second, row]) <= 3 * allowed[first]
         first, second = first[near], second[near]
         alike = np.abs(thumbnails[first] - mirrors[second]).mean((1, 2)) <= allowed[first]
+        links[first[alike]] += 1
         yield from zip(first[alike].tolist(), second[alike].tolist(), strict=True)

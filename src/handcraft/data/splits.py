@@ -36,12 +36,17 @@ def stricter(first: str, second: str) -> str:
 def merge_repeats(records: list[Record]) -> list[Record]:
     """One record for each image, with the boxes of all the lines and files that mention it."""
     merged: dict[object, Record] = {}
+    known: dict[object, set[object]] = {}
     for record in records:
         key = os.path.normpath(record.image.absolute()) if isinstance(record.image, Path) else id(record)
         first = merged.setdefault(key, record)
         if first is not record:
-            known = {(box.label, box.corners) for box in first.boxes}
-            first.boxes += [box for box in record.boxes if (box.label, box.corners) not in known]
+            if key not in known:
+                known[key] = {(box.label, box.corners) for box in first.boxes}
+            for box in record.boxes:
+                if (box.label, box.corners) not in known[key]:
+                    first.append(box)
+            known[key].update((box.label, box.corners) for box in record.boxes)
             first.split = stricter(first.split, record.split)
     return list(merged.values())
 

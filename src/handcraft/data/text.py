@@ -9,9 +9,18 @@ from typing import Any
 from handcraft.errors import HandcraftError, MissingFileError
 from handcraft.files import PathLike
 
+MAX_BYTES = 4 << 30
+MAX_DEPTH = 64  # of nesting in XML, YAML and a model's header
 
-def read_bytes(path: PathLike) -> bytes:
+
+def check_size(path: PathLike, limit: int) -> None:
+    if (size := Path(path).stat().st_size) > limit:
+        raise HandcraftError(f"{path}: it has {size:,} bytes, past the limit of {limit >> 20:,} MB for such a file")
+
+
+def read_bytes(path: PathLike, limit: int = MAX_BYTES) -> bytes:
     try:
+        check_size(path, limit)
         return Path(path).read_bytes()
     except FileNotFoundError:
         raise MissingFileError(f"{path}: no such file") from None
@@ -37,7 +46,9 @@ def read_json(path: Path) -> Any:
     content = read_bytes(path)
     try:
         return json.loads(content)
-    except (ValueError, RecursionError) as error:
+    except RecursionError:
+        raise HandcraftError(f"{path}: its JSON is nested too deep") from None
+    except ValueError as error:
         raise HandcraftError(f"{path}: not valid JSON: {error}") from None
 
 

@@ -5,23 +5,23 @@ from typing import Any
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
-from handcraft.data.text import read_bytes
+from handcraft.data.text import MAX_DEPTH, read_bytes
 from handcraft.errors import HandcraftError
 from handcraft.files import PathLike
 
-_MAX_DEPTH = 64
+MAX_XML_BYTES = 256 << 20
 _PROLOGUE = re.compile(rb"(\xef\xbb\xbf)?\s*(<\?xml\s[^>]*>)?((?:\s*+<!--.*?-->)*+)", re.DOTALL)
 
 
-def read_xml(path: PathLike) -> Element:
-    """The root element. Entity declarations and absurd nesting are refused as soon as they are met."""
+def read_xml(path: PathLike, limit: int = MAX_XML_BYTES) -> Element:
+    """The root element. Absurd nesting and declarations that multiply the text are refused when they are met."""
     builder, depth = TreeBuilder(), 0
 
     def start(tag: str, attributes: dict[str, str]) -> None:
         nonlocal depth
         depth += 1
-        if depth > _MAX_DEPTH:
-            raise ValueError(f"elements are nested more than {_MAX_DEPTH} deep")
+        if depth > MAX_DEPTH:
+            raise ValueError(f"elements are nested more than {MAX_DEPTH} deep")
         builder.start(tag, attributes)
 
     def end(tag: str) -> None:
@@ -29,14 +29,15 @@ def read_xml(path: PathLike) -> Element:
         depth -= 1
         builder.end(tag)
 
-    def refuse_entity(*_: Any) -> None:
-        raise ValueError("it declares entities, which are not allowed")
+    def refuse(*_: Any) -> None:
+        raise ValueError("it declares entities or attribute lists, which are not allowed")
 
-    content = _without_leading_comments(read_bytes(path))
+    content = _without_leading_comments(read_bytes(path, limit))
     parser = expat.ParserCreate()
     parser.buffer_text = True
     parser.StartElementHandler, parser.EndElementHandler = start, end
-    parser.CharacterDataHandler, parser.EntityDeclHandler = builder.data, refuse_entity
+    parser.CharacterDataHandler = builder.data
+    parser.EntityDeclHandler = parser.AttlistDeclHandler = refuse
     try:
         parser.Parse(content, True)
     except (expat.ExpatError, ValueError, LookupError) as error:

@@ -26,7 +26,7 @@ def read_cvat(file: Path, root: Element, finder: ImageFinder, notes: Notes) -> l
     records = []
     for image in root.findall("image"):
         name, subset = image.get("name"), image.get("subset", "")
-        place = f"{file}, image {name}"
+        place = f"{file}, image {name!s:.255}"
         record = finder.record("CVAT", place, file, f"{subset}/{name}" if subset else name)
         record.size = declared_size(image.get("width"), image.get("height"))
         record.split = split_of_folder(subset)

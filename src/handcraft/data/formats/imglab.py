@@ -11,7 +11,7 @@ from handcraft.data.text import is_set
 def read_imglab(file: Path, root: Element, finder: ImageFinder) -> list[Record]:
     records = []
     for image in root.findall("images/image"):
-        place = f"{file}, image {image.get('file')}"
+        place = f"{file}, image {image.get('file')!s:.255}"
         record = finder.record("imglab", place, file, image.get("file"))
         record.size = declared_size(image.get("width"), image.get("height"))
         for number, box in enumerate(image.findall("box"), 1):

@@ -1,7 +1,5 @@
 """A CSV file with one box in each row."""
 
-import csv
-import io
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -17,12 +15,12 @@ from handcraft.data.records import (
     from_corner_and_size,
     from_corners,
 )
+from handcraft.data.rows import IMAGE_COLUMNS, SPLIT_COLUMNS, Rows, cell, find_columns, plain_names, possible_starts
 from handcraft.data.splits import split_of_folder
-from handcraft.data.text import is_set, read_text
-from handcraft.errors import HandcraftError
+from handcraft.data.text import is_set
 
 _NAMES = {  # in order of preference, without case or punctuation
-    "image": "filename imagepath filepath path imagename imagefile file image imgpath imgname img imageid frame",
+    "image": f"{IMAGE_COLUMNS} frame",
     "label": "classname labelname categoryname class label category name classid categoryid",
     "left": "xmin x1 left xtl minx bboxx bboxleft x0 x",
     "top": "ymin y1 top ytl miny bboxy bboxtop y0 y",
@@ -36,7 +34,7 @@ _NAMES = {  # in order of preference, without case or punctuation
     "image height": "imageheight imgheight imgh height",
     "ignored": "difficult ignore",
     "crowd": "iscrowd isgroupof",
-    "split": "split subset set",
+    "split": SPLIT_COLUMNS,
 }
 _SHAPES = (
     (("left", "top", "right", "bottom"), from_corners),
@@ -44,7 +42,6 @@ _SHAPES = (
     (("left", "top", "width", "height"), from_corner_and_size),
 )
 _WITHOUT_HEADER = ["image", "x1", "y1", "x2", "y2", "class"]  # Keras RetinaNet's
-_TITLE_LINES = 10
 _LARGEST_FRACTION = 1.05
 
 
@@ -57,18 +54,11 @@ class _Layout(NamedTuple):
 
 def read_table(file: Path, finder: ImageFinder) -> list[Record]:
     """Nothing, if the file has no columns for an image and a box."""
-    text = read_text(file)
-    for delimiter in ",;\t|":
-        reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
-        try:
-            rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader if "".join(row).strip()]
-        except csv.Error as error:
-            raise HandcraftError(f"{file}, line {reader.line_num}: {error}") from None
-        for index, (_, row) in enumerate(rows[:_TITLE_LINES]):
-            if layout := _layout(row):
-                return _records(file, rows[index + 1 :], layout, finder)
-        first = rows[0][1] if rows else []
-        if len(first) == len(_WITHOUT_HEADER) and is_image(Path(first[0])) and (layout := _layout(_WITHOUT_HEADER)):
+    for above, row, rows in possible_starts(file):
+        if layout := _layout(row):
+            return _records(file, rows, layout, finder)
+        headless = len(row) == len(_WITHOUT_HEADER) and all(len(title) < len(row) for title in above)
+        if headless and is_image(Path(row[0])) and (layout := _layout(_WITHOUT_HEADER)):
             records = _records(file, rows, layout, finder)
             records[0].remark = "Tables without a header, read as image, x1, y1, x2, y2, class, from this image on"
             return records
@@ -76,12 +66,10 @@ def read_table(file: Path, finder: ImageFinder) -> list[Record]:
 
 
 def _layout(header: list[str]) -> _Layout | None:
-    names = [re.sub(r"\(.*\)|[^a-z0-9]", "", name.lower()) for name in header]
+    names = plain_names(header)
     if {"x0", "y0", "x1", "y1"} <= set(names):
         names = [{"x1": "xmax", "y1": "ymax"}.get(name, name) for name in names]
-    columns = {
-        role: names.index(name) for role, known in _NAMES.items() for name in reversed(known.split()) if name in names
-    }
+    columns = find_columns(names, _NAMES)
     for roles, shape in _SHAPES:
         if {"image", *roles} <= columns.keys():
             box = [columns[role] for role in roles]
@@ -89,19 +77,19 @@ def _layout(header: list[str]) -> _Layout | None:
     return None
 
 
-def _records(file: Path, rows: list[tuple[int, list[str]]], layout: _Layout, finder: ImageFinder) -> list[Record]:
+def _records(file: Path, rows: Rows, layout: _Layout, finder: ImageFinder) -> list[Record]:
     records: dict[str, Record] = {}
     for line, row in rows:
-        if row == layout.header:  # files that were joined
+        if row == layout.header:  # it comes again in files that were joined
             continue
-        place, cells = f"{file}, line {line}", row + [""] * (len(layout.header) - len(row))
-        value = {role: cells[at] for role, at in layout.columns.items()}
+        place = f"{file}, line {line}"
+        value = {role: cell(row, at) for role, at in layout.columns.items()}
         if value["image"] not in records:
             records[value["image"]] = record = finder.record("CSV", place, file, value["image"])
             record.size = declared_size(value.get("image width"), value.get("image height"))
             record.split = split_of_folder(value.get("split", ""))
         record, label = records[value["image"]], value.get("label", "")
-        box = [_with_decimal_point(cells[at]) for at in layout.box]
+        box = [_with_decimal_point(cell(row, at)) for at in layout.box]
         if any(row[len(layout.header) :]):
             record.lose(place, f"it has {len(row)} cells under {len(layout.header)} columns")
         elif any(box) or label or len(row) not in (1, len(layout.header)):  # an image alone is a background

@@ -12,11 +12,13 @@ from handcraft.data.text import read_bytes
 from handcraft.errors import HandcraftError, whole_number
 
 VEC = "vec"
+MAX_VEC_BYTES = 1 << 30
+MAX_SAMPLES = 2_000_000
 _HEADER = struct.Struct("<iihh")
 
 
 def read_vec(file: Path, window: tuple[int, int] | None, notes: Notes) -> list[Record]:
-    content = read_bytes(file)
+    content = read_bytes(file, MAX_VEC_BYTES)
     promised, area = _HEADER.unpack_from(content)[:2] if len(content) >= _HEADER.size else (0, 0)
     if promised <= 0 or area <= 0:
         raise HandcraftError(f"{file}: not a .vec file, or one without samples")
@@ -29,6 +31,8 @@ def read_vec(file: Path, window: tuple[int, int] | None, notes: Notes) -> list[R
         raise HandcraftError(f"{file}: its samples have {area} pixels, but {width}x{height} has {width * height}")
     stride = 1 + 2 * area  # a zero byte, then int16 pixels
     count = (len(content) - _HEADER.size) // stride
+    if count > MAX_SAMPLES:
+        raise HandcraftError(f"{file}: it holds {count:,} samples, past the limit of {MAX_SAMPLES:,}")
     if count != promised:
         notes.add("Files with a wrong count, read as they are", f"{file} promises {promised} samples and holds {count}")
     rows = np.frombuffer(content, np.uint8, count * stride, _HEADER.size).reshape(count, stride)

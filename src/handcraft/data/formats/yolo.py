@@ -5,19 +5,19 @@ from functools import cache
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-import yaml
-
 from handcraft.data.finder import IMAGE_FOLDERS, ImageFinder, above, children
 from handcraft.data.formats.lists import read_image_list
 from handcraft.data.listing import list_images
 from handcraft.data.notes import Notes
 from handcraft.data.records import Corners, Record, from_centre_and_size, from_outline
 from handcraft.data.splits import split_of_folder
-from handcraft.data.text import finite_numbers, read_bytes, read_lines, read_text
+from handcraft.data.text import finite_numbers, read_lines, read_text
+from handcraft.data.yaml import read_yaml
 from handcraft.errors import HandcraftError
 
 YOLO = "YOLO"
 _LARGEST_FRACTION = 2  # a box may overhang the image, but not by this much
+_LONGEST_END = 32  # folders
 _LEVELS_UP = 3  # from images/train to the set's own folder
 
 
@@ -35,7 +35,7 @@ def has_names(config: Path) -> bool:
 
 def read_configured(file: Path, finder: ImageFinder, notes: Notes) -> list[Record]:
     """The splits that a `data.yaml` names. Nothing, if it is some other YAML file."""
-    config, records = _config(file), []
+    config, records, seen = _config(file), [], set()
     if "names" not in config:
         return []
     for key, entries in config.items():
@@ -45,6 +45,9 @@ def read_configured(file: Path, finder: ImageFinder, notes: Notes) -> list[Recor
             if found is None:
                 notes.add("Splits not found, left out", f"{file}: {key}: {entry if isinstance(entry, str) else '?'}")
                 continue
+            if (split, found.resolve()) in seen:
+                continue
+            seen.add((split, found.resolve()))
             for record in image_records(list_images(found)) if found.is_dir() else read_image_list(found, finder):
                 record.split = split
                 records.append(record)
@@ -100,13 +103,17 @@ def _read_labels(record: Record, file: Path, names: dict[int, str]) -> None:
     for place, line in lines:
         first, *values = line.split()
         whole, _, decimals = first.partition(".")
-        index = int(whole) if whole.isdecimal() and len(whole) < 10 and not decimals.strip("0") else None
+        index = int(whole) if _is_index(whole) and not decimals.strip("0") else None
         if index is None:
             record.lose(place, f"{first!r:.40} is not a class number")
         elif names and index not in names:
             record.lose(place, f"class {index} is not among the {len(names)} names")
         else:
             record.add(place, names.get(index, index), _box, values)
+
+
+def _is_index(text: str) -> bool:
+    return text.isdecimal() and len(text) < 10
 
 
 def _box(values: list[str]) -> Corners:
@@ -130,7 +137,7 @@ def _resolve(folder: Path, base: Any, entry: str) -> Path | None:
     """Paths in `data.yaml` are often written for another place, so ever shorter ends of them are tried too."""
     written = PurePosixPath(entry.replace("\\", "/"))
     root = folder / base.replace("\\", "/") if isinstance(base, str) else folder
-    ends = [folder.joinpath(*written.parts[start:]) for start in range(len(written.parts))]
+    ends = [folder.joinpath(*written.parts[start:]) for start in range(len(written.parts))[-_LONGEST_END:]]
     inside = [end for end in ends if ".." not in end.parts[len(folder.parts) :]]
     # Roboflow writes ../train/images for its own train/images, while .. may well hold another set.
     candidates = [*inside[:1], root / written, *inside] if root == folder else [root / written, *inside]
@@ -138,11 +145,7 @@ def _resolve(folder: Path, base: Any, entry: str) -> Path | None:
 
 
 def _config(file: Path) -> dict[Any, Any]:
-    try:
-        # BaseLoader keeps every value a string, so that classes named `no` or `007` stay as written.
-        content = yaml.load(read_bytes(file), yaml.BaseLoader)
-    except (yaml.YAMLError, RecursionError) as error:
-        raise HandcraftError(f"{file}: not valid YAML: {' '.join(str(error).split())}") from None
+    content = read_yaml(file)
     if not isinstance(content, dict):
         return {}
     return {key: value for key, value in content.items() if value not in ("", "null", "~")}
@@ -152,7 +155,7 @@ def _configured_names(file: Path, config: dict[Any, Any]) -> dict[int, str]:
     names = config["names"]
     if isinstance(names, list):
         names = {str(index): name for index, name in enumerate(names)}
-    if not isinstance(names, dict) or not all(k.isdecimal() and isinstance(name, str) for k, name in names.items()):
+    if not isinstance(names, dict) or not all(_is_index(k) and isinstance(name, str) for k, name in names.items()):
         raise HandcraftError(f"{file}: names must be a list of class names, or map class numbers to names")
     return {int(key): name for key, name in names.items()}
 
