@@ -24,6 +24,7 @@ class Frame:
         )
         pairs = zip(self.object, self.window, strict=True)
         require(all(side / 16 <= size <= 2 * side for size, side in pairs), "its object does not fit its window")
+        vars(self).update(window=tuple(self.window), object=tuple(map(float, self.object)), turning=bool(self.turning))
 
     @property
     def box(self) -> tuple[float, float, float, float]:

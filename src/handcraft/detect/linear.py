@@ -9,6 +9,7 @@ import numpy as np
 from handcraft.checked import require
 from handcraft.detect.pyramid import Hits, Level, Pyramid, split_rows
 from handcraft.detect.scorer import Scorer
+from handcraft.errors import real_number
 from handcraft.features.hog_grid import DalalTriggs, dalal_triggs_plan
 from handcraft.image.resize import Region, resize_parts
 from handcraft.kernels.buffers import Array, frozen, round_up, scratch
@@ -17,6 +18,7 @@ from handcraft.kernels.lanes import at, load, multiply_add, splat, store
 from handcraft.kernels.threads import parallel_map
 
 BLOCK_VALUES = 36
+MAX_BLOCKS = 4096
 _BAND_PIXELS = 400_000
 
 
@@ -40,8 +42,10 @@ class HogTemplate(Scorer):
         require(isinstance(self.cell, int) and 2 <= self.cell <= 32, f"its cell is {self.cell!r} pixels")
         self._check_window(2 * self.cell, 65_536)
         require(not self.window[0] % self.cell and not self.window[1] % self.cell, "its window is not whole cells")
-        require(np.isfinite([self.bias, self.pass_mark]).all(), "its bias is not a number")
+        for name in ("bias", "pass_mark"):
+            vars(self)[name] = real_number(name, getattr(self, name), -self._LARGEST, self._LARGEST)
         shape = BLOCK_VALUES, self.window[1] // self.cell - 1, self.window[0] // self.cell - 1
+        require(shape[1] * shape[2] <= MAX_BLOCKS, f"its window has more than {MAX_BLOCKS:,} blocks")
         self._freeze(weights=(np.float32, shape))
 
     @property

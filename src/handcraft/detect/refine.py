@@ -1,5 +1,6 @@
 """Fitting boxes to their objects, by a linear regression on the channels around each."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +11,9 @@ from handcraft.detect.frame import Frame, centred_boxes, centres
 from handcraft.detect.pyramid import Pyramid
 from handcraft.image.resize import halve
 from handcraft.kernels.buffers import Array
+from handcraft.kernels.threads import chunks
+
+_BATCH_PIXELS = 1 << 22
 
 
 def pooled_channels(patches: Array) -> Array:
@@ -30,11 +34,16 @@ class Refiner(Checked):
 
     def __post_init__(self) -> None:
         require(isinstance(self.frame, Frame) and min(self.frame.window) >= 4, "its refiner has no frame")
+        vars(self).update(colour=bool(self.colour))
         cells = channel_count(self.colour) * (self.frame.window[0] // 4) * (self.frame.window[1] // 4)
         self._freeze(weights=(np.float32, (4, cells)), bias=(np.float32, (4,)), limits=(np.float32, (2, 4)))
         require(np.abs(self.limits).max() < 8, "its refiner's limits are out of range")
 
     def refine(self, pyramid: Pyramid, boxes: Array) -> Array:
+        batches = chunks(len(boxes), _BATCH_PIXELS // math.prod(self.frame.window))
+        return np.concatenate([boxes[:0], *(self._refine(pyramid, boxes[batch]) for batch in batches)])
+
+    def _refine(self, pyramid: Pyramid, boxes: Array) -> Array:
         patches = pyramid.warp(self.frame.maps(boxes, MARGIN), self.frame.patch_size(MARGIN))
         values = pooled_channels(patches[:, : 3 if self.colour else 1])
         changes = np.clip(np.einsum("nc,kc->nk", values, self.weights) + self.bias, *self.limits)

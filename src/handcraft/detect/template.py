@@ -18,6 +18,7 @@ from handcraft.detect.suppression import suppress
 from handcraft.kernels.buffers import Array
 
 MIN_SCALE = 0.25  # no level is enlarged more than four times
+MAX_HITS = 300_000  # a scorer that accepts nearly every window must not take hours to suppress
 OVERHANG = 0.25  # the share of an object that may lie beyond the image's edge
 NEIGHBOURS = 0.5  # the IoU with a kept window from which others vote for it
 LEAST_MARGIN = 1e-3
@@ -46,6 +47,8 @@ class Template:
         (low, high), (middle, slope) = self.scales, self.calibration
         sound = MIN_SCALE <= low <= high < 1e9 and 0 < self.overlap < 1 and abs(middle) < 1e9 and 0 < slope < 1e9
         require(sound, "its settings are out of range")
+        vars(self).update(scales=(float(low), float(high)), calibration=(float(middle), float(slope)))
+        vars(self).update(overlap=float(self.overlap))
 
     @property
     def needs_colour(self) -> bool:
@@ -59,7 +62,7 @@ class Template:
 
         Evidence is the logarithm of the 3-norm of the voters' margins over the scorer's floor.
         """
-        hits = hits.take(np.argsort(-hits.scores, kind="stable"))
+        hits = hits.take(np.argsort(-hits.scores, kind="stable")[:MAX_HITS])
         boxes = hit_boxes(hits, levels, self.frame.box)
         leaders = suppress(boxes, self.overlap)
         kept = np.flatnonzero(leaders == np.arange(len(leaders)))

@@ -11,6 +11,8 @@ from handcraft.features.distances import chi_squared, intersection
 from handcraft.kernels.buffers import Array
 
 KERNELS = ("chi-squared", "intersection")
+MAX_TREES = 10_000
+MAX_TREE_DEPTH = 2_000
 
 
 class Scorer(Checked, ABC):
@@ -68,6 +70,15 @@ class Trees(Scorer):
         require(((self.features >= 0) & (self.features < length)).all(), "a tree's feature is out of range")
         onward = (self.children >= np.arange(nodes)[:, None]) & (self.children < nodes)
         require(onward.all(), "a tree's child is out of range")
+        require(len(self.roots) <= min(nodes, MAX_TREES), f"it has more trees than nodes, or than {MAX_TREES:,}")
+        require(not len(self._nodes_at(MAX_TREE_DEPTH)), f"a tree is more than {MAX_TREE_DEPTH:,} deep")
+
+    def _nodes_at(self, depth: int) -> Array:
+        nodes = self.roots
+        while depth and len(nodes):
+            children = self.children[nodes]
+            nodes, depth = np.unique(children[children != nodes[:, None]]), depth - 1
+        return nodes
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -106,7 +117,7 @@ class Neighbours(Scorer):
     def scores(self, vectors: Array) -> Array:
         gaps = (self.examples - vector for vector in vectors * self.scales)
         squares = np.array([np.einsum("ij,ij->i", gap, gap) for gap in gaps])
-        return -np.sqrt(np.minimum.reduceat(squares, self.starts, axis=1))
+        return -np.sqrt(np.minimum.reduceat(squares, self.starts, axis=1).clip(max=np.finfo(np.float32).max))
 
 
 @dataclass(frozen=True, eq=False)
@@ -148,5 +159,5 @@ def softmax(scores: Array) -> Array:
 
 def decide(probabilities: Array, alarms: Array) -> Array:
     """The likeliest class, unless some reach their level in `alarms`: then the one that is furthest above it."""
-    excess = probabilities / alarms
+    excess = probabilities / np.maximum(alarms, 1e-300)
     return np.where(excess.max(axis=-1) >= 1, excess.argmax(axis=-1), probabilities.argmax(axis=-1))

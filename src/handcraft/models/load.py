@@ -25,11 +25,14 @@ def load(model: PathLike) -> Any:
     path = Path(model)
     if model in bundled_names() and not path.is_file():
         path = BUNDLED / f"{model}.hcm"
-    if not path.is_file():
-        cause = "is a folder, not a model" if path.is_dir() else "no such file"
+    if not os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises for a name that is too long)
+        cause = "is a folder, not a model" if os.path.isdir(path) else "no such file"  # noqa: PTH112
         raise MissingFileError(f"{model}: {cause}; the bundled models are {', '.join(bundled_names())}")
-    with path.open("rb") as stream:
-        start = stream.read(9)
+    try:
+        with path.open("rb") as stream:
+            start = stream.read(9)
+    except OSError as error:
+        raise HandcraftError(f"{path}: cannot read: {error.strerror or error}") from error
     if start[8:] != b"{" and (b"<" in start or path.suffix.lower() == ".xml"):
         from handcraft.models.opencv_detector import read_opencv_detector
 

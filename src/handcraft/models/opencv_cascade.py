@@ -12,6 +12,7 @@ from handcraft.detect.cascade.model import MAX_NODES, Cascade
 from handcraft.errors import HandcraftError
 from handcraft.files import PathLike
 
+MAX_CASCADE_BYTES = 64 << 20
 PASS_SLACK = np.float32(1e-5)  # OpenCV lowers every stage's threshold by this
 
 
@@ -31,7 +32,7 @@ _Stage = tuple[float, list[list[_Node]]]
 
 
 def read_cascade(path: PathLike) -> Cascade:
-    root = read_xml(path)
+    root = read_xml(path, MAX_CASCADE_BYTES)
     try:
         require(root.tag == "opencv_storage" and len(root), "it is not an OpenCV cascade")
         model = root[0]

@@ -14,6 +14,8 @@ from handcraft.features.pairs import Pair
 from handcraft.kernels.buffers import Array, frozen
 
 MAX_SIDE = 1 << 15
+MAX_LENGTH = 1 << 24  # of one window's descriptor
+MAX_DENSITY = 512  # values for each pixel of an image; the default is 0.56
 MAX_VALUES = 1 << 31  # of one call's result
 
 
@@ -62,6 +64,11 @@ class Parameters:
                     f"winSize {self.winSize} must be blockSize {self.blockSize} "
                     f"plus a whole number of blockStride {self.blockStride}"
                 )
+        if math.prod(self.shape) > MAX_LENGTH or self.shape[2] > MAX_DENSITY * math.prod(self.blockStride):
+            raise HandcraftError(
+                f"these sizes give {math.prod(self.shape):,} values for each window and {self.shape[2]:,} for each "
+                f"blockStride; the limits are {MAX_LENGTH:,} a window and {MAX_DENSITY} a pixel"
+            )
 
     @property
     def sigma(self) -> float:

@@ -55,6 +55,7 @@ class Cascade(Scorer):
             pass_marks=(np.float32, (stages,)),
         )
         require(isinstance(self.cumulative, bool) and 1e-6 <= self.min_deviation < 128, "its settings are out of range")
+        require((np.abs(self.weights) < 1e6).all(), "a rectangle's weight is out of range")
         for name, ends, count in (("tree", self.tree_ends, nodes), ("stage", self.stage_ends, len(self.tree_ends))):
             require(len(ends) and ends[-1] == count, f"it has no {name}s, or they do not add up")
             require((np.diff(ends.astype(np.int64), prepend=0) > 0).all(), f"it has an empty {name}")
