@@ -1,0 +1,1 @@
+"""A seeded fuzzer for handcraft's readers: `python -m tools.fuzz --help`."""

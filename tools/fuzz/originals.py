@@ -1,0 +1,137 @@
+"""Small valid files to start from. Each function fills a folder with one sub-folder for each original."""
+
+import struct
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import annotated
+import numpy as np
+from cascades import random_cascade
+
+import handcraft as hc
+from handcraft.compat import opencv
+from handcraft.data.drawn import OUTLINES, draw_scene
+from handcraft.detect.frame import Frame
+from handcraft.detect.linear import HogTemplate
+from handcraft.encode.pooling import Pooling
+from handcraft.learn.scorers import KERNELS, KernelMachine, Linear, Neighbours, Trees
+from handcraft.models.classifier import Validation
+from handcraft.models.framing import Framing, Part
+from handcraft.search.methods import METHODS
+from handcraft.train.classify.recipes import INGREDIENTS
+
+PICTURES = [
+    np.asarray(draw_scene(np.random.default_rng(seed), list(OUTLINES), (96, 80), (12, 30))[0]) for seed in range(7)
+]
+_OLD_NODE = (
+    "<_><feature><rects><_>4 1 4 3 -1.</_><_>4 1 2 3 2.</_></rects><tilted>{}</tilted></feature>\n"
+    "<threshold>0.01</threshold><left_val>-1.</left_val>{}</_>\n"
+)
+_OLD_TREE = _OLD_NODE.format(0, "<right_node>1</right_node>") + _OLD_NODE.format(1, "<right_val>1.</right_val>")
+_OLD_STAGE = f"<_><trees><_>{_OLD_TREE}</_><_>{_OLD_TREE}</_></trees><stage_threshold>-0.5</stage_threshold></_>"
+_OLD_CASCADE = f"<opencv_storage><old><size>12 12</size><stages>{_OLD_STAGE * 2}</stages></old></opencv_storage>"
+_OBJECTS = [("cat", 8, 12, 24, 36), ("dog", 30, 2, 60, 20)]
+_SHAPES = {
+    "a.json": '{"shapes": [{"label": "o", "shape_type": "circle", "points": [[20, 20], [23, 24]]}, {"label": "p", '
+    '"shape_type": "polygon", "group_id": 1, "points": [[1, 2], [5, 2], [3, 9]]}, {"label": "p", '
+    '"shape_type": "polygon", "group_id": 1, "points": [[11, 2], [15, 2], [13, 9]]}], "imagePath": "a.png"}',
+    "coco.json": '{"images": [{"id": 1, "file_name": "a.png"}], "annotations": [{"image_id": 1, "category_id": 2, '
+    '"segmentation": [[1, 2, 5, 2, 3, 9]]}, {"image_id": 1, "bbox": [1, 2, 9, 9], "iscrowd": 1, '
+    '"attributes": {"rotation": 30}}]}',
+    "cvat.xml": '<annotations><image name="a.png" subset="train"><polygon label="p" points="1,2;5,2;3,9"/>'
+    '<ellipse label="e" cx="20" cy="20" rx="5" ry="9" rotation="30"/>'
+    '<mask label="m" left="1" top="2" width="9" height="9"/></image></annotations>',
+    "a.xml": "<annotation><object><name>p</name><difficult>0</difficult><polygon><x1>1</x1><y1>2</y1><x2>9</x2>"
+    "<y2>8</y2></polygon></object></annotation>",
+    "a.txt": "0 0.5 0.5 0.2 0.2 0.5 0.5 2\n1 0 0 0.5 0 0.25 0.5\n",
+    "plain.csv": "a.png,8,12,24,36,cat\nb.png,1,2,9,9,dog\n",
+    "labels.csv": "image,label,group,split\na.png,cat,1,train\nb.png,dog,2,test\n",
+    "bg.txt": "# backgrounds\na.png\nb.png\n",
+}
+
+
+def cascades(folder: Path) -> None:
+    for number, text in enumerate(_cascade_texts()):
+        annotated.write(folder / str(number) / "cascade.xml", text)
+    hog = opencv.HOGDescriptor((16, 24), (8, 8), (4, 4), (4, 4), 3)
+    hog.setSVMDetector(np.random.default_rng(0).normal(size=hog.getDescriptorSize() + 1))
+    for suffix in ("xml", "yml", "json"):
+        hog.save(folder / suffix / f"hog.{suffix}")
+
+
+def models(folder: Path) -> None:
+    for number, model in enumerate([*detectors(folder), *classifiers()]):
+        model.save(folder / str(number) / "model.hcm")
+
+
+def indexes(folder: Path) -> None:
+    for method in METHODS:
+        hc.Index.build(PICTURES, method).save(folder / method / "index.hci")
+
+
+def vecs(folder: Path) -> None:
+    samples = b"".join(b"\0" + picture[:4, :6, 0].astype("<i2").tobytes() for picture in PICTURES)
+    (folder / "0").mkdir()
+    (folder / "0" / "crops.vec").write_bytes(struct.pack("<iihh", len(PICTURES), 24, 0, 0) + samples)
+
+
+def annotations(folder: Path) -> None:
+    for format in ("voc", "coco", "yolo", "labelme", "cvat", "imglab", "table", "info"):
+        getattr(annotated, format)(folder / format, "a", _OBJECTS)
+    annotated.write(folder / "voc/ImageSets/Main/train.txt", "a 1\n")
+    for name, text in _SHAPES.items():
+        annotated.write(folder / name / name, text)
+        for image in ("a.png", "b.png"):
+            annotated.picture(folder / name / image)
+    annotated.write(folder / "a.txt" / "classes.txt", "cat\ndog\n")
+
+
+def detectors(scratch: Path) -> list[Any]:
+    """One of each method. They borrow the bundled detector's refiner."""
+    face = hc.load("face")
+    first = face.templates[0]
+    found, scorers = [face], [HogTemplate((16, 24), 4, np.random.default_rng(0).normal(size=(36, 5, 3)), -1.0, 0.0)]
+    for text in _cascade_texts():
+        found.append(hc.load(path := annotated.write(scratch / "cascade.xml", text)))
+        scorers.append(found[-1].templates[0].scorer)
+        path.unlink()
+    for scorer in scorers:
+        template = replace(first, scorer=scorer, frame=Frame(scorer.window, scorer.window), scales=(1.0, 4.0))
+        found.append(replace(face, templates=(template, replace(template, label="other")), training={}))
+    return found
+
+
+def classifiers() -> list[Any]:
+    """Each recipe with a linear scorer, and each scorer with one recipe. Their weights are random."""
+    random, parts = np.random.default_rng(0), []
+    others = [(hc.Haar((8, 8), count=50), None), (hc.HOG(convention="dalal-triggs", size=32), None)]
+    others += [(hc.DenseSIFT(step=8), 24), (hc.PCA(hc.LBP(), 3), None), (hc.VLAD(hc.SIFT()), None)]
+    for feature, side in [*(each[:2] for each in INGREDIENTS.values()), *others]:
+        feature = replace(feature, words=4, samples=200) if isinstance(feature, Pooling) else feature
+        fitted = feature.fit(PICTURES) if hasattr(feature, "fit") else feature
+        parts.append(Part(fitted, size=side and (side, side), pixels=(1000, 20_000)))
+    pairs = [(part, Linear(random.normal(size=(2, len(part.describe(PICTURES[0])))), np.zeros(2))) for part in parts]
+    part = Part(hc.LBP(), root=True)
+    examples = np.array([part.describe(picture) for picture in PICTURES])
+    length, linear = examples.shape[1], Linear(random.normal(size=(2, len(examples))), np.zeros(2))
+    scorers = [
+        Trees(length, [0], [1, 0, 0], [0.2, 0, 0], [[1, 2], [1, 1], [2, 2]], random.normal(size=(3, 2))),
+        Neighbours(examples, [0, 3], np.ones(length)),
+        *(KernelMachine(kernel, 1.0, examples, linear) for kernel in KERNELS),
+    ]
+    framing, validation = Framing((2, 2, 90, 70), 50_000), Validation(1.0, 1.0, (1.0, 1.0), 3, 6)
+    return [
+        hc.Classifier(("a", "b"), "drawn", framing, (part,), scorer, 1.0, [2, 0.5], validation, "memory", [3, 3], [1])
+        for part, scorer in [*pairs, *((part, scorer) for scorer in scorers)]
+    ]
+
+
+def _cascade_texts() -> list[str]:
+    return [
+        _OLD_CASCADE,
+        random_cascade(0, False, (12, 12), stages=2),
+        random_cascade(1, False, (14, 10), trees=True, tilted=True, stages=2),
+        random_cascade(2, True, (12, 12), stages=2),
+        random_cascade(3, True, (9, 15), trees=True, stages=1),
+    ]

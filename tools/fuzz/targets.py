@@ -1,0 +1,100 @@
+"""For each reader: its valid files, how they are changed, and what is done with whatever loads."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from random import Random
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import handcraft as hc
+from handcraft.compat import opencv
+from handcraft.data.labelled import list_labelled
+from handcraft.data.notes import Notes
+from handcraft.data.read import read_backgrounds
+from tools.fuzz import originals
+from tools.fuzz.mutations import mutate_binary, mutate_file, mutate_model
+
+_PICTURE = originals.PICTURES[0]
+
+
+class Target(NamedTuple):
+    write: Callable[[Path], None]
+    change: Callable[[Path, Random], None]
+    use: Callable[[Path], None]
+
+    def originals(self, folder: Path) -> list[Path]:
+        self.write(folder)
+        return sorted(folder.iterdir())
+
+    def mutate(self, folder: Path, random: Random) -> None:
+        self.change(random.choice(_inputs(folder)), random)
+
+
+def _inputs(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.rglob("*") if path.is_file() and path.suffix != ".png")
+
+
+def _check_scores(scores: Any) -> None:
+    assert all(0 <= score <= 1 for score in scores), "a score lies outside 0..1"
+
+
+def _use_model(folder: Path) -> None:
+    model = hc.load(_inputs(folder)[0])
+    assert all(isinstance(line, str) for line in (repr(model), *model.describe()))
+    for picture in (_PICTURE, _PICTURE[:9, :33, 0]):
+        if isinstance(model, hc.Detector):
+            found = model.detect(picture, threshold=0)
+            _check_scores(found.scores)
+            assert ((found.boxes >= 0) & (found.boxes <= picture.shape[1::-1] * 2)).all(), "a box leaves the image"
+        elif isinstance(model, hc.Classifier):
+            with suppress(hc.HandcraftError):  # the small picture does not hold its region
+                _check_scores([model.classify(picture).score])
+        else:
+            _check_scores(match.score for match in model.search(picture))
+
+
+def _use_cascade(folder: Path) -> None:
+    path = _inputs(folder)[0]
+    if path.stem == "hog":
+        hog = opencv.HOGDescriptor(path)
+        assert np.isfinite(hog.detectMultiScale(_PICTURE)[1]).all(), "a score is not a number"
+        assert np.isfinite(hog.compute(_PICTURE)).all(), "a descriptor is not a number"
+    else:
+        _use_model(folder)
+        opencv.CascadeClassifier(path).detectMultiScale3(_PICTURE, 1.3, 0, outputRejectLevels=True)
+
+
+def _check_dataset(dataset: Any) -> None:
+    for sample in dataset.samples:
+        first, last = sample.boxes[:, :2], sample.boxes[:, 2:]
+        assert ((first >= 0) & (first < last) & (last <= sample.size)).all(), "a box is empty or leaves its image"
+        assert sample.pixels().shape[1::-1] == sample.size
+        assert len(sample.labels) == len(sample.boxes) == len(sample.ignored)
+
+
+def _use_vec(folder: Path) -> None:
+    for path in (*_inputs(folder), folder):
+        _check_dataset(hc.read_dataset(path, window=(6, 4)))
+
+
+def _use_annotations(folder: Path) -> None:
+    if (folder / "labels.csv").exists():
+        assert all(example.label for example in list_labelled(folder, None, "train", Notes()).examples)
+    elif (folder / "bg.txt").exists():
+        _check_dataset(read_backgrounds(folder / "bg.txt"))
+    else:
+        for path in _inputs(folder):
+            with suppress(hc.HandcraftError):
+                _check_dataset(hc.read_dataset(path, split="test"))
+        _check_dataset(hc.read_dataset(folder))
+
+
+TARGETS = {
+    "cascade": Target(originals.cascades, mutate_file, _use_cascade),
+    "model": Target(originals.models, mutate_model, _use_model),
+    "index": Target(originals.indexes, mutate_model, _use_model),
+    "vec": Target(originals.vecs, mutate_binary, _use_vec),
+    "annotations": Target(originals.annotations, mutate_file, _use_annotations),
+}
