@@ -18,7 +18,7 @@ def _scenes(folder, count, seed):
 
 @pytest.fixture(scope="session")
 def scenes(tmp_path_factory):
-    return _scenes(tmp_path_factory.mktemp("test"), 4, 1)
+    return _scenes(tmp_path_factory.mktemp("test"), 10, 1)
 
 
 @pytest.fixture(scope="session")
@@ -39,3 +39,12 @@ def shapes():
 @pytest.fixture(scope="session")
 def classifier(shapes):
     return hc.train_classifier(*shapes, method="hog")
+
+
+@pytest.fixture(scope="session")
+def hottest_ninth():
+    def hottest(heat):
+        """Of 3 × 3 equal regions, row by row."""
+        return np.kron(heat, np.ones((3, 3))).reshape(3, len(heat), 3, -1).sum(axis=(1, 3)).argmax()
+
+    return hottest

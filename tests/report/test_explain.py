@@ -1,17 +1,15 @@
 import json
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
-from PIL import Image
 from support import run
 
 import handcraft as hc
-from handcraft.explanation.classification import hide
 from handcraft.explanation.detection import strongest_window
 from handcraft.explanation.explain import explain
 from handcraft.explanation.votes import window_votes
-from handcraft.image.resize import resize
 from handcraft.models.load import BUNDLED
 from handcraft.report.learned import draw_model
 
@@ -36,30 +34,66 @@ def test_contributions_add_up_to_the_scanners_score(detectors, scene, method):
     assert found.score == model.detect(scene, threshold=0).scores[0]
 
 
-LOOSE = pytest.mark.xfail(reason="an LBP vote is spread over its nine blocks, whichever of them decided the code")
+def _hiding_costs(scorer, cut, side=3):
+    """What the window loses when each of side × side regions is painted in its mean colour."""
+    (width, height), colour = scorer.window, np.rint(cut(0).mean(axis=(1, 2), keepdims=True))
 
-
-@pytest.mark.parametrize("method", ["hog", "channels", "haar", pytest.param("lbp", marks=LOOSE)])
-def test_hiding_the_hottest_region_costs_more_than_most(detectors, scene, method):
-    pyramid, (template, levels, hit) = _window(detectors[method], scene)
-    heat = np.asarray(Image.fromarray(explain(detectors[method], scene).heat.astype("f")).resize((3, 3), Image.BOX))
-
-    random = np.random.default_rng(0)
-
-    def score_without(index):
-        def cut(margin):
-            planes = pyramid.cut(levels, hit, template.scorer.window, margin)[0]
-            (width, height), (row, column) = np.array(template.scorer.window) // 3, divmod(index, 3)
-            part = planes[:, margin + row * height :, margin + column * width :][:, :height, :width]
-            # A flat fill would not hide a flat region, and flatness is evidence too.
-            part[:] = resize(random.integers(0, 256, (3, 3), np.uint8), width, height)
+    def without(row, column):
+        def painted(margin):
+            planes = cut(margin).copy()
+            rows = slice(*(margin + round(height * each / side) for each in (row, row + 1)))
+            planes[:, rows, slice(*(margin + round(width * each / side) for each in (column, column + 1)))] = colour
             return planes
 
-        return window_votes(template.scorer, cut).total
+        return window_votes(scorer, painted).total
 
-    # Not always the most: a hidden region also changes its neighbours' normalisation, and casts votes of its own.
-    left = np.array([np.mean([score_without(index) for _ in range(12)]) for index in range(9)])
-    assert left[heat.argmax()] < min(np.median(left), left[heat.argmin()])
+    return window_votes(scorer, cut).total - np.array([without(*at) for at in np.ndindex(side, side)])
+
+
+def _hottest_ranks(model, images, hottest_ninth):
+    """For each detection, how many regions cost more to hide than the hottest."""
+    for image in images:
+        pyramid = model.pyramid(image)
+        for box in model.detect(image, threshold=0).boxes[:2]:
+            template, levels, hit = strongest_window(model, pyramid, box[None], None)
+            cut = partial(_cut, pyramid, levels, hit, template.scorer.window)
+            costs = _hiding_costs(template.scorer, cut)
+            yield (costs > costs[hottest_ninth(window_votes(template.scorer, cut).heat)]).sum()
+
+
+def _cut(pyramid, levels, hit, window, margin):
+    return pyramid.cut(levels, hit, window, margin)[0]
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_the_hottest_ninth_is_usually_the_costliest_to_hide(detectors, scenes, method, hottest_ninth):
+    """Chance would give a ninth. It cannot be all, as a painted region casts votes of its own."""
+    ranks = np.array(list(_hottest_ranks(detectors[method], sorted(scenes.parent.glob("*.jpg")), hottest_ninth)))
+    print(method, ranks)
+    assert len(ranks) >= 16 and (ranks == 0).mean() > 0.5 and (ranks <= 2).mean() >= 0.9
+
+
+def test_hiding_the_hottest_part_of_a_face_lowers_its_score_most(hottest_ninth):
+    """From the outside: the photo is painted, and explained again."""
+    model, photo = hc.load("face"), hc.read_image(BUNDLED / "astronaut.jpg")
+    found = explain(model, photo)
+    left, top, right, bottom = map(round, found.region)
+    rows, columns = np.linspace(top, bottom, 4).astype(int), np.linspace(left, right, 4).astype(int)
+    totals = []
+    for row, column in np.ndindex(3, 3):
+        painted = photo.copy()
+        painted[rows[row] : rows[row + 1], columns[column] : columns[column + 1]] = photo[top:bottom, left:right].mean()
+        totals.append(explain(model, painted, box=model.detect(photo).boxes[0]).total)
+    assert np.argmin(totals) == hottest_ninth(found.heat) and min(totals) < found.total
+
+
+@pytest.mark.parametrize("method", ["channels", "haar", "lbp"])
+def test_the_base_is_the_score_of_a_featureless_window(detectors, scene, method):
+    pyramid, (template, levels, hit) = _window(detectors[method], scene)
+    cut = partial(_cut, pyramid, levels, hit, template.scorer.window)
+    colour = np.rint(cut(0).mean(axis=(1, 2), keepdims=True))
+    flat = window_votes(template.scorer, lambda margin: np.full_like(cut(margin), colour))
+    assert flat.total == pytest.approx(window_votes(template.scorer, cut).base) and not flat.heat.any()
 
 
 @pytest.mark.parametrize("name", ["frontalface_alt2", "eye_tree_eyeglasses"])
@@ -78,19 +112,6 @@ def test_opencv_trees_and_tilted_features_vote_as_in_the_scanner(name):
 
 def _before_last_stage(cascade):
     return (np.arange(len(cascade.leaves)) < cascade.stage_sizes[:-1].sum())[:, None]
-
-
-def test_a_classifier_loses_most_without_its_hottest_tile(classifier, shapes):
-    image = shapes[0][0]
-    found, index = explain(classifier, image), classifier.labels.index(shapes[1][0])
-
-    def log_odds(pixels):
-        return float(np.log(classifier.probabilities(pixels)) @ np.where(np.arange(2) == index, 1, -1))
-
-    assert found.heat.sum() + found.base == pytest.approx(log_odds(image))
-    left = [log_odds(hide(image, found.heat.shape, tile)) for tile in np.ndindex(found.heat.shape)]
-    assert np.argmin(left) == found.heat.argmax()
-    assert explain(classifier, image, label="disk").total == pytest.approx(-found.total)
 
 
 def test_a_miss_is_explained(detectors):
@@ -117,6 +138,15 @@ def test_commands(detectors, scene, tmp_path):
     run("search", index, scene, "--sheet", tmp_path / "sheet.png")
     for name in ("why", "learned", "sheet"):
         assert np.ptp(hc.read_image(tmp_path / f"{name}.png")) == 255
+
+
+def test_labels_beyond_ascii_are_drawn():
+    def drawn(label):
+        return hc.draw_detections(np.zeros((60, 120), np.uint8), hc.Detections([[5, 20, 90, 50]], [0.5], [label]))
+
+    # Missing glyphs would all be one box. Only the ink is compared, as the colour follows the label.
+    inks = {(np.asarray(drawn(label)).max(axis=2) < 128).tobytes() for label in ("ж", "ы", "λ", "ő")}
+    assert len(inks) == 4
 
 
 def test_models_draw_themselves(detectors, classifier, shapes):

@@ -42,10 +42,13 @@ class FisherVector(Pooling):
                 raise HandcraftError(f"the array {name} must be positive")
         return Assigner.mixture(arrays["weights"], arrays["means"], arrays["variances"])
 
-    def _finish(self, counts: Array, sums: Array, arrays: Mapping[str, Array]) -> Array:
+    def pooled(self, counts: Array, sums: Array, arrays: Mapping[str, Array]) -> Array:
         weights, means, variances = arrays["weights"][:, None], arrays["means"], arrays["variances"]
         counts, (first, second) = counts[..., None], np.split(sums, 2, axis=2)
         shifts = first - counts * means
         spreads = (second - means * (first + shifts)) / variances - counts
-        gradients = np.concatenate([shifts / np.sqrt(weights * variances), spreads / np.sqrt(2 * weights)], axis=2)
+        return np.concatenate([shifts / np.sqrt(weights * variances), spreads / np.sqrt(2 * weights)], axis=2)
+
+    def _finish(self, counts: Array, sums: Array, arrays: Mapping[str, Array]) -> Array:
+        gradients = self.pooled(counts, sums, arrays)
         return unit(unit(signed_root(gradients).reshape(len(counts), -1)).reshape(-1))

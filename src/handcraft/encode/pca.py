@@ -68,17 +68,17 @@ class FittedPCA(Fitted):
             shapes = {_INNER + name: array.shape for name, array in fitted.arrays.items()}
         length = feature.length if isinstance(feature, Fitted) else np.size(arrays.get("mean", ()))
         super().__init__(settings, arrays, shapes | {"mean": (length,), "axes": (length, settings.dimensions)})
-        self._feature = feature
+        self.inner = feature
 
     @property
     def length(self) -> int:
         return self.settings.dimensions
 
     def read(self, image: ImageLike) -> Array:
-        return self._feature.read(image)
+        return self.inner.read(image)
 
     def describe(self, pixels: Array) -> Array:
-        vector, mean = self._feature.describe(pixels), self.arrays["mean"]
+        vector, mean = self.inner.describe(pixels), self.arrays["mean"]
         if len(vector) != len(mean):
             raise HandcraftError(f"the image gives {len(vector)} values and PCA was fitted to {len(mean)}: resize it")
         return unit(np.einsum("i,ij->j", vector.astype(np.float32) - mean, self.arrays["axes"]))  # einsum avoids BLAS

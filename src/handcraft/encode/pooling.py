@@ -1,9 +1,9 @@
 """The path from an image to a pooled vector: describe, project, give to words, sum in each cell of a pyramid."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -79,6 +79,10 @@ class Pooling(Encoder):
         """How many powers of the points are summed: 0 only counts them."""
 
     @abstractmethod
+    def pooled(self, counts: Array, sums: Array, arrays: Mapping[str, Array]) -> Array:
+        """The vector as (cells, words, values) before roots and norms, where it is still a sum over descriptors."""
+
+    @abstractmethod
     def _finish(self, counts: Array, sums: Array, arrays: Mapping[str, Array]) -> Array:
         """The vector, from what `Assigner.tally` gives."""
 
@@ -141,6 +145,15 @@ class Pooling(Encoder):
         return np.concatenate(values), np.concatenate(places)
 
 
+class Members(NamedTuple):
+    """Some descriptors, and what each adds to the tally."""
+
+    descriptors: Descriptors
+    cells: Array  # (n, grids)
+    shares: Array  # (n, words), summing to 1
+    powers: Array  # (n, moments, point length)
+
+
 class FittedPooling(Fitted):
     """Gives every image a float32 vector of one length: of unit norm, or zeros if it has no descriptors."""
 
@@ -165,9 +178,7 @@ class FittedPooling(Fitted):
         settings, grey = self.settings, self.read(pixels)
 
         def tally(piece: Callable[[], Descriptors]) -> tuple[Array, Array]:
-            found = piece()
-            places = _places(found, grey)
-            points, cells = self._points(found.values, places), _cells(places, settings.pyramid)
+            points, cells = self._placed(piece(), grey)
             return self._assigner.tally(points, cells, settings.cell_count, moments=settings._moments > 0)
 
         pieces = settings.local.pieces(grey)
@@ -185,6 +196,18 @@ class FittedPooling(Fitted):
         grey = self.read(image)
         found = self.settings.local.extract(grey)
         return self._assigner.words(self._points(found.values, _places(found, grey))), found
+
+    def members(self, grey: Array) -> Iterator[Members]:
+        """The image's descriptors, piece by piece."""
+        for piece in self.settings.local.pieces(grey):
+            points, cells = self._placed(found := piece(), grey)
+            shares, _ = self._assigner.tally(points, np.arange(len(points))[:, None], len(points), moments=False)
+            powers = points[:, None].repeat(self.settings._moments, axis=1).cumprod(axis=1, dtype=float)
+            yield Members(found, cells, shares, powers)
+
+    def _placed(self, found: Descriptors, grey: Array) -> tuple[Array, Array]:
+        places = _places(found, grey)
+        return self._points(found.values, places), _cells(places, self.settings.pyramid)
 
     def _points(self, values: Array, places: Array) -> Array:
         points = self._project(values) if self._project else values

@@ -20,7 +20,10 @@ class VLAD(Pooling):
     def _moments(self) -> int:
         return 1
 
+    def pooled(self, counts: Array, sums: Array, arrays: Mapping[str, Array]) -> Array:
+        return sums - counts[..., None] * arrays["centres"]
+
     def _finish(self, counts: Array, sums: Array, arrays: Mapping[str, Array]) -> Array:
-        residuals = sums - counts[..., None] * arrays["centres"]
+        residuals = self.pooled(counts, sums, arrays)
         residuals *= abs(residuals) > 1e-4 * abs(sums)  # or rounding alone would be raised to unit length
         return unit(unit(signed_root(residuals)).reshape(-1))

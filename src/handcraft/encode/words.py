@@ -23,11 +23,14 @@ class BagOfWords(Pooling):
     def _moments(self) -> int:
         return 0
 
-    def _finish(self, counts: Array, sums: Array, arrays: Mapping[str, Array]) -> Array:
+    def pooled(self, counts: Array, sums: Array, arrays: Mapping[str, Array]) -> Array:
         # Lazebnik's weights: a match counts in proportion to the fineness of its grid, and the coarsest as the next.
         sides = np.array(self.pyramid)
         weights = np.maximum(sides, np.sort(sides)[:2].max()).astype(np.float32)
-        weighted = counts * weights.repeat(sides**2)[:, None]
+        return (counts * weights.repeat(sides**2)[:, None])[..., None]
+
+    def _finish(self, counts: Array, sums: Array, arrays: Mapping[str, Array]) -> Array:
+        weighted = self.pooled(counts, sums, arrays)
         return np.sqrt(weighted / max(weighted.sum(), 1))
 
 

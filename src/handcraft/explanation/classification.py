@@ -1,20 +1,15 @@
-"""A classifier's evidence: what its log odds lose when each tile of the image is hidden.
-
-Its features are pooled, normalised and square-rooted, so that no pixel has a term of its own. Hiding asks the model
-itself, and works for every feature and scorer.
-"""
+"""A classifier's evidence: the terms of its log odds, each at the places that made its value."""
 
 import numpy as np
 
-from handcraft.encode.base import Fitted
 from handcraft.explanation.result import Explanation
-from handcraft.kernels.buffers import Array, frozen
-from handcraft.kernels.threads import parallel_map
+from handcraft.explanation.terms import margin_terms
+from handcraft.explanation.voters import blank_vector, hand_back
+from handcraft.kernels.buffers import Array
 from handcraft.learn.scorers import decide, softmax
 from handcraft.models.classifier import Classifier
 
-_TILES, _ENCODER_TILES = 8, 5  # along a side; an encoder is too slow to ask 64 times
-_FADE = 0.25  # of a tile's side
+_CELLS = 48  # along the map's longer side
 
 
 def explain_class(model: Classifier, pixels: Array, label: str | None) -> Explanation:
@@ -23,26 +18,21 @@ def explain_class(model: Classifier, pixels: Array, label: str | None) -> Explan
     probabilities = softmax(scores)
     chosen = int(decide(probabilities, model.alarms)) if label is None else model.labels.index(label)
     rival = next(int(index) for index in np.argsort(-scores) if index != chosen)
-    tiles = _ENCODER_TILES if any(isinstance(part.feature, Fitted) for part in model.parts) else _TILES
-    grid = min(tiles, framed.shape[0]), min(tiles, framed.shape[1])
-    hidden = np.array(parallel_map(lambda at: model.framed_scores(hide(framed, grid, at)), list(np.ndindex(grid))))
-    total = float(scores[chosen] - scores[rival])
-    heat = total - (hidden[:, chosen] - hidden[:, rival]).reshape(grid)
-    heat -= np.median(heat)  # a flat patch is evidence too, wherever it lies, and that says nothing of this image
+    heat, base = _evidence(model, framed, chosen, rival)
     x, y, width, height = model.framing.region or (0, 0, pixels.shape[1], len(pixels))
-    name, score = model.labels[chosen], float(probabilities[chosen])
+    name, score, total = model.labels[chosen], float(probabilities[chosen]), float(scores[chosen] - scores[rival])
     verdict = f"{name} scores {score:.3f}, against {probabilities[rival]:.3f} for {model.labels[rival]}"
-    return Explanation(
-        name, score, verdict, total, total - float(heat.sum()), (x, y, x + width, y + height), heat, pixels
-    )
+    # Every pixel votes, so a large bias tints the whole map. An image that is all at this level would be a tie.
+    tie = -base / heat.size
+    return Explanation(name, score, verdict, total, base, (x, y, x + width, y + height), heat, pixels, tie)
 
 
-def hide(framed: Array, grid: tuple[int, int], tile: tuple[int, ...]) -> Array:
-    """The image with one tile in its median colour. The rim fades, since a sharp edge would be evidence itself."""
-    down, across = (
-        ((0.5 - abs((np.arange(side) + 0.5) * count / side - index - 0.5)) / _FADE + 0.5).clip(0, 1)
-        for side, count, index in zip(framed.shape, grid, tile, strict=False)
-    )
-    cover = np.outer(down, across).astype(np.float32).reshape(framed.shape[:2] + (1,) * (framed.ndim - 2))
-    fill = np.median(framed[::4, ::4], axis=(0, 1)).astype(np.float32)
-    return frozen(np.rint(framed + cover * (fill - framed)), np.uint8)
+def _evidence(model: Classifier, framed: Array, chosen: int, rival: int) -> tuple[Array, float]:
+    seen = [(part.feature, part.read(framed)) for part in model.parts]
+    vectors = [part.describe(framed) for part in model.parts]
+    blanks = [blank_vector(*pair, vector) for pair, vector in zip(seen, vectors, strict=True)]
+    terms, base = margin_terms(model.scorer, np.concatenate(vectors), np.concatenate(blanks), chosen, rival)
+    rows, columns = (max(round(side * _CELLS / max(framed.shape[:2])), 1) for side in framed.shape[:2])
+    by_part = np.split(terms, np.cumsum([len(vector) for vector in vectors[:-1]], dtype=int))
+    heat = np.sum([hand_back(*pair, own, (rows, columns)) for pair, own in zip(seen, by_part, strict=True)], axis=0)
+    return heat * model.sharpness, base * model.sharpness

@@ -8,13 +8,17 @@ from handcraft.kernels.buffers import Array
 
 
 def block_cells(blocks: Array) -> Array:
-    """A HOG template's values (36, block rows, block columns), summed into (cell rows, cell columns, bins)."""
-    rows, columns = blocks.shape[1:]
-    parts = blocks.reshape(2, 2, -1, rows, columns)
-    cells = np.zeros((rows + 1, columns + 1, parts.shape[2]))
-    for across, down in np.ndindex(2, 2):
-        cells[down : down + rows, across : across + columns] += parts[across, down].transpose(1, 2, 0)
+    """HOG blocks in the shape that `HOG.dense` gives, summed into (cell rows, cell columns, bins)."""
+    rows, columns, down, across, bins = blocks.shape
+    cells = np.zeros((rows + down - 1, columns + across - 1, bins))
+    for y, x in np.ndindex(down, across):
+        cells[y : y + rows, x : x + columns] += blocks[:, :, y, x]
     return cells
+
+
+def template_blocks(planes: Array) -> Array:
+    """A HOG template's values (36, block rows, block columns) in the shape that `HOG.dense` gives."""
+    return planes.reshape(2, 2, -1, *planes.shape[1:]).transpose(3, 4, 1, 0, 2)
 
 
 def rectangle_mask(shape: tuple[int, ...], rectangle: Sequence[int], *, tilted: bool) -> Array:
@@ -29,7 +33,6 @@ def rectangle_mask(shape: tuple[int, ...], rectangle: Sequence[int], *, tilted: 
     return mask
 
 
-def lbp_cells(x: int, y: int, width: int, height: int) -> list[tuple[slice, slice]]:
-    """The nine cells of a block LBP feature, row by row, from its top-left one."""
-    tops, lefts = (y, y + height, y + 2 * height), (x, x + width, x + 2 * width)
-    return [(slice(top, top + height), slice(left, left + width)) for top in tops for left in lefts]
+def lbp_cells(first: Array) -> list[Array]:
+    """The nine cells (..., x y w h) of block LBP features, row by row, from their top-left ones."""
+    return [first + first[..., [2, 3, 2, 3]] * (column, row, 0, 0) for row, column in np.ndindex(3, 3)]

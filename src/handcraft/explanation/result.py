@@ -24,6 +24,7 @@ class Explanation:
     region: tuple[float, ...]  # x1 y1 x2 y2 of what was judged, which may reach beyond the image
     heat: Array = field(repr=False)  # a grid that covers `region`
     image: Array = field(repr=False)
+    neutral: float = 0.0  # the heat of a cell that is drawn without colour
 
     def describe(self) -> list[str]:
         """The decision and its arithmetic, as lines of text."""
@@ -40,7 +41,7 @@ class Explanation:
 
     def draw(self) -> Image.Image:
         """The image, the part that was judged, and the heat map."""
-        return draw_evidence(self.image, self.region, self.heat, self.describe())
+        return draw_evidence(self.image, self.region, self.heat - self.neutral, self.describe())
 
     def save(self, path: PathLike) -> None:
         check_output(path, PICTURE)

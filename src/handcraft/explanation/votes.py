@@ -1,26 +1,30 @@
-"""One window's score, term by term. The scanners keep only sums, so the terms are worked out again here.
+"""One window's score, place by place, against what a featureless window would score.
 
-A tree's vote counts against the mean of its leaves, which goes to the base: a small leaf is strong evidence if the
-others are far below it. The rest is shared between the features on its path, and each share between its pixels.
+A HOG template has a term for each cell. A tree does not: its vote turns on several places at once, and one of them
+may decide it or not matter at all. So the trees vote again with each of many overlapping patches hidden, and what the
+window gains over a featureless one is shared between tiles so as to fit those votes best, by least squares.
 """
 
 from collections.abc import Callable
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from handcraft.detect.cascade.model import Cascade
-from handcraft.detect.channels.compute import MARGIN, patch_channels
+from handcraft.detect.channels.compute import MARGIN
 from handcraft.detect.channels.model import Forest
 from handcraft.detect.linear import HogTemplate, hog_settings
-from handcraft.explanation.layouts import block_cells, lbp_cells, rectangle_mask
+from handcraft.explanation.layouts import block_cells, template_blocks
+from handcraft.explanation.trees import cascade_votes, forest_votes
 from handcraft.features.hog_grid import dalal_triggs_plan
 from handcraft.kernels.buffers import Array, frozen
-from handcraft.learn.trees import BATCH, NODES, UNIT
+from handcraft.learn.trees import BATCH, UNIT
 
 Cut = Callable[[int], Array]  # from a margin, to the window's planes with that margin
-_LBP_BITS = np.array([128, 64, 32, 1, 0, 16, 2, 4, 8])
+
+_TILES = 12  # along a side of the window
+_PATCHES = 1 / 4, 1 / 3  # of a side
+_RIDGE = 3.0  # keeps neighbouring tiles from cancelling each other
 
 
 class Votes(NamedTuple):
@@ -41,76 +45,52 @@ def _hog(template: HogTemplate, cut: Cut) -> Votes:
     terms = plan.planes(pixels)[:, 1:-1, 1 : plan.columns - 1] * template.weights.astype(float)
     total = float(terms.sum() + template.bias)
     rejection = f"the raw score is below {template.pass_mark:.2f}" * (total < template.pass_mark)
-    return Votes(block_cells(terms).sum(axis=2), template.bias, total, rejection)
+    return Votes(block_cells(template_blocks(terms)).sum(axis=2), template.bias, total, rejection)
 
 
 def _forest(forest: Forest, cut: Cut) -> Votes:
-    channels = patch_channels(cut(MARGIN)[None])[0, : forest.shape[0]]
-    values, trees = np.append(channels.ravel().astype(int), 0), np.arange(len(forest.leaves))
-    nodes, path = np.zeros_like(trees), []
-    while nodes[0] < NODES:
-        path.append(pairs := forest.cells[trees, nodes])
-        nodes = 2 * nodes + 1 + (values[pairs[:, 0]] - values[pairs[:, 1]] > forest.thresholds[trees, nodes])
-    votes, cells = forest.leaves[trees, nodes - NODES] * UNIT, np.stack(path, axis=1)
-    # Each node earns the change that its answer makes to the mean of the leaves still in reach.
-    in_reach = [
-        forest.leaves.reshape(len(trees), -1, 1 << left).mean(axis=2)[trees, (nodes - NODES) >> left]
-        for left in (3, 2, 1, 0)
-    ]
-    real = cells < channels.size
-    shares = real * (np.diff(in_reach, axis=0).T * UNIT / np.maximum(real.sum(axis=2), 1))[..., None]
-    heat = np.bincount(cells.ravel(), shares.ravel(), len(values))[:-1].reshape(forest.shape).sum(axis=0)
-    failed = np.flatnonzero(votes.cumsum()[BATCH - 1 :: BATCH] < forest.pass_marks * UNIT)
-    rejection = f"it is rejected after {BATCH * (failed[0] + 1)} of {len(trees)} trees" if len(failed) else ""
-    return Votes(
-        heat,
-        float(in_reach[0].sum() * UNIT + (np.diff(in_reach, axis=0).T * UNIT)[~real.any(axis=2)].sum()),
-        float(votes.sum()),
-        rejection,
-    )
+    heat, base, sums = _share_out(lambda windows: forest_votes(forest, windows), cut(MARGIN), MARGIN)
+    failed = np.flatnonzero(sums[BATCH - 1 :: BATCH] < forest.pass_marks * UNIT)
+    rejection = f"it is rejected after {BATCH * (failed[0] + 1)} of {len(sums)} trees" if len(failed) else ""
+    return Votes(heat, base, float(sums[-1]), rejection)
 
 
 def _cascade(cascade: Cascade, cut: Cut) -> Votes:
     """Where each stage starts from 0, the total is the sum of the stages' margins over their pass marks."""
-    grey = cut(0)[0].astype(float)
-    inner, heat, votes = grey[1:-1, 1:-1], np.zeros(grey.shape), []
-    contrast = max(inner.size * float(inner.std()), 1e-9)
-    base = 0.0 if cascade.cumulative else -float(cascade.pass_marks.sum())
-    total = base
-    for root, end in pairwise([0, *cascade.tree_ends.tolist()]):
-        node, masks = root, []
-        while True:
-            left, mask = _test(cascade, node, grey, contrast)
-            masks.append(mask)
-            if not (child := int(cascade.children[node, 1 - left])):
-                break
-            node = root + child
-        votes.append(vote := float(cascade.leaves[node, 1 - left]))
-        usual = float(cascade.leaves[root:end][cascade.children[root:end] == 0].mean())
-        total, base, vote = total + vote, base + usual, vote - usual
-        for mask in masks:
-            heat += mask * (vote / len(masks) / max(mask.sum(), 1))
-            base += 0 if mask.any() else vote / len(masks)
-    sums = np.cumsum(votes)[cascade.stage_ends - 1]
+    planes = cut(0)[:1]
+    heat, base, sums = _share_out(lambda windows: cascade_votes(cascade, windows), planes, 0)
+    sums, marks = sums[cascade.stage_ends - 1], 0.0 if cascade.cumulative else float(cascade.pass_marks.sum())
     failed = np.flatnonzero((sums if cascade.cumulative else np.diff(sums, prepend=0)) < cascade.pass_marks)
     rejection = f"it is rejected at stage {failed[0] + 1} of {len(sums)}" if len(failed) else ""
-    flat = cascade.method == "haar" and inner.std() <= cascade.min_deviation
-    return Votes(heat, base, total, "it has too little contrast to be judged" if flat else rejection)
+    if cascade.method == "haar" and planes[0, 1:-1, 1:-1].std() <= cascade.min_deviation:
+        rejection = "it has too little contrast to be judged"
+    return Votes(heat, base - marks, float(sums[-1]) - marks, rejection)
 
 
-def _test(cascade: Cascade, node: int, grey: Array, contrast: float) -> tuple[bool, Array]:
-    """Whether the window goes left at this node, and each pixel's part in deciding it."""
-    if cascade.method == "lbp":
-        x, y, width, height = cascade.rectangles[node, 0].tolist()
-        sums = np.array([grey[cell].sum() for cell in lbp_cells(x, y, width, height)])
-        code = int(_LBP_BITS[sums >= sums[4]].sum())
-        mask = rectangle_mask(grey.shape, [x, y, 3 * width, 3 * height], tilted=False).astype(float)
-        mask[y + height : y + 2 * height, x + width : x + 2 * width] = 8  # the centre is in all eight comparisons
-        return bool(cascade.subsets[node, code >> 3] >> (code & 7) & 1), mask
-    value, mask = 0.0, np.zeros(grey.shape, bool)
-    for rectangle, weight in zip(cascade.rectangles[node].tolist(), cascade.weights[node].tolist(), strict=True):
-        if weight:
-            part = rectangle_mask(grey.shape, rectangle, tilted=cascade.tilted[node])
-            value += weight * grey[part].sum()
-            mask |= part
-    return bool(value / contrast < cascade.thresholds[node]), mask
+def _share_out(vote: Callable[[Array], Array], planes: Array, margin: int) -> tuple[Array, float, Array]:
+    """The tiles' shares, a featureless window's score, and the running sum of the trees on the real one."""
+    window = planes[:, margin : planes.shape[1] - margin, margin : planes.shape[2] - margin]
+    patches = _patches(*(min(_TILES, side) for side in window.shape[1:]))
+    down, across = (
+        (2 * np.arange(side) + 1) * tiles // (2 * side)
+        for side, tiles in zip(window.shape[1:], patches.shape[1:], strict=True)
+    )
+    hidden = np.pad(patches[:, down][:, :, across], [(0, 2), (margin, margin), (margin, margin)])
+    hidden[-1] = True
+    votes = vote(np.where(hidden[:, None], np.rint(window.mean(axis=(1, 2), keepdims=True)).astype(np.uint8), planes))
+    *without, whole, featureless = votes.sum(axis=0, dtype=float)
+    covers = patches.reshape(len(patches), -1).astype(float)
+    heat = np.linalg.solve(covers.T @ covers + _RIDGE * np.eye(covers.shape[1]), covers.T @ (whole - np.array(without)))
+    heat += (whole - featureless) / heat.size - heat.mean()  # what only several patches together can take away
+    return heat.reshape(patches.shape[1:]), float(featureless), votes[:, -2].cumsum(dtype=float)
+
+
+def _patches(rows: int, columns: int) -> Array:
+    """(patches, rows, columns): the tiles of each patch, at every place where it fits."""
+    found = []
+    for share in _PATCHES:
+        height, width = max(round(rows * share), 1), max(round(columns * share), 1)
+        for y, x in np.ndindex(rows - height + 1, columns - width + 1):
+            found.append(np.zeros((rows, columns), bool))
+            found[-1][y : y + height, x : x + width] = True
+    return np.array(found)

@@ -1,7 +1,7 @@
 """Joint histograms of colours."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from handcraft.data.images import ImageLike
 from handcraft.errors import HandcraftError, one_of, whole_number
+from handcraft.features.ballots import Ballot, grid_cells
 from handcraft.features.base import Feature, is_batch
 from handcraft.features.color_counts import BIAS, RUN, count_colours
 from handcraft.features.pairs import whole_pair
@@ -72,9 +73,7 @@ class ColorHistogram(Feature):
         height, width = pixels.shape[:2]
         if mask is not None and mask.shape != (height, width):
             raise HandcraftError(f"mask must have the image's shape {(height, width)}, not {mask.shape}")
-        if pixels.ndim == 2:
-            pixels = np.stack([pixels] * 3, axis=-1)
-        columns, rows = self._grid
+        pixels, (columns, rows) = _in_colour(pixels), self._grid
         shares = np.empty((rows, columns, math.prod(self._bins)), np.float32)
         xs = [width * column // columns for column in range(columns + 1)]
         for row in range(rows):
@@ -83,14 +82,22 @@ class ColorHistogram(Feature):
             np.divide(counts, np.maximum(counts.sum(axis=1, keepdims=True), 1), out=shares[row])
         return shares.ravel()
 
+    def ballots(self, pixels: Array) -> Iterator[Ballot]:
+        """The value of the vector that each pixel counts towards."""
+        levels, (_, tables, copies) = self._converted(_in_colour(pixels)), self._binning
+        bins = sum(tables[channel].take(levels[..., channel]) for channel in range(3)) // copies
+        yield Ballot(bins + math.prod(self._bins) * grid_cells(pixels.shape, *self._grid[::-1]))
+
+    def _converted(self, pixels: Array) -> Array:
+        return pixels if self.space == "rgb" else to_lab(pixels) if self.space == "lab" else to_hsv(pixels)
+
     def _count(self, pixels: Array, mask: Array, xs: list[int]) -> Array:
         """The counts between each pair of `xs`, band by band."""
         scales, tables, copies = self._binning
         size, hsv = math.prod(self._bins), self.space.startswith("hs")
 
         def count(band: slice) -> Array:
-            part = pixels[band]
-            part = frozen(to_lab(part) if self.space == "lab" else to_hsv(part) if hsv and not scales.size else part)
+            part = frozen(pixels[band] if hsv and scales.size else self._converted(pixels[band]))
             places, counts = scratch("colour places", RUN, np.int32), np.zeros((len(xs) - 1, size * copies), np.int32)
             for region, (left, right) in zip(counts, pairwise(xs), strict=True):
                 count_colours(
@@ -127,6 +134,10 @@ class ColorHistogram(Feature):
             linear &= np.array_equal(np.floor(scaled), np.floor(scaled + BIAS))
             scales[:, channel], tables[channel, :levels] = (scale, stride), np.floor(scaled) * stride
         return _Binning(frozen(scales.ravel() if linear else [], np.float32), frozen(tables, np.int32), copies)
+
+
+def _in_colour(pixels: Array) -> Array:
+    return np.stack([pixels] * 3, axis=-1) if pixels.ndim == 2 else pixels
 
 
 @dataclass(frozen=True)

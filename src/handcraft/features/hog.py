@@ -87,10 +87,14 @@ class HOG(Feature):
     def dense(self, image: ImageLike) -> Array:
         """The blocks as float32 (block rows, block columns, cell rows, cell columns, bins), in both conventions."""
         pixels = self.read(image)
+        return self.as_blocks(self.describe(pixels), pixels)
+
+    def as_blocks(self, vector: Array, pixels: Array) -> Array:
+        """Values in the order of the vector of `pixels`, such as weights, in the shape that `dense` gives."""
         plan, (across, down) = self._plan(pixels), self._hard.cells_per_block
         if self.convention == "skimage":
-            return plan.blocks(pixels).reshape(plan.rows, plan.columns, down, across, -1)
-        return plan.blocks(pixels).reshape(plan.rows, plan.columns, across, down, -1).swapaxes(2, 3)
+            return vector.reshape(plan.rows, plan.columns, down, across, -1)
+        return vector.reshape(plan.columns, plan.rows, across, down, -1).transpose(1, 0, 3, 2, 4)
 
     def picture(self, image: ImageLike) -> Array:
         """A star for each cell, with strokes along its edges: float32 in 0..1, the size of the image or `size`.

@@ -4,6 +4,7 @@ Each pixel is compared with samples on a circle around it, starting at the right
 sets bit p if it is at least the centre. Samples between pixels are bilinear, and pixels outside the image are 0.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any
@@ -12,10 +13,11 @@ import numpy as np
 
 from handcraft.data.images import ImageLike, load_image
 from handcraft.errors import HandcraftError, one_of, real_number, whole_number
+from handcraft.features.ballots import Ballot, grid_cells
 from handcraft.features.base import Feature
 from handcraft.features.lbp_circle import circle
-from handcraft.features.lbp_labels import METHODS, ROR, VAR, label_count, write_labels
-from handcraft.features.lbp_maps import LARGEST_RADIUS, MOST_POINTS, Counter, code_image
+from handcraft.features.lbp_labels import METHODS, ROR, UNIFORM, VAR, label_count, write_labels
+from handcraft.features.lbp_maps import LARGEST_RADIUS, MOST_POINTS, Counter, code_image, octaves
 from handcraft.image.grey import to_grey
 from handcraft.image.resize import halve
 from handcraft.kernels.buffers import Array, frozen
@@ -101,15 +103,46 @@ class LBP(Feature):
             grey.shape[1], reach, self._method, completed=bool(self.completed), skip_border=self.border == "skip"
         )
         counts = [np.zeros((self.levels, *shape, span), np.int64) for span in spans]
-        for level in range(self.levels):
-            if level:
-                if min(grey.shape) < 2:
-                    break
-                grey = frozen(halve(grey))
+        for level, plane in enumerate(self._pyramid(grey)):
             for (points, radius), counted in zip(self._circles, counts, strict=True):
-                counter.add(grey, points, radius, counted[level])
+                counter.add(plane, points, radius, counted[level])
         shares = [self._shares(points, counted) for (points, _), counted in zip(self._circles, counts, strict=True)]
         return np.concatenate(shares, axis=1, dtype=np.float32).ravel()
+
+    def ballots(self, pixels: Array) -> Iterator[Ballot]:
+        """For each level, circle and kind of code, the value of the vector that each pixel counts towards."""
+        (rows, columns), first = self._layout[0], 0
+        for level, plane in enumerate(self._pyramid(to_grey(pixels))):
+            for points, radius in self._circles:
+                kinds = self._bin_images(plane, points, radius)
+                span, margin = sum(bins for _, bins in kinds), circle(points, radius).reach * (self.border == "skip")
+                inner = tuple(slice(margin, max(side - margin, 0)) for side in plane.shape)
+                starts = first + span * grid_cells(plane[inner].shape, rows, columns)
+                for image, bins in kinds:
+                    yield Ballot(starts + image[inner], 2**level, margin, radius)
+                    starts += bins
+                first += rows * columns * span
+
+    def _bin_images(self, grey: Array, points: int, radius: float) -> list[tuple[Array, int]]:
+        """Each pixel's bin in each histogram of one circle, with the number of bins."""
+
+        def labels(method: int, *, sizes: bool) -> tuple[Array, int]:
+            image = code_image(grey, points, radius, method, np.float64 if method == VAR else np.uint32, sizes=sizes)
+            if method == ROR:
+                return np.searchsorted(kept := _smallest_rotations(points), image), len(kept)
+            return octaves(image) if method == VAR else image, label_count(points, method)
+
+        if not self.completed:
+            return [labels(self._method, sizes=False)]
+        (signs, bins), (sizes, _) = labels(UNIFORM, sizes=False), labels(UNIFORM, sizes=True)
+        joint = signs * bins + sizes, bins**2
+        return [labels(self._method, sizes=False), labels(self._method, sizes=True), joint]
+
+    def _pyramid(self, grey: Array) -> list[Array]:
+        planes = [grey]
+        while len(planes) < self.levels and min(planes[-1].shape) >= 2:
+            planes.append(frozen(halve(planes[-1])))
+        return planes
 
     def _shares(self, points: int, counts: Array) -> Array:
         bins = label_count(points, self._method)

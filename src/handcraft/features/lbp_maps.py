@@ -106,7 +106,7 @@ class Counter:
                 top, bottom = rows.start + margin, rows.stop + margin
                 if self.method == VAR:
                     values = _band_variances(grey, slice(top, bottom), ring)[:, margin : margin + width]
-                    bands.codes[0, : values.size] = _octaves(values).ravel()
+                    bands.codes[0, : values.size] = octaves(values).ravel()
                 else:
                     region = (margin, top, margin + width, bottom)
                     bands.code(grey, region, ring, threshold)
@@ -121,6 +121,6 @@ class Counter:
             counts += sum(parallel_map(lambda s: count(s, _Bands(width, ring.reach), np.zeros_like(counts)), shares))
 
 
-def _octaves(variance: Array) -> Array:
+def octaves(variance: Array) -> Array:
     """floor(log2(1 + variance)), read from the exponent's bits."""
     return np.minimum(((variance + 1).view(np.int64) >> 52) - 1023, VARIANCE_BINS - 1)

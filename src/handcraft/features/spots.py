@@ -11,8 +11,8 @@ from handcraft.features.local import settle
 from handcraft.image.grey import to_grey
 from handcraft.image.resize import halve
 from handcraft.kernels.buffers import Array, frozen, scratch
-from handcraft.kernels.compile import kernel
-from handcraft.kernels.lanes import at, load, maximum, minimum, splat, store
+from handcraft.kernels.compile import inline, kernel
+from handcraft.kernels.lanes import Lanes, at, load, maximum, minimum, splat, store
 
 _DIRECTIONS = 8
 _REACH = 7  # of a filter, in pixels
@@ -52,20 +52,76 @@ class Spots(Feature):
         return to_grey(load_image(image))
 
     def describe(self, pixels: Array) -> Array:
-        grey = to_grey(pixels)
-        found = np.zeros((self.levels, len(_FILTERS), 3, 16), np.float32)
-        for level in found:
-            if grey.shape[0] <= 2 * _REACH or grey.shape[1] < 2 * _REACH + 16:
-                break
-            offsets = frozen(_FILTERS @ (grey.shape[1], 1))
-            _extremes(_LOGARITHMS.take(grey), offsets, scratch("spot sums", grey.shape, np.float32), level)
-            grey = frozen(halve(grey))
-        usual = found[:, :, 2].mean(axis=2) + _FAINTEST
-        peaks = np.stack([-found[:, :, 0].min(axis=2), found[:, :, 1].max(axis=2)]) + _FAINTEST
+        peaks, usual = self._strengths(pixels)
         ratios = np.log(peaks / usual)
         lines, blobs = np.sort(ratios[..., :-1]), ratios[..., -1]
         overall = np.log(peaks[..., :-1].max(axis=2) / usual[:, :-1].mean(axis=1))
         return np.stack([lines[..., -1], lines[..., -2], lines.mean(axis=2), overall, blobs], axis=2).ravel()
+
+    def origins(self, pixels: Array) -> tuple[Array, Array]:
+        """Where each filter peaks, as x and y in (2, levels, filters, 2), and its share (2, levels, 5, filters) in
+        each value. A level that is too small has no shares."""
+        peaks, usual = self._strengths(pixels)
+        places, planes = np.zeros((*peaks.shape, 2)), self._planes(pixels)
+        for level, (plane, offsets) in enumerate(planes):
+            sums, responses = np.empty_like(plane), np.zeros_like(plane)
+            for number in range(len(_FILTERS)):
+                _respond(plane, offsets, number, sums, responses)
+                y, x = np.unravel_index([responses.argmin(), responses.argmax()], plane.shape)
+                places[:, level, number] = (np.column_stack([x, y]) + 0.5) * 2**level - 0.5
+        only, order = np.eye(len(_FILTERS)), np.argsort((peaks / usual)[..., :-1])
+        strongest, all_lines = peaks[..., :-1].argmax(axis=2), only[:-1].mean(axis=0)
+        values = only[order[..., -1]], only[order[..., -2]], all_lines, only[strongest], only[-1]
+        shares = np.stack(np.broadcast_arrays(*values), axis=2)
+        shares[:, len(planes) :] = 0
+        return places, shares
+
+    def of_noise(self, pixels: Array) -> Array:
+        """About the vector of Gaussian noise of this size: its extremes are the ones that chance alone gives."""
+        values = np.zeros((2, self.levels, 5), np.float32)
+        for level, (plane, _) in enumerate(self._planes(pixels)):
+            count = np.prod(np.array(plane.shape) - 2 * _REACH)
+            values[:, level] = np.log(np.sqrt(np.pi * np.log(count)))
+        return values.ravel()
+
+    def _strengths(self, pixels: Array) -> tuple[Array, Array]:
+        """Each filter's darkest and lightest response (2, levels, filters), and its mean one (levels, filters)."""
+        found = np.zeros((self.levels, len(_FILTERS), 3, 16), np.float32)
+        for level, (plane, offsets) in zip(found, self._planes(pixels), strict=False):
+            _extremes(plane, offsets, scratch("spot sums", plane.shape, np.float32), level)
+        peaks = np.stack([-found[:, :, 0].min(axis=2), found[:, :, 1].max(axis=2)])
+        return peaks + _FAINTEST, found[:, :, 2].mean(axis=2) + _FAINTEST
+
+    def _planes(self, pixels: Array) -> list[tuple[Array, Array]]:
+        """The levels that have room for the filters, with the filters' offsets in each."""
+        grey = to_grey(pixels)
+        planes: list[tuple[Array, Array]] = []
+        while len(planes) < self.levels and grey.shape[0] > 2 * _REACH and grey.shape[1] >= 2 * _REACH + 16:
+            planes.append((_LOGARITHMS.take(grey), frozen(_FILTERS @ (grey.shape[1], 1))))
+            grey = frozen(halve(grey))
+        return planes
+
+
+@inline
+def _sum_taps(plane: Array, offsets: Array, number: int, sums: Array) -> None:
+    height, width = plane.shape
+    # Near the edges only the blob's surround is read, and its box reaches one pixel.
+    edge = 1 if number == _DIRECTIONS else 4
+    for y in range(edge, height - edge):
+        for x in range(edge, width - edge, 16):
+            place = y * width + min(x, width - edge - 16)
+            summed = splat(0, np.float32, 16)
+            for tap in range(9):
+                summed += load(plane, place + at(offsets, number * offsets.shape[1] + tap), 16)
+            store(sums, place, summed)
+
+
+@inline
+def _response(sums: Array, offsets: Array, number: int, place: int) -> Lanes:
+    response = load(sums, place, 16) * 4
+    for tap in range(9, 13):
+        response -= load(sums, place + at(offsets, number * offsets.shape[1] + tap), 16)
+    return response
 
 
 @kernel
@@ -73,28 +129,25 @@ def _extremes(plane: Array, offsets: Array, sums: Array, found: Array) -> None:
     """For each filter and lane: the lowest response, the highest, and the mean size."""
     height, width = plane.shape
     for number in range(len(offsets)):
-        taps = number * offsets.shape[1]
-        for y in range(1, height - 1):
-            # Near the edges only the blob's surround is read, and its box reaches one pixel.
-            edge = 1 if number == _DIRECTIONS else 4
-            if edge <= y < height - edge:
-                for x in range(edge, width - edge, 16):
-                    place = y * width + min(x, width - edge - 16)
-                    summed = splat(0, np.float32, 16)
-                    for tap in range(9):
-                        summed += load(plane, place + at(offsets, taps + tap), 16)
-                    store(sums, place, summed)
+        _sum_taps(plane, offsets, number, sums)
         lowest = highest = sizes = splat(0, np.float32, 16)
         runs = 0
         for y in range(_REACH, height - _REACH):
             for x in range(_REACH, width - _REACH, 16):
-                place = y * width + min(x, width - _REACH - 16)
-                response = load(sums, place, 16) * 4
-                for tap in range(9, 13):
-                    response -= load(sums, place + at(offsets, taps + tap), 16)
+                response = _response(sums, offsets, number, y * width + min(x, width - _REACH - 16))
                 lowest, highest = minimum(lowest, response), maximum(highest, response)
                 sizes += maximum(response, response * -1)
                 runs += 1
         store(found, number * 48, lowest)
         store(found, number * 48 + 16, highest)
         store(found, number * 48 + 32, sizes * np.float32(1 / runs))
+
+
+@kernel
+def _respond(plane: Array, offsets: Array, number: int, sums: Array, responses: Array) -> None:
+    height, width = plane.shape
+    _sum_taps(plane, offsets, number, sums)
+    for y in range(_REACH, height - _REACH):
+        for x in range(_REACH, width - _REACH, 16):
+            place = y * width + min(x, width - _REACH - 16)
+            store(responses, place, _response(sums, offsets, number, place))

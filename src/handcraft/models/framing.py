@@ -60,9 +60,13 @@ class Part:
         require(len(self.pixels) == 2, "its range of areas must have two ends")
         require(math.prod(self.size or ()) <= _MOST_PIXELS, "its images are too large")
 
-    def describe(self, framed: Array) -> Array:
+    def read(self, framed: Array) -> Array:
+        """The pixels that the feature describes."""
         pixels = frozen(smooth_resize(framed, self.size)) if self.size else within(framed, *self.pixels)
-        vector = self.feature.describe(self.feature.read(pixels)).astype(np.float32, copy=False)
+        return self.feature.read(pixels)
+
+    def describe(self, framed: Array) -> Array:
+        vector = self.feature.describe(self.read(framed)).astype(np.float32, copy=False)
         return np.sqrt(np.maximum(vector, 0)) if self.root else vector
 
 

@@ -2,12 +2,14 @@
 
 import zlib
 from pathlib import Path
+from typing import BinaryIO
 
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw
 
 from handcraft.data.images import ImageLike, load_image
 from handcraft.detect.detections import Detections
 from handcraft.files import PathLike, replacing
+from handcraft.report.fonts import font_of, one_line
 
 _COLOURS = (
     "#00e676",
@@ -27,11 +29,11 @@ def draw_detections(image: ImageLike, found: Detections) -> Image.Image:
     """An RGB copy of the image with each box, its label and its score."""
     picture = Image.fromarray(load_image(image)).convert("RGB")
     pen, line = ImageDraw.Draw(picture), max(2, max(picture.size) // 400)
-    font = ImageFont.load_default(5 * line + 1)
+    font = font_of(5 * line + 1)
     for record in reversed(found.records()):
         colour = _COLOURS[zlib.crc32(record["label"].encode(errors="replace")) % len(_COLOURS)]
         pen.rectangle(record["box"], outline=colour, width=line)
-        text = " ".join([*record["label"].split(), f"{record['score']:.2f}"])
+        text = f"{one_line(record['label'])} {record['score']:.2f}".lstrip()
         _, _, width, height = pen.textbbox((line, 0), text, font)
         x, y = max(0, min(record["box"][0], picture.width - width - line)), max(0, record["box"][1] - height - 1)
         pen.rectangle((x, y, x + width + line, y + height + 1), fill=colour)
@@ -40,7 +42,11 @@ def draw_detections(image: ImageLike, found: Detections) -> Image.Image:
 
 
 def save_picture(picture: Image.Image, path: PathLike) -> None:
-    """As JPEG if the name says so, else as PNG."""
-    jpeg = Path(path).suffix.lower() in (".jpg", ".jpeg")
     with replacing(path) as stream:
-        picture.save(stream, "JPEG" if jpeg else "PNG", quality=90, compress_level=3)
+        encode_picture(picture, path, stream)
+
+
+def encode_picture(picture: Image.Image, name: PathLike, stream: BinaryIO) -> None:
+    """As JPEG if the name says so, else as PNG."""
+    jpeg = Path(name).suffix.lower() in (".jpg", ".jpeg")
+    picture.save(stream, "JPEG" if jpeg else "PNG", quality=90, compress_level=3)

@@ -18,7 +18,7 @@ from handcraft.kernels.buffers import Array
 from handcraft.kernels.threads import parallel_map
 from handcraft.learn.scorers import Linear
 from handcraft.models.classifier import Classifier
-from handcraft.models.framing import Part, within
+from handcraft.models.framing import Part
 from handcraft.report.heat import tinted
 from handcraft.report.learned_templates import hog_panels
 from handcraft.report.panels import Panel, Row, fitted
@@ -27,6 +27,7 @@ _MOST_CLASSES, _MOST_IMAGES = 30, 60
 _WORDS, _COMMON_WORDS = 8, 40  # shown for a class; shown where no class has weights on words
 _PATCH, _ACROSS = 44, 3
 _STRIP = 600, 36
+_BLANK = np.zeros((256, 256, 3), np.uint8)  # shows how a feature lays out its values
 
 
 def classifier_rows(model: Classifier, images: Iterable[ImageLike]) -> Iterator[Row]:
@@ -44,11 +45,9 @@ def classifier_rows(model: Classifier, images: Iterable[ImageLike]) -> Iterator[
             yield from _word_rows(model, part, part.feature, weights, sources)
         elif weights is None:
             yield Row(f"{name}: scored by {type(model.scorer).__name__}, which has no weights to draw")
-        elif isinstance(part.feature, HOG) and part.size and _plain_hog(part.feature):
-            columns, rows = (side // 8 - 1 for side in part.size)
-            blocks = weights.reshape(-1, rows, columns, 2, 2, part.feature.bins).transpose(0, 4, 3, 5, 1, 2)
-            for label, own in zip(model.labels[:_MOST_CLASSES], blocks, strict=False):
-                yield Row(f"{label}: HOG", hog_panels(own.reshape(-1, rows, columns), 220))
+        elif isinstance(part.feature, HOG) and not part.feature.signed:
+            for label, own in zip(model.labels[:_MOST_CLASSES], weights, strict=False):
+                yield Row(f"{label}: HOG", hog_panels(part.feature.as_blocks(own, part.read(_BLANK)), 220))
         else:
             yield Row(
                 f"{name}: each class's weights along the vector (red: for; blue: against)", _strips(model, weights)
@@ -59,17 +58,11 @@ def classifier_rows(model: Classifier, images: Iterable[ImageLike]) -> Iterator[
         yield Row(f"{len(model.labels) - _MOST_CLASSES} more classes are not drawn")
 
 
-def _plain_hog(feature: HOG) -> bool:
-    sizes = (np.array(feature.cell) == 8).all() and (np.array(feature.block) == 2).all()
-    return bool(sizes) and feature.convention == "skimage" and not feature.signed and feature.size is None
-
-
 def _weights(model: Classifier) -> list[Any]:
     """Each part's (classes, length), less the mean over classes, which decides nothing. None unless it is linear."""
     if not isinstance(model.scorer, Linear):
         return [None] * len(model.parts)
-    blank = np.zeros((256, 256, 3), np.uint8)
-    ends = np.cumsum([len(part.describe(blank)) for part in model.parts[:-1]], dtype=int)
+    ends = np.cumsum([len(part.describe(_BLANK)) for part in model.parts[:-1]], dtype=int)
     return np.split(model.scorer.weights - model.scorer.weights.mean(axis=0), ends, axis=1)
 
 
@@ -83,7 +76,7 @@ def _word_rows(
     model: Classifier, part: Part, feature: FittedPooling, weights: Any, sources: list[Any]
 ) -> Iterator[Row]:
     def assign(source: ImageLike) -> tuple[Image.Image, Array, Array]:
-        pixels = within(model.framing(load_image(source, model.bits)), *part.pixels)
+        pixels = part.read(model.framing(load_image(source, model.bits)))
         words, found = feature.assign(pixels)
         reach = found.sizes[:, None] / 2
         return Image.fromarray(pixels), words, np.hstack([found.positions - reach, found.positions + reach])

@@ -9,7 +9,7 @@ from PIL import Image, ImageDraw
 from handcraft.detect.cascade.model import Cascade
 from handcraft.detect.channels.model import Forest
 from handcraft.detect.linear import HogTemplate
-from handcraft.explanation.layouts import block_cells, lbp_cells, rectangle_mask
+from handcraft.explanation.layouts import block_cells, lbp_cells, rectangle_mask, template_blocks
 from handcraft.kernels.buffers import Array
 from handcraft.models.detector import Detector
 from handcraft.report.heat import tinted
@@ -31,7 +31,7 @@ def detector_rows(model: Detector) -> Iterator[Row]:
         picture = fitted(ground, side)
         panels = [] if mean is None else [Panel(picture, "mean positive")]
         if isinstance(scorer, HogTemplate):
-            title, more = "the edges that count for and against", hog_panels(scorer.weights, side)
+            title, more = "the edges that count for and against", hog_panels(template_blocks(scorer.weights), side)
         elif isinstance(scorer, Forest):
             title, more = "the cells that the trees read, by the size of their votes", _channels(scorer, picture)
         else:
@@ -42,7 +42,7 @@ def detector_rows(model: Detector) -> Iterator[Row]:
 
 
 def hog_panels(weights: Array, side: int) -> list[Panel]:
-    """Weights (values, block rows, block columns) as strokes along their edges, on one scale for both signs."""
+    """Blocks of weights as strokes along their edges, on one scale for both signs."""
     signs = {
         "positive weights": block_cells(weights.clip(min=0)),
         "negative weights": block_cells(-weights.clip(max=0)),
@@ -78,8 +78,8 @@ def _features(cascade: Cascade, ground: Image.Image) -> list[Panel]:
     for node, stage in enumerate(stages[:_FIRST_FEATURES]):
         signs = np.zeros(shape)
         if cascade.method == "lbp":
-            for index, cell in enumerate(lbp_cells(*cascade.rectangles[node, 0])):
-                signs[cell] = 1 if index == 4 else -1 + 0.4 * (index % 2)
+            for index, cell in enumerate(lbp_cells(cascade.rectangles[node, 0])):
+                signs[rectangle_mask(shape, cell.tolist(), tilted=False)] = 1 if index == 4 else -1 + 0.4 * (index % 2)
         else:
             for rectangle, weight in zip(cascade.rectangles[node], cascade.weights[node], strict=True):
                 signs += weight * rectangle_mask(shape, rectangle, tilted=cascade.tilted[node])

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw
 
 from handcraft.kernels.buffers import Array
+from handcraft.report.fonts import Font, font_of, one_line
 
 _GAP, _LINE, _WIDEST = 12, 22, 1300
 
@@ -20,17 +21,16 @@ class Row(NamedTuple):
     panels: Sequence[Panel] = ()
 
 
-def fitted(picture: Image.Image | Array, side: int, *, smooth: bool = True) -> Image.Image:
+def fitted(picture: Image.Image | Array, side: int) -> Image.Image:
     """In RGB, with `side` pixels along the longer edge."""
     picture = picture if isinstance(picture, Image.Image) else Image.fromarray(picture)
     width, height = (max(round(each * side / max(picture.size)), 1) for each in picture.size)
-    method = Image.Resampling.BICUBIC if smooth else Image.Resampling.NEAREST
-    return picture.resize((width, height), method).convert("RGB")
+    return picture.resize((width, height), Image.Resampling.BICUBIC, reducing_gap=2).convert("RGB")
 
 
 def lay_out(rows: Sequence[Row]) -> Image.Image:
     """Rows that are too wide go on in further lines."""
-    font = ImageFont.load_default(15)
+    font = font_of(14)
     texts, pictures = [], []
     y, right = _GAP, 0
     for title, panels in rows:
@@ -53,8 +53,8 @@ def lay_out(rows: Sequence[Row]) -> Image.Image:
     return sheet
 
 
-def _shortened(text: str, font: ImageFont.FreeTypeFont | ImageFont.ImageFont, width: int) -> str:
-    text = " ".join(text.encode(errors="replace").decode().split())[:300]
+def _shortened(text: str, font: Font, width: int) -> str:
+    text = one_line(text)
     while len(text) > 3 and font.getlength(text) > width:
         text = text[:-4] + "..."
     return text

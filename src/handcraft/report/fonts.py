@@ -1,0 +1,27 @@
+"""The font of all pictures."""
+
+from functools import lru_cache
+from importlib.util import find_spec
+from pathlib import Path
+
+from PIL import ImageFont
+
+Font = ImageFont.FreeTypeFont | ImageFont.ImageFont
+
+
+@lru_cache(maxsize=32)
+def font_of(size: int) -> Font:
+    """Matplotlib's DejaVu Sans, found without the slow import. Pillow's own font has little beyond ASCII."""
+    package = find_spec("matplotlib")
+    if (
+        package
+        and package.origin
+        and (path := Path(package.origin).parent / "mpl-data/fonts/ttf/DejaVuSans.ttf").exists()
+    ):
+        return ImageFont.truetype(path, size)
+    return ImageFont.load_default(size)
+
+
+def one_line(text: str) -> str:
+    """Text that can be drawn: a label may hold line breaks, and a file's name may not be valid Unicode."""
+    return " ".join(text.encode(errors="replace").decode().split())[:300]
