@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from handcraft.errors import HandcraftError
+
 
 class Progress:
     """Reports nothing. Override these to show a run; they may be called from any thread."""
@@ -17,3 +19,10 @@ class Progress:
 
     def row(self, cells: Sequence[str]) -> None:
         """Add a row to the table."""
+
+
+def checked_progress(progress: Progress | None) -> Progress:
+    """The caller's, or one that reports nothing."""
+    if not isinstance(progress, Progress | None):
+        raise HandcraftError(f"progress must be an instance of a subclass of hc.Progress, not {progress!r}")
+    return progress or Progress()

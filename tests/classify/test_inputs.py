@@ -77,3 +77,31 @@ def test_train_classify_and_evaluate(folder, tmp_path):
     assert any("trained on" in str(warning.message) for warning in caught)
     assert json.loads(json.dumps(result.summary()))["confusion"] == [[6, 0], [0, 6]]
     assert len(result.robustness) == 7
+
+
+def test_a_model_holds_no_paths(folder, tmp_path):
+    (next(path for path in folder.iterdir() if path.is_dir()) / "cut.png").write_bytes(b"not an image")
+    with pytest.warns(hc.HandcraftWarning, match="cut.png"):
+        model = hc.train_classifier(folder, method="lbp")
+    assert model.trained_on == folder.name
+    assert "Unreadable images, left out (1)" in model.notes
+    model.save(tmp_path / "model.hcm")
+    assert tmp_path.name.encode() not in (tmp_path / "model.hcm").read_bytes()
+
+
+def test_empty_groups_are_not_one_group():
+    images, labels = boards({"good": 4, "crack": 4})
+    with pytest.warns(hc.HandcraftWarning, match=r"in no group.*\(6\)"):
+        hc.train_classifier(images, labels, method="lbp", groups=["a", None, None, None, "b", *[float("nan")] * 3])
+
+
+def test_pca_of_a_feature_that_follows_the_images_size():
+    images, labels = boards({"good": 5, "knot": 5}, side=48)
+    model = hc.train_classifier(images, labels, feature=hc.PCA(hc.HOG(), 4))
+    assert model.classify(images[0]).label == model.classify(images[0].repeat(2, 0).repeat(2, 1)).label
+
+
+@pytest.mark.parametrize("train", [hc.train_classifier, hc.train_detector])
+def test_progress_must_be_a_progress(folder, train):
+    with pytest.raises(hc.HandcraftError, match=r"hc\.Progress"):
+        train(folder, progress=True)

@@ -240,3 +240,30 @@ def test_ctrl_c_keeps_the_old_model_and_the_finished_stages(crops, tmp_path):
     assert "model.unfinished.hcm" in message
     assert "Traceback" not in message
     assert "detection rate" in run("inspect", tmp_path / "model.unfinished.hcm").stdout
+
+
+@pytest.mark.parametrize("name", ["annotations.json", "scene-000.jpg"])
+def test_the_model_never_replaces_the_data(tmp_path, name):
+    scenes(tmp_path, 2, ["star"])
+    before = (tmp_path / name).read_bytes()
+    done = run("train", "detector", tmp_path, "--stages", "1", "-o", tmp_path / name)
+    assert "is not a handcraft model" in done.stderr
+    assert (tmp_path / name).read_bytes() == before
+
+
+def test_labelled_images_are_never_mined_as_backgrounds(sets, crops):
+    notes = Notes()
+    options = {"label": "star", "stages": 1, "method": "lbp"}
+    detector = hc.train_detector(sets[1], backgrounds=sets[1].parent, progress=notes, **options)
+    assert "also among the labelled images, left out (10)" in notes.text
+    assert detector.training["backgrounds"] == 0
+    assert np.array_equal(
+        detector.templates[0].scorer.leaves, hc.train_detector(sets[1], **options).templates[0].scorer.leaves
+    )
+    with pytest.raises(hc.HandcraftError, match="the crops themselves"):
+        hc.train_detector(crops / "crops", backgrounds=crops / "crops")
+
+
+def test_a_label_is_not_silently_dropped_for_a_dataset(sets):
+    with pytest.raises(hc.HandcraftError, match="give them to read_dataset"):
+        hc.train_detector(hc.read_dataset(sets[1]), label="star")

@@ -8,7 +8,6 @@ from typing import Annotated
 import typer
 
 from handcraft.cli.common import Seed, Threads, numbers, say
-from handcraft.files import check_writable
 
 
 def train_detector(
@@ -32,10 +31,11 @@ def train_detector(
 ) -> None:
     """Train an object detector from labelled images."""
     from handcraft.cli.progress import ConsoleProgress
+    from handcraft.models.destination import check_model_path
     from handcraft.train import detector as training
 
     started = time.monotonic()
-    check_writable(output)
+    check_model_path(output)
     try:
         with ConsoleProgress() as progress:
             detector = training.train_detector(

@@ -1,7 +1,10 @@
 """Training a classifier of whole images."""
 
+import os
+import re
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,7 +21,7 @@ from handcraft.kernels.buffers import Array
 from handcraft.learn.scorers import KERNELS, decide
 from handcraft.models.classifier import NO_ALARM, Classifier, Validation
 from handcraft.models.framing import Framing
-from handcraft.progress import Progress
+from handcraft.progress import Progress, checked_progress
 from handcraft.train.classify.calibration import alarm_level
 from handcraft.train.classify.folds import assign_folds, find_sources, with_groups
 from handcraft.train.classify.learners import LEARNERS
@@ -63,7 +66,7 @@ def train_classifier(
     named = [] if method == "auto" else ingredients_of(method)
     if classifier in KERNELS and any(INGREDIENTS[name].signed for name in named):
         raise HandcraftError(f"the {classifier} kernel is for histograms, but {method} has negative values")
-    framing, notes, report = Framing(region), Notes(), progress or Progress()  # type: ignore[arg-type]
+    framing, notes, report = Framing(region), Notes(), checked_progress(progress)  # type: ignore[arg-type]
     listed = list_labelled(data, labels, "train", notes)
     listed = listed._replace(examples=with_groups(listed.examples, groups, notes))
     wanted = _wanted_recalls(recall, sorted({example.label for example in listed.examples}))
@@ -110,13 +113,18 @@ def train_classifier(
         sharpness=winner.sharpness,
         alarms=alarms,
         validation=validation,
-        trained_on=listed.name,
+        trained_on=Path(listed.name).resolve().name,
         counts=np.bincount(photos.classes),
         fingerprints=photos.fingerprints,
         bits=photos.bits,
         seed=seed,
-        notes=(*notes.lines(), *costs),
+        notes=(*map(_without_paths, notes.lines()), *costs),
     )
+
+
+def _without_paths(note: str) -> str:
+    """A model is passed around, so a note that names files keeps only their number."""
+    return re.sub(rf"(?s)(\(\d+\)): .*[/{re.escape(os.sep)}].*", r"\1", note, count=1)
 
 
 def _wanted_recalls(recall: Any, labels: Sequence[str]) -> dict[str, float]:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from handcraft.data.dataset import Dataset, Sample
+from handcraft.data.notes import Notes
 from handcraft.data.read import read_backgrounds, read_dataset
 from handcraft.detect.template import describe_sizes
 from handcraft.errors import HandcraftError, one_of, whole_number
@@ -16,7 +17,7 @@ from handcraft.features.pairs import whole_pair
 from handcraft.files import PathLike
 from handcraft.kernels.buffers import round_up
 from handcraft.models.detector import Detector
-from handcraft.progress import Progress
+from handcraft.progress import Progress, checked_progress
 from handcraft.train.detect.cascade import HaarLearner, LbpLearner
 from handcraft.train.detect.channels import ChannelLearner
 from handcraft.train.detect.collage import paste_crops, tile_small
@@ -73,17 +74,17 @@ def train_detector(
     """
     one_of("method", method, ("auto", *LEARNERS))
     stages = None if stages is None else whole_number("stages", stages, 1, 100)
-    seed, progress = whole_number("seed", seed, 0), progress or Progress()
+    seed, progress = whole_number("seed", seed, 0), checked_progress(progress)
     window = None if window is None else _checked_window(window)
     progress.status("Reading the images")
+    if isinstance(data, Dataset) and (label is not None or object is not None):
+        raise HandcraftError("label and object apply as the data is read: give them to read_dataset, or give a path")
     dataset = data if isinstance(data, Dataset) else read_dataset(data, labels=label, window=window, object_box=object)
     if dataset.crops and backgrounds is None:
         raise HandcraftError(
             f"{dataset.name}: these are crops, so give backgrounds too: a folder of images without the object"
         )
-    negatives = (
-        backgrounds if backgrounds is None or isinstance(backgrounds, Dataset) else read_backgrounds(backgrounds)
-    )
+    negatives = None if backgrounds is None else _negatives(backgrounds, dataset)
     labels = _survey(dataset, negatives, progress)
 
     runs: list[Run] = []
@@ -114,6 +115,20 @@ def train_detector(
             raise
         raise TrainingInterrupted(_finished(runs[0], dataset, negatives, seed)) from None
     return _finished(run, dataset, negatives, seed)
+
+
+def _negatives(backgrounds: PathLike | Dataset, dataset: Dataset) -> Dataset:
+    """The backgrounds less the set's own images, whose objects would be mined as negatives, held out or not."""
+    given = backgrounds if isinstance(backgrounds, Dataset) else read_backgrounds(backgrounds)
+    own = {sample.fingerprint for sample in dataset.samples} - {""}
+    kept = tuple(sample for sample in given.samples if sample.fingerprint not in own)
+    if dataset.crops and not kept:
+        raise HandcraftError(f"{given.name}: these are the crops themselves; give images without the object")
+    notes = Notes()
+    for sample in given.samples:
+        if sample.fingerprint in own:
+            notes.add("Backgrounds that are also among the labelled images, left out", sample.name)
+    return replace(given, samples=kept, notes=given.notes + notes.lines())
 
 
 def _plan(
@@ -167,7 +182,7 @@ def _survey(dataset: Dataset, negatives: Dataset | None, progress: Progress) -> 
     listed = ", ".join(f"{count:,} {label}" for label, count in counts.items())
     split = f", {dataset.split} split" if dataset.split else ""
     progress.note(f"{dataset.name}: {len(dataset.samples):,} images ({dataset.format}{split}) with {listed}")
-    if negatives:
+    if negatives and negatives.samples:
         progress.note(f"{negatives.name}: {len(negatives.samples):,} backgrounds")
     elif not dataset.crops:
         progress.note("No backgrounds were given, so negatives come from outside the labelled boxes.")
@@ -183,7 +198,7 @@ def _survey(dataset: Dataset, negatives: Dataset | None, progress: Progress) -> 
 
 def _colour_is_safe(dataset: Dataset, negatives: Dataset | None, labels: Sequence[str], progress: Progress) -> bool:
     groups = [objects_of(dataset.samples, label).samples for label in labels] + [
-        each.samples for each in (dataset, negatives) if each
+        each.samples for each in (dataset, negatives) if each and each.samples
     ]
     shares = [np.mean([sample.colour for sample in group]) for group in groups]
     if min(shares) < 0.8 and max(shares) > 0.2:
@@ -216,11 +231,9 @@ def _material(dataset: Dataset, negatives: Dataset | None, colour: bool, random:
 def _verdict(run: Run, dataset: Dataset) -> str:
     if not (result := run.evaluation) or not result.classes:
         return "There are too few separate images to hold any out, so there is no estimate of how good the detector is."
-    where = (
-        "crops pasted on held-out backgrounds (real scenes are harder)"
-        if dataset.crops
-        else "objects in held-out images"
-    )
+    where = "objects in held-out images"
+    if dataset.crops:
+        where = "held-out crops pasted on backgrounds (real scenes are harder)"
     lines = [
         f"Validation on {result.overall.objects:,} {where}: average precision {result.average_precision:.3f}, "
         f"precision {result.precision:.3f}, recall {result.recall:.3f}"
@@ -236,7 +249,7 @@ def _finished(run: Run, dataset: Dataset, negatives: Dataset | None, seed: int) 
     detector = run.detector()
     samples: list[Sample] = [*dataset.samples, *(negatives.samples if negatives else ())]
     training = {
-        "data": Path(dataset.name).name,
+        "data": Path(dataset.name).resolve().name,
         "images": len(dataset.samples),
         "objects": sum(len(learner.view.objects.boxes) for learner in run.learners),
         "backgrounds": len(samples) - len(dataset.samples),

@@ -35,12 +35,17 @@ def with_groups(examples: list[Example], groups: Any, notes: Notes) -> list[Exam
         if not any(names):
             raise HandcraftError(f"groups: {groups!r} matches no file name, such as {Path(examples[0].name).name}")
     else:
-        names = list(map(str, groups)) if isinstance(groups, Iterable) else []
+        names = list(map(_group_name, groups)) if isinstance(groups, Iterable) else []
         if len(names) != len(examples):
             raise HandcraftError(f"groups must be a pattern, or one value for each of the {len(examples)} images")
     for example in (example for example, name in zip(examples, names, strict=True) if not name):
         notes.add("Images in no group, each taken as its own source", example.name)
     return [example._replace(group=name) for example, name in zip(examples, names, strict=True)]
+
+
+def _group_name(group: Any) -> str:
+    """A table's empty cell arrives as None or NaN. Such images are in no group, rather than all in one."""
+    return "" if group is None or (isinstance(group, float | np.floating) and np.isnan(group)) else str(group)
 
 
 def find_sources(photos: Photos, notes: Notes) -> Array:

@@ -7,6 +7,7 @@ import numpy as np
 
 from handcraft.encode.base import Encoder
 from handcraft.encode.fisher import FisherVector
+from handcraft.encode.pca import PCA
 from handcraft.encode.vlad import VLAD
 from handcraft.encode.words import BagOfWords, SpatialPyramid
 from handcraft.errors import HandcraftError
@@ -19,6 +20,7 @@ from handcraft.features.local import DenseFeature
 from handcraft.features.sift import DenseSIFT
 from handcraft.features.spots import Spots
 from handcraft.features.textons import Textons
+from handcraft.image.smooth_resize import smooth_resize
 from handcraft.kernels.buffers import Array
 from handcraft.kernels.threads import chunks, parallel_map
 from handcraft.models.framing import Part, within
@@ -76,6 +78,8 @@ def own_ingredient(feature: Any) -> Ingredient:
     """A user's feature. If its length follows the image's size, all images get one size."""
     if not isinstance(feature, Feature | Encoder):
         raise HandcraftError(f"feature must be a feature or an encoder, such as hc.LBP(), not {feature!r}")
+    if isinstance(feature, PCA):
+        return Ingredient(feature, own_ingredient(feature.feature).side)
     if isinstance(feature, Haar):
         return Ingredient(feature, None if feature.window else 16)
     sized = isinstance(feature, DenseFeature) or (isinstance(feature, HOG) and feature.size is None)
@@ -89,11 +93,11 @@ def describe_photos(name: str, ingredient: Ingredient, photos: Photos, progress:
     if isinstance(feature, Encoder):
         progress.status(f"{name}: learning the vocabulary")
         some = np.sort(np.random.default_rng(photos.seed).permutation(count)[:2000])
-        feature = feature.fit(
-            parallel_map(lambda i: within(photos.pixels[i], *_ENCODED_PIXELS), some.tolist()), photos.seed
+        images = parallel_map(
+            lambda pixels: smooth_resize(pixels, size) if size else within(pixels, *_ENCODED_PIXELS),
+            [photos.pixels[index] for index in some],
         )
-    if isinstance(ingredient.feature, Encoder):
-        part = Part(feature, pixels=_ENCODED_PIXELS)
+        part = Part(feature.fit(images, photos.seed), size=size, pixels=_ENCODED_PIXELS)
     else:
         part = Part(feature, root and isinstance(feature, LBP | ColorHistogram), size)
     shape = count, photos.views, len(part.describe(photos.pixels[0]))

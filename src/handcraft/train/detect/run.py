@@ -50,10 +50,13 @@ class Run:
 
         def start(learner: Learner) -> None:
             objects = learner.view.objects.within(material.training)
-            # A rare shape may have no box outside the held-out images.
-            learner.start(
-                objects if len(objects.boxes) else learner.view.objects, learner.view.objects.within(material.held_out)
-            )
+            if not len(objects.boxes):
+                objects = learner.view.objects
+                progress.note(
+                    f"{learner.view.label}: a rare shape occurs only in the held-out images and is learned from them, "
+                    "so validation flatters it"
+                )
+            learner.start(objects, learner.view.objects.within(material.held_out))
 
         parallel_map(start, self.learners)
         self._rounds(material.mining)
