@@ -49,3 +49,16 @@ def test_a_barely_accepted_window_casts_no_vote_in_opencv(detector):
     assert changes[0] == 0
     assert (changes[1:-1] < 0).all()
     assert changes[-1] == pytest.approx(0.6, abs=1e-4)
+
+
+@pytest.mark.parametrize("to", ["opencv", "c"])
+def test_the_models_terms_and_depth_are_told(detector, tmp_path, to):
+    model = replace(detector("haar"), bits=12, training={"notice": "For research only."})
+    notes = export(model, to, tmp_path / "out").notes
+    assert "For research only." in notes
+    assert any("12-bit" in note for note in notes)
+
+
+def test_a_file_left_from_a_larger_export_is_named(detector, tmp_path):
+    export(detector("hog"), "opencv", tmp_path / "shapes.xml")
+    assert "shapes-2.xml is not part" in export(detector("haar"), "opencv", tmp_path / "shapes.xml").notes[-1]

@@ -1,6 +1,7 @@
 """`export`: which files a model becomes, and what the user is told about them."""
 
 import os
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -45,10 +46,20 @@ def export(
         )
     if to == "c":
         sides = whole_pair("size", _USUAL_SIZE if size is None else size, 1)
-        return _to_c(loaded, Path(path), *(whole_number("a side of size", side, 1, MAX_SIDE) for side in sides))
-    if size is not None:
+        exported = _to_c(loaded, Path(path), *(whole_number("a side of size", side, 1, MAX_SIDE) for side in sides))
+    elif size is None:
+        exported = _to_opencv(loaded, Path(path))
+    else:
         raise HandcraftError("size is only for export to C")
-    return _to_opencv(loaded, Path(path))
+    return exported._replace(notes=(*exported.notes, *_conditions(loaded)))
+
+
+def _conditions(model: Detector | Classifier) -> Iterator[str]:
+    """What holds for the model in any form."""
+    if model.bits:
+        yield f"The model was trained on {model.bits}-bit images; give the export their top 8 bits"
+    if isinstance(model, Detector) and (notice := model.training.get("notice")):
+        yield str(notice)
 
 
 def _to_opencv(model: Detector | Classifier, path: Path) -> Exported:
@@ -69,6 +80,8 @@ def _to_opencv(model: Detector | Classifier, path: Path) -> Exported:
             f"{target} finds {template.label}. OpenCV reports the {width}x{height} window; the object is "
             f"{across / width:.2f} times as wide and {down / height:.2f} times as high, about the same centre"
         )
+    if (leftover := path.with_stem(f"{path.stem}-{len(texts) + 1}")).exists():
+        notes.append(f"{leftover} is not part of this export, and was left as it is")
     return Exported(_write(texts), tuple(notes))
 
 
@@ -100,8 +113,6 @@ def _to_c(model: Any, folder: Path, width: int, height: int) -> Exported:
         texts[example] = text
     elif not example.is_file() or example.read_bytes() != text.encode():
         notes.append(f"{example} is not the example, and was left as it is")
-    if model.bits:
-        notes.append(f"The model was trained on {model.bits}-bit images; give the C code their top 8 bits")
     return Exported(_write(texts), tuple(notes), flash, work)
 
 
