@@ -27,6 +27,8 @@ def test_figures_at_a_threshold_and_by_false_positives():
     result = score_detections(found, [sample([first, second], "aa"), sample([], "")], threshold=0.5)
     assert (result.precision, result.recall) == (2 / 3, 1)
     assert (result.recall_at(0.1), result.recall_at(0.5)) == (0.5, 1)
+    with pytest.raises(ValueError, match="false_positives_per_image"):
+        result.recall_at(-1)
 
 
 def test_nothing_found():

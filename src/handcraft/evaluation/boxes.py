@@ -61,10 +61,9 @@ class Curve:
 
     def recall_at(self, false_positives_per_image: float) -> float:
         """The best recall that any threshold reaches with no more false positives than that."""
+        most = real_number("false_positives_per_image", false_positives_per_image, 0)
         reachable = np.diff(self.scores, append=-np.inf) != 0  # no threshold parts equal scores
-        return float(
-            self.recalls[reachable & (self.false_positives_per_image <= false_positives_per_image)].max(initial=0)
-        )
+        return float(self.recalls[reachable & (self.false_positives_per_image <= most)].max(initial=0))
 
     def summary(self, threshold: float) -> dict[str, Any]:
         true, false = self.counts(threshold)

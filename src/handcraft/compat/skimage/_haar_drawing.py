@@ -1,5 +1,6 @@
 """`draw_haar_like_feature`."""
 
+import operator
 from typing import Any
 
 import numpy as np
@@ -36,12 +37,19 @@ def draw_haar_like_feature(
         count = whole_number("max_n_features", max_n_features, 0, len(chosen))
         chosen = np.random.default_rng(rng).choice(len(chosen), count, replace=False)
     for index in chosen:
-        for place, ((top, left), (bottom, right)) in enumerate(feature_coord[index]):
+        for place, (top, left, bottom, right) in enumerate(_rectangles(feature_coord[index])):
             if min(top, left) < 0 or r + bottom >= picture.shape[0] or c + right >= picture.shape[1]:
                 raise HandcraftError(f"feature {index} leaves the image")
             cell = picture[r + top : r + bottom + 1, c + left : c + right + 1]
             cell[:] = (1 - alpha) * cell + tints[place % 2]
     return picture
+
+
+def _rectangles(feature: Any) -> list[tuple[int, ...]]:
+    try:
+        return [tuple(map(operator.index, (top, left, bottom, right))) for (top, left), (bottom, right) in feature]
+    except (TypeError, ValueError):
+        raise HandcraftError("feature_coord must be the first of haar_like_feature_coord's two results") from None
 
 
 def _as_float_colour(image: Array) -> Array:
