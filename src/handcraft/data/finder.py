@@ -25,7 +25,7 @@ class ImageFinder:
 
     def record(self, format: str, place: str, file: Path, name: object, *, own_stem: bool = False) -> Record:
         """An empty record for the image that `file` calls `name`. `own_stem` is for files of one image each."""
-        written = str(name or "").strip().replace("\\", "/")
+        written = str(name or "").encode(errors="replace").decode().strip().replace("\\", "/")
         try:
             image = self._by_own_stem(file, written) if own_stem else None
             return Record(format, place, image or self._by_name(file, written))
@@ -119,4 +119,5 @@ def _only(found: list[Path], name: Path, split: str) -> Path:
 
 
 def _key(name: str) -> str:
-    return unicodedata.normalize("NFC", name).casefold()  # macOS decomposes accents, and Windows ignores case
+    """An ASCII locale lists other letters as escaped bytes, macOS decomposes accents, and Windows ignores case."""
+    return unicodedata.normalize("NFC", name.encode(errors="surrogateescape").decode(errors="replace")).casefold()

@@ -1,6 +1,7 @@
 """What an annotation file says, before anything is checked against the images."""
 
 import math
+import re
 import unicodedata
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -15,6 +16,7 @@ Corners = tuple[float, float, float, float]
 
 MAX_BOXES = 100_000  # in one image
 MAX_LABEL = 255  # characters
+_BLANK = re.compile(r"[\s\x00-\x1f]")
 
 
 class RawBox(NamedTuple):
@@ -72,11 +74,11 @@ class Record:
 
 
 def class_name(label: Any) -> str:
-    """One spelling for names that look the same: macOS writes accents as separate characters."""
+    """One spelling for names that look the same: macOS parts accents from letters, and web pages have odd spaces."""
     name = "" if label is None else str(label)
     if len(name) > MAX_LABEL:
         raise HandcraftError(f"the class name {name!r:.40}... is past the limit of {MAX_LABEL} characters")
-    return unicodedata.normalize("NFC", name.strip())
+    return unicodedata.normalize("NFC", _BLANK.sub(" ", name).strip())
 
 
 def declared_size(width: Any, height: Any) -> tuple[int, int] | None:

@@ -52,7 +52,7 @@ def read_record(path: PathLike) -> Any:
     try:
         _check_sizes(Path(path).stat().st_size, 0)
         with safetensors.safe_open(Path(path), "np") as file:
-            text = (file.metadata() or {}).get("handcraft")
+            text = (file.metadata() or {}).get("handcraft", "")
             require(text, "it is a safetensors file of some other program")
             header = json.loads(text)
             version = header["version"]

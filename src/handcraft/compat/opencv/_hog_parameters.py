@@ -53,6 +53,8 @@ class Parameters:
             L2HysThreshold=real_number("L2HysThreshold", self.L2HysThreshold, 0),
             nlevels=integer("nlevels", self.nlevels, 1),
         )
+        if 0 < self.winSigma < 0.01:
+            raise HandcraftError(f"winSigma must be at least 0.01, or negative for the default, not {self.winSigma!r}")
         for name in ("gammaCorrection", "signedGradient"):
             one_of(name, given[name], (False, True))
             given[name] = bool(given[name])

@@ -1,6 +1,7 @@
 """A CSV file with one box in each row."""
 
 import re
+import unicodedata
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -103,4 +104,5 @@ def _records(file: Path, rows: Rows, layout: _Layout, finder: ImageFinder) -> li
 
 def _with_decimal_point(number: str) -> str:
     """1,234 could be either a thousand or a fraction, so it stays as it is and is refused."""
+    number = unicodedata.normalize("NFKC", number)  # full-width digits and signs
     return number if re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", number) else number.replace(",", ".")
