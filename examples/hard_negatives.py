@@ -40,7 +40,7 @@ def detect(picture, svm):
 
 def train(positives, negatives):
     labels = np.repeat([1, 0], [len(positives), len(negatives)])
-    return LinearSVC(C=0.1, random_state=0).fit(np.concatenate([positives, negatives]), labels)
+    return LinearSVC(C=0.01, random_state=0).fit(np.concatenate([positives, negatives]), labels)
 
 
 def random_box():
@@ -50,14 +50,14 @@ def random_box():
 
 
 scenes = [scene(random) for _ in range(80)]
-positives = hog([crop(picture, box + random.normal(0, 1, 4)) for picture, boxes in scenes for box in boxes])
+positives = hog([crop(picture, box + random.normal(0, 2, 4)) for picture, boxes in scenes for box in boxes])
 grounds = [scene(random, 0, others=[])[0] for _ in range(9)]
 negatives = hog([crop(ground, random_box()) for ground in grounds * 100])
 first = train(positives, negatives)
 hard = [vector for _ in range(2) for *_, vector in scan(scene(random, 0)[0], first)]
 second = train(positives, [*negatives, *hard])
 
-unseen, pictures = [scene(random) for _ in range(5)], {}
+unseen, pictures = [scene(random) for _ in range(20)], {}
 for name, svm, published in ("before mining", first, 38), ("after mining", second, 8):
     results = [(detect(picture, svm).boxes, truth) for picture, truth in unseen]
     matched, false = np.mean([count(*result) for result in results], axis=0)
@@ -70,8 +70,13 @@ for name, svm, published in ("before mining", first, 38), ("after mining", secon
 # The template: in each cell, a stroke along each edge direction, as bright as its positive weight.
 weights = second.coef_.reshape(7, 7, 2, 2, 9).clip(0)
 cells = sum(np.pad(weights[:, :, y, x], ((y, 1 - y), (x, 1 - x), (0, 0))) for y, x in np.ndindex(2, 2))
+blocks = np.convolve(np.ones(7), [1, 1])  # a cell at the rim is in fewer blocks
+cells /= np.outer(blocks, blocks)[..., None]
+for side, row, column, angle in ("base", 7, 4, 0), ("left side", 4, 1, 63), ("right side", 4, 6, 117):
+    gradient = 10 + 20 * cells[row - 1 : row + 2, column - 1 : column + 2].sum(axis=(0, 1)).argmax()
+    report(f"the template's {side}: slope in degrees", (90 - gradient) % 180, angle)
 ys, xs = np.mgrid[-7:8, -7:8]
 strokes = [abs(xs * np.cos(angle) + ys * np.sin(angle)) < 0.8 for angle in np.radians(np.arange(10, 180, 20))]
-pictures["the template"] = np.einsum("ijb,byx->iyjx", cells**2, strokes).reshape(120, 120)
+pictures["the template"] = np.einsum("ijb,byx->iyjx", cells, strokes).reshape(120, 120)
 panels(pictures)
 save(__file__)

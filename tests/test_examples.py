@@ -33,19 +33,25 @@ def invariance(results):
 
 
 def adaboost(results):
-    assert float(results.pop("stump 2: non-faces rejected")[0]) >= 0.8  # published 0.90; it varies widely by split
+    """Two stumps fall short of the published 0.90, whose photos are not named: the share depends on the photo."""
+    hardest, easiest = (float(results[f"stump 2: crops that fail both, {x} photo"][0]) for x in ("hardest", "easiest"))
+    assert hardest + 0.03 < 0.90 < easiest - 0.03
+    assert float(results.pop("stump 2: non-faces rejected, mean of those")[0]) == pytest.approx(0.845, abs=0.03)
     near_or_better(results)
     assert results["features in 25×25"][0] == "190736"
+    assert float(results["stump 1: non-faces rejected"][0]) == 0
     assert float(results["stump 50: faces kept"][0]) >= 0.9
 
 
 def mining(results):
-    """The published scene is not to be had, so the effect is checked, and not its digits."""
+    """The published scene is not to be had, so counts are compared as shares, within 0.03."""
     ours = {name: float(value) for name, (value, _) in results.items()}
     left = ours["after mining: false positives"]
-    assert left < ours["before mining: false positives"] / 2.5
+    assert left / ours["before mining: false positives"] <= 8 / 38 + 0.03
     assert ours["after mining: of those, on a triangle"] > left / 2
-    assert ours["before mining: triangles found"] == 5 and ours["after mining: triangles found"] >= 4.4
+    assert min(ours["before mining: triangles found"], ours["after mining: triangles found"]) >= 5 - 5 * 0.03
+    slopes = [int(value) - int(drawn) for name, (value, drawn) in results.items() if "slope" in name]
+    assert len(slopes) == 3 and max(map(abs, slopes)) <= 10  # half a bin
 
 
 def triangles(results):

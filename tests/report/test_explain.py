@@ -69,7 +69,6 @@ def _cut(pyramid, levels, hit, window, margin):
 def test_the_hottest_ninth_is_usually_the_costliest_to_hide(detectors, scenes, method, hottest_ninth):
     """Chance would give a ninth. It cannot be all, as a painted region casts votes of its own."""
     ranks = np.array(list(_hottest_ranks(detectors[method], sorted(scenes.parent.glob("*.jpg")), hottest_ninth)))
-    print(method, ranks)
     assert len(ranks) >= 16 and (ranks == 0).mean() > 0.5 and (ranks <= 2).mean() >= 0.9
 
 

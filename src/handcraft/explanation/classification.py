@@ -22,9 +22,8 @@ def explain_class(model: Classifier, pixels: Array, label: str | None) -> Explan
     x, y, width, height = model.framing.region or (0, 0, pixels.shape[1], len(pixels))
     name, score, total = model.labels[chosen], float(probabilities[chosen]), float(scores[chosen] - scores[rival])
     verdict = f"{name} scores {score:.3f}, against {probabilities[rival]:.3f} for {model.labels[rival]}"
-    # Every pixel votes, so a large bias tints the whole map. An image that is all at this level would be a tie.
-    tie = -base / heat.size
-    return Explanation(name, score, verdict, total, base, (x, y, x + width, y + height), heat, pixels, tie)
+    # Every pixel votes, so a large bias would tint the whole map. With it spread, no colour means a tie.
+    return Explanation(name, score, verdict, total, base, (x, y, x + width, y + height), heat, pixels, spread_base=True)
 
 
 def _evidence(model: Classifier, framed: Array, chosen: int, rival: int) -> tuple[Array, float]:

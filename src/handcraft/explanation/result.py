@@ -24,15 +24,13 @@ class Explanation:
     region: tuple[float, ...]  # x1 y1 x2 y2 of what was judged, which may reach beyond the image
     heat: Array = field(repr=False)  # a grid that covers `region`
     image: Array = field(repr=False)
-    neutral: float = 0.0  # the heat of a cell that is drawn without colour
+    spread_base: bool = False  # `describe` and `draw` lay the base evenly over the map
 
     def describe(self) -> list[str]:
         """The decision and its arithmetic, as lines of text."""
-        gains, losses = self.heat.clip(min=0).sum(), self.heat.clip(max=0).sum()
-        return [
-            self.verdict,
-            f"Raw score {self.total:.2f}: {gains:+.2f} for, {losses:+.2f} against, {self.base:+.2f} base",
-        ]
+        gains, losses = self._shown.clip(min=0).sum(), self._shown.clip(max=0).sum()
+        base = f"with the base of {self.base:+.2f} spread evenly" if self.spread_base else f"{self.base:+.2f} base"
+        return [self.verdict, f"Raw score {self.total:.2f}: {gains:+.2f} for, {losses:+.2f} against, {base}"]
 
     def summary(self) -> dict[str, Any]:
         """Plain values, as `--json` prints them."""
@@ -41,11 +39,15 @@ class Explanation:
 
     def draw(self) -> Image.Image:
         """The image, the part that was judged, and the heat map."""
-        return draw_evidence(self.image, self.region, self.heat - self.neutral, self.describe())
+        return draw_evidence(self.image, self.region, self._shown, self.describe())
 
     def save(self, path: PathLike) -> None:
         check_output(path, PICTURE)
         save_picture(self.draw(), path)
+
+    @property
+    def _shown(self) -> Array:
+        return self.heat + self.spread_base * self.base / self.heat.size
 
     def _repr_png_(self) -> bytes | None:
         return self.draw()._repr_png_()

@@ -20,7 +20,7 @@ from handcraft.learn.scorers import Linear
 from handcraft.models.classifier import Classifier
 from handcraft.models.framing import Part
 from handcraft.report.heat import tinted
-from handcraft.report.learned_templates import hog_panels
+from handcraft.report.learned_templates import hog_pictures
 from handcraft.report.panels import Panel, Row, fitted
 
 _MOST_CLASSES, _MOST_IMAGES = 30, 60
@@ -46,8 +46,7 @@ def classifier_rows(model: Classifier, images: Iterable[ImageLike]) -> Iterator[
         elif weights is None:
             yield Row(f"{name}: scored by {type(model.scorer).__name__}, which has no weights to draw")
         elif isinstance(part.feature, HOG) and not part.feature.signed:
-            for label, own in zip(model.labels[:_MOST_CLASSES], weights, strict=False):
-                yield Row(f"{label}: HOG", hog_panels(part.feature.as_blocks(own, part.read(_BLANK)), 220))
+            yield Row("HOG: the edges that count for and against each class", _stars(model, part, weights))
         else:
             yield Row(
                 f"{name}: each class's weights along the vector (red: for; blue: against)", _strips(model, weights)
@@ -66,10 +65,22 @@ def _weights(model: Classifier) -> list[Any]:
     return np.split(model.scorer.weights - model.scorer.weights.mean(axis=0), ends, axis=1)
 
 
+def _stars(model: Classifier, part: Part, weights: Array) -> list[Panel]:
+    hog: Any = part.feature
+    return [
+        Panel(picture, f"{side} {label}")
+        for label, own in zip(model.labels[:_MOST_CLASSES], weights, strict=False)
+        for side, picture in hog_pictures(hog.as_blocks(own, part.read(_BLANK)), 200).items()
+    ]
+
+
 def _strips(model: Classifier, weights: Array) -> list[Panel]:
-    ground, limit = Image.new("L", _STRIP, 245), float(np.quantile(abs(weights), 0.98))
-    shown = zip(model.labels[:_MOST_CLASSES], weights, strict=False)
-    return [Panel(tinted(ground, own[None], limit), label) for label, own in shown]
+    """A vector longer than a strip goes on in further lines, so that every weight is drawn."""
+    lines, limit = -(-weights.shape[1] // _STRIP[0]), float(np.quantile(abs(weights), 0.98))
+    folded = np.pad(weights, [(0, 0), (0, -weights.shape[1] % lines)]).reshape(len(weights), lines, -1)
+    ground = Image.new("L", (_STRIP[0], min(max(lines, _STRIP[1]), _STRIP[0])), 245)
+    shown = zip(model.labels[:_MOST_CLASSES], folded, strict=False)
+    return [Panel(tinted(ground, own, limit), label) for label, own in shown]
 
 
 def _word_rows(

@@ -31,7 +31,8 @@ def detector_rows(model: Detector) -> Iterator[Row]:
         picture = fitted(ground, side)
         panels = [] if mean is None else [Panel(picture, "mean positive")]
         if isinstance(scorer, HogTemplate):
-            title, more = "the edges that count for and against", hog_panels(template_blocks(scorer.weights), side)
+            stars = hog_pictures(template_blocks(scorer.weights), side)
+            title, more = "the edges that count for and against", [Panel(each, name) for name, each in stars.items()]
         elif isinstance(scorer, Forest):
             title, more = "the cells that the trees read, by the size of their votes", _channels(scorer, picture)
         else:
@@ -41,14 +42,11 @@ def detector_rows(model: Detector) -> Iterator[Row]:
         yield Row(f"{len(model.templates) - _MOST_TEMPLATES} more templates are not drawn")
 
 
-def hog_panels(weights: Array, side: int) -> list[Panel]:
+def hog_pictures(weights: Array, side: int) -> dict[str, Image.Image]:
     """Blocks of weights as strokes along their edges, on one scale for both signs."""
-    signs = {
-        "positive weights": block_cells(weights.clip(min=0)),
-        "negative weights": block_cells(-weights.clip(max=0)),
-    }
+    signs = {"for": block_cells(weights.clip(min=0)), "against": block_cells(-weights.clip(max=0))}
     limit = max(*(cells.max() for cells in signs.values()), 1e-12)
-    return [Panel(fitted(_strokes(cells / limit), side), name) for name, cells in signs.items()]
+    return {name: fitted(_strokes(cells / limit), side) for name, cells in signs.items()}
 
 
 def _strokes(cells: Array, size: int = 64) -> Image.Image:
@@ -66,7 +64,8 @@ def _channels(forest: Forest, ground: Image.Image) -> list[Panel]:
     use = np.ptp(forest.leaves.astype(float), axis=1)[:, None] * [4, 2, 2, 1, 1, 1, 1]
     cells = np.bincount(forest.cells.ravel(), use.repeat(2), int(np.prod(forest.shape)) + 1)[:-1].reshape(forest.shape)
     limit, total = float(np.quantile(cells, 0.998)), max(cells.sum(), 1e-12)
-    return [Panel(tinted(ground, cells.sum(axis=0)), "all channels")] + [
+    overall = cells.sum(axis=0)
+    return [Panel(tinted(ground, overall - overall.min()), "all channels")] + [
         Panel(tinted(ground, plane, limit), f"{name}: {plane.sum() / total:.0%}")
         for name, plane in zip(_CHANNELS, cells, strict=False)
     ]
