@@ -1,5 +1,6 @@
 """The strongest line and blob in an image. A histogram drowns a crack that covers a thousandth of the pixels."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -62,7 +63,7 @@ class Spots(Feature):
         """Where each filter peaks, as x and y in (2, levels, filters, 2), and its share (2, levels, 5, filters) in
         each value. A level that is too small has no shares."""
         peaks, usual = self._strengths(pixels)
-        places, planes = np.zeros((*peaks.shape, 2)), self._planes(pixels)
+        places, planes = np.zeros((*peaks.shape, 2)), list(self._planes(pixels))
         for level, (plane, offsets) in enumerate(planes):
             sums, responses = np.empty_like(plane), np.zeros_like(plane)
             for number in range(len(_FILTERS)):
@@ -92,14 +93,14 @@ class Spots(Feature):
         peaks = np.stack([-found[:, :, 0].min(axis=2), found[:, :, 1].max(axis=2)])
         return peaks + _FAINTEST, found[:, :, 2].mean(axis=2) + _FAINTEST
 
-    def _planes(self, pixels: Array) -> list[tuple[Array, Array]]:
+    def _planes(self, pixels: Array) -> Iterator[tuple[Array, Array]]:
         """The levels that have room for the filters, with the filters' offsets in each."""
         grey = to_grey(pixels)
-        planes: list[tuple[Array, Array]] = []
-        while len(planes) < self.levels and grey.shape[0] > 2 * _REACH and grey.shape[1] >= 2 * _REACH + 16:
-            planes.append((_LOGARITHMS.take(grey), frozen(_FILTERS @ (grey.shape[1], 1))))
+        for _ in range(self.levels):
+            if grey.shape[0] <= 2 * _REACH or grey.shape[1] < 2 * _REACH + 16:
+                return
+            yield _LOGARITHMS.take(grey), frozen(_FILTERS @ (grey.shape[1], 1))
             grey = frozen(halve(grey))
-        return planes
 
 
 @inline

@@ -11,7 +11,7 @@ from handcraft.data.images import load_image
 from handcraft.errors import HandcraftError
 from handcraft.kernels.buffers import Array
 from handcraft.kernels.threads import parallel_map
-from handcraft.report.panels import fitted
+from handcraft.report.panels import cropped, fitted
 
 MOST_SHOWN = 24
 _SIDE = 200
@@ -40,13 +40,13 @@ def gallery(exhibits: list[Exhibit]) -> dict[str, Any]:
 def _thumbnail(exhibit: Exhibit) -> str:
     """Nothing, if the file has gone since the evaluation."""
     try:
-        picture = Image.fromarray(load_image(exhibit.image, exhibit.bits))
+        pixels = load_image(exhibit.image, exhibit.bits)
     except HandcraftError:
         return ""
     if (box := exhibit.box) is None:
-        return data_uri(fitted(picture, _SIDE))
+        return data_uri(fitted(pixels, _SIDE))
     reach = max(round(_CONTEXT * (box[2:] - box[:2]).max()), 8)
     left, top = np.rint((box[:2] + box[2:]) / 2 - reach).tolist()
-    picture = fitted(picture.crop((left, top, left + 2 * reach, top + 2 * reach)), _SIDE)
+    picture = fitted(cropped(pixels, (left, top, left + 2 * reach, top + 2 * reach)), _SIDE)
     ImageDraw.Draw(picture).rectangle(((box - [left, top] * 2) * _SIDE / (2 * reach)).tolist(), None, "#ffd600", 2)
     return data_uri(picture)

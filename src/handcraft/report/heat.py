@@ -6,7 +6,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from handcraft.kernels.buffers import Array
-from handcraft.report.panels import Panel, Row, fitted, lay_out
+from handcraft.report.panels import Panel, Row, cropped, fitted, lay_out
 
 _RED, _BLUE = (225, 30, 20), (20, 90, 230)
 _SIDE = 360
@@ -21,13 +21,11 @@ def tinted(ground: Image.Image, values: Array, limit: float | None = None) -> Im
 
 
 def draw_evidence(pixels: Array, region: Sequence[float], heat: Array, lines: Sequence[str]) -> Image.Image:
-    picture = Image.fromarray(pixels)
-    left, top, right, bottom = map(round, region)
-    part = fitted(picture.crop((left, top, max(right, left + 1), max(bottom, top + 1))), _SIDE)
+    part = fitted(cropped(pixels, region), _SIDE)
     panels = [Panel(part, "what was judged"), Panel(tinted(part, heat), "red: for; blue: against")]
-    if (left, top, right, bottom) != (0, 0, *picture.size):
-        whole = fitted(picture, _SIDE * 4 // 3)
-        scale = max(whole.size) / max(picture.size)
+    if tuple(map(round, region)) != (0, 0, *pixels.shape[1::-1]):
+        whole = fitted(pixels, _SIDE * 4 // 3)
+        scale = max(whole.size) / max(pixels.shape[:2])
         ImageDraw.Draw(whole).rectangle([side * scale for side in region], outline="#ffd600", width=2)
         panels.insert(0, Panel(whole, "the image"))
     return lay_out([*map(Row, lines[:-1]), Row(lines[-1], panels)])

@@ -21,7 +21,7 @@ from handcraft.models.classifier import Classifier
 from handcraft.models.framing import Part
 from handcraft.report.heat import tinted
 from handcraft.report.learned_templates import hog_pictures
-from handcraft.report.panels import Panel, Row, fitted
+from handcraft.report.panels import Panel, Row, cropped, fitted
 
 _MOST_CLASSES, _MOST_IMAGES = 30, 60
 _WORDS, _COMMON_WORDS = 8, 40  # shown for a class; shown where no class has weights on words
@@ -86,11 +86,11 @@ def _strips(model: Classifier, weights: Array) -> list[Panel]:
 def _word_rows(
     model: Classifier, part: Part, feature: FittedPooling, weights: Any, sources: list[Any]
 ) -> Iterator[Row]:
-    def assign(source: ImageLike) -> tuple[Image.Image, Array, Array]:
+    def assign(source: ImageLike) -> tuple[Array, Array, Array]:
         pixels = part.read(model.framing(load_image(source, model.bits)))
         words, found = feature.assign(pixels)
         reach = found.sizes[:, None] / 2
-        return Image.fromarray(pixels), words, np.hstack([found.positions - reach, found.positions + reach])
+        return pixels, words, np.hstack([found.positions - reach, found.positions + reach])
 
     pictures, words, boxes = zip(*parallel_map(assign, sources), strict=True)
     counts = np.array([np.bincount(each, minlength=feature.settings.words) for each in words])
@@ -100,7 +100,7 @@ def _word_rows(
         tile = Image.new("RGB", (_ACROSS * (_PATCH + 2),) * 2, "white")
         for place, image in enumerate(np.argsort(-counts[:, word])[: _ACROSS**2]):
             if len(own := boxes[image][words[image] == word]):
-                patch = fitted(pictures[image].crop(tuple(own[len(own) // 2].tolist())), _PATCH)
+                patch = fitted(cropped(pictures[image], own[len(own) // 2].tolist()), _PATCH)
                 tile.paste(patch, (place % _ACROSS * (_PATCH + 2), place // _ACROSS * (_PATCH + 2)))
         return Panel(tile, f"word {word}")
 

@@ -28,6 +28,16 @@ def fitted(picture: Image.Image | Array, side: int) -> Image.Image:
     return picture.resize((width, height), Image.Resampling.BICUBIC, reducing_gap=2).convert("RGB")
 
 
+def cropped(pixels: Array, box: Sequence[float]) -> Image.Image:
+    """The box (x1, y1, x2, y2), black where it lies beyond the image. Only that part of a large photo is copied."""
+    left, top, right, bottom = map(round, box)
+    part = Image.new("RGB", (max(right - left, 1), max(bottom - top, 1)))
+    inside = pixels[max(top, 0) : max(top + part.height, 0), max(left, 0) : max(left + part.width, 0)]
+    if inside.size:
+        part.paste(Image.fromarray(inside), (max(-left, 0), max(-top, 0)))
+    return part
+
+
 def lay_out(rows: Sequence[Row]) -> Image.Image:
     """Rows that are too wide go on in further lines."""
     font = font_of(14)
