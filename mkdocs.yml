@@ -16,6 +16,8 @@ nav:
       - Detectors: detector.md
       - Classifiers: classifier.md
       - Search: search.md
+      - Video: video.md
+      - Huge folders and clusters: scale.md
       - Evaluation: evaluate.md
       - Explanations: explain.md
       - Deployment: deploy.md

@@ -20,6 +20,7 @@ from boards import boards, save_in_folders
 from PIL import Image
 from skimage import data
 from typer.testing import CliRunner
+from videos import moving_face, write_video
 
 import handcraft as hc
 from handcraft.cli.commands import app
@@ -79,6 +80,7 @@ def files(tmp_path_factory, train_once):
         Image.fromarray(boards({"crack": 1}, side=64)[0][0]).save(folder / name)
     for name in "team.jpg", "photo.jpg":
         Image.fromarray(data.astronaut()[:256, 100:356]).save(folder / name)
+    write_video(folder / "clip.mp4", moving_face(6))
     train_once(folder / "scenes").save(folder / "my.hcm")
     train_once(folder / "knots").save(folder / "knots.hcm")
     hc.train_classifier(folder / "boards", method="lbp").save(folder / "boards.hcm")

@@ -1,5 +1,7 @@
 from .data.images import read_image as read_image
 from .data.read import read_dataset as read_dataset
+from .data.video import VideoFrame as VideoFrame
+from .data.video import read_video as read_video
 from .detect.detections import Detections as Detections
 from .encode.fisher import FisherVector as FisherVector
 from .encode.pca import PCA as PCA
@@ -36,5 +38,7 @@ from .progress import Progress as Progress
 from .report.contact_sheet import contact_sheet as contact_sheet
 from .report.draw import draw_detections as draw_detections
 from .report.learned import draw_model as draw_model
+from .tracking import Tracked as Tracked
+from .tracking import track as track
 from .train.classifier import train_classifier as train_classifier
 from .train.detector import train_detector as train_detector

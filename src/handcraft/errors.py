@@ -1,5 +1,6 @@
 """The errors and warnings that users see, and checks of the arguments that they give."""
 
+import importlib
 import math
 from collections.abc import Collection
 from numbers import Integral, Real
@@ -40,6 +41,14 @@ def real_number(name: str, value: Any, low: float, high: float = math.inf) -> fl
 def one_of(name: str, value: Any, choices: Collection[Any]) -> None:
     if value not in list(choices):
         raise HandcraftError(f"{name} must be one of {', '.join(map(str, choices))}, not {value!r}")
+
+
+def import_extra(module: str, extra: str, purpose: str) -> Any:
+    """A library that only one of the package's extras installs."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise HandcraftError(f'{purpose} needs the extra `{extra}`: pip install ".[{extra}]" ({error})') from None
 
 
 def _span(low: float, high: float) -> str:

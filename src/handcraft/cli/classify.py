@@ -5,10 +5,8 @@ from typing import Annotated
 
 import typer
 
-from handcraft.cli.common import Json, Seed, Threads, numbers, say
-from handcraft.cli.results import Inputs, Output, Record, report_results
+from handcraft.cli.common import Cluster, Draw, Every, Inputs, Json, Output, Seed, Threads, numbers, say
 from handcraft.errors import HandcraftError, real_number
-from handcraft.files import check_writable
 
 _METHODS = "auto, or lbp, hog, color, spots, grid, words, textons, pyramid, vlad, fisher, or several joined by +."
 _CLASSIFIERS = "ridge, svm, logistic, forest, stumps, nearest, chi-squared or intersection."
@@ -30,11 +28,10 @@ def train(
 ) -> None:
     """Train a classifier of whole images."""
     from handcraft.cli.progress import ConsoleProgress
+    from handcraft.models.destination import check_model_path
     from handcraft.train.classifier import train_classifier
 
-    check_writable(output)
-    if output.exists() and data.exists() and output.samefile(data):
-        raise HandcraftError(f"{output}: is the data; give the model a file of its own")
+    check_model_path(output)
     with ConsoleProgress() as progress:
         model = train_classifier(
             data,
@@ -54,12 +51,16 @@ def classify(
     model: Annotated[str, typer.Argument(help="A classifier's model file.")],
     inputs: Inputs,
     threshold: Annotated[float, typer.Option(help='Answer "unsure" below this score.')] = 0.0,
+    every: Every = 1,
+    draw: Draw = None,
     output: Output = None,
     as_json: Json = False,
+    cluster: Cluster = None,
     threads: Threads = None,
 ) -> None:
-    """Name the class of each image."""
-    from handcraft.data.listing import expand_inputs
+    """Name the class of each image or video frame."""
+    from handcraft.batch.jobs import Classify
+    from handcraft.cli.results import Run
     from handcraft.models.classifier import Classifier
     from handcraft.models.load import load
 
@@ -67,14 +68,18 @@ def classify(
     loaded = load(model)
     if not isinstance(loaded, Classifier):
         raise HandcraftError(f"{model}: is not a classifier but a model of the kind {type(loaded).__name__}")
-
-    def answer(path: Path) -> Record:
-        return dict(loaded.classify(path, threshold=threshold)._asdict())
-
-    def rows(record: Record) -> list[list[str]]:
-        return [[record["label"], f"{record['score']:.3f}"]]
-
-    report_results(expand_inputs(inputs), answer, ["label", "score"], rows, as_json=as_json, output=output)
+    Run(
+        Classify(loaded, threshold, draw is not None),
+        ("label", "score"),
+        model,
+        {"threshold": threshold},
+        labels=loaded.labels,
+        as_json=as_json,
+        output=output,
+        draw=draw,
+        every=every,
+        cluster=cluster,
+    ).over(inputs)
 
 
 def _class_and_share(text: str) -> tuple[str, float]:

@@ -2,6 +2,7 @@
 
 import re
 from functools import cache
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -18,6 +19,15 @@ Threads = Annotated[
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")]
 Seed = Annotated[int, typer.Option(min=0, help="Seed of the random choices.")]
+Images = Annotated[list[Path], typer.Argument(help="Images, or folders of them.")]
+Inputs = Annotated[list[Path], typer.Argument(help="Images, videos, or folders of them.")]
+Model = Annotated[str, typer.Argument(help="A model file, a bundled name (face, person), or an OpenCV cascade's XML.")]
+Output = Annotated[
+    Path | None, typer.Option("--output", "-o", help="A .csv file, or a .jsonl file that a killed run continues.")
+]
+Draw = Annotated[Path | None, typer.Option(metavar="DIR", help="Save each image and video with its results here.")]
+Every = Annotated[int, typer.Option(metavar="N", min=1, help="Take every Nth frame of a video.")]
+Cluster = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on the workers of this Dask scheduler.")]
 
 
 @cache

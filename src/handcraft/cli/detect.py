@@ -1,15 +1,13 @@
 """`handcraft detect`."""
 
-import os
-from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from handcraft.cli.common import Json, Threads, say
-from handcraft.cli.results import Inputs, Model, Output, Record, report_results
-from handcraft.errors import HandcraftError
+from handcraft.cli.common import Cluster, Draw, Every, Inputs, Json, Model, Threads
+
+_OUTPUT = "A .jsonl file that a killed run continues, a .csv file, a COCO .json file, or a folder with --format yolo."
 
 
 def detect(
@@ -22,55 +20,32 @@ def detect(
         float | None, typer.Option(metavar="PX", help="The least for an object's shorter side.")
     ] = None,
     max_size: Annotated[float | None, typer.Option(metavar="PX", help="The most for an object's longer side.")] = None,
-    draw: Annotated[Path | None, typer.Option(metavar="DIR", help="Save each image with its boxes here.")] = None,
-    output: Output = None,
-    json: Json = False,
+    every: Every = 1,
+    draw: Draw = None,
+    output: Annotated[Path | None, typer.Option("--output", "-o", help=_OUTPUT)] = None,
+    format: Annotated[str | None, typer.Option(help="jsonl, csv, coco or yolo.", show_default="by -o's name")] = None,
+    as_json: Json = False,
+    cluster: Cluster = None,
     threads: Threads = None,
 ) -> None:
-    """Find objects in images."""
-    from handcraft.data.images import load_image
-    from handcraft.data.listing import expand_inputs
+    """Find objects in images and videos."""
+    from handcraft.batch.jobs import Detect
+    from handcraft.batch.rows import SIDES
+    from handcraft.cli.results import Run
     from handcraft.models.load import load_detector
 
     detector = load_detector(model)
     detector.check_options(threshold, min_size, max_size)
-    paths = expand_inputs(inputs)
-    pictures = _picture_paths(paths, draw) if draw else {}
-
-    def work(path: Path) -> Record:
-        pixels = load_image(path, detector.bits)
-        found = detector.detect(pixels, threshold=threshold, min_size=min_size, max_size=max_size)
-        if draw:
-            from handcraft.report.draw import draw_detections, save_picture
-
-            save_picture(draw_detections(pixels, found), pictures[path])
-        return {"detections": found.records()}
-
-    report_results(paths, work, ("label", "score", "x1", "y1", "x2", "y2"), _rows, as_json=json, output=output)
-    if draw:
-        say(f"The pictures are in {draw}")
-
-
-def _rows(record: Record) -> Iterator[Sequence[str]]:
-    for found in record["detections"]:
-        yield found["label"], f"{found['score']:.3f}", *(f"{side:.0f}" for side in found["box"])
-    if not record["detections"]:
-        yield ("(nothing)",)
-
-
-def _picture_paths(paths: Sequence[Path], folder: Path) -> dict[Path, Path]:
-    """Where each picture goes: under its image's name and sub-folders, never over an input or another picture."""
-    absolute = [Path(os.path.abspath(path)) for path in paths]  # noqa: PTH100 (links keep their own names)
-    root = os.path.commonpath([path.parent for path in absolute])
-    inputs = {path.resolve() for path in paths}
-    pictures: dict[Path, Path] = {}
-    taken = set()
-    for path, full in zip(paths, absolute, strict=True):
-        picture = folder / full.relative_to(root)
-        while picture.suffix.lower() not in (".jpg", ".jpeg", ".png") or picture in taken:
-            picture = picture.with_name(picture.name + ".png")
-        if picture.resolve() in inputs:
-            raise HandcraftError(f"--draw {folder} would write over the image {picture}; choose another folder")
-        taken.add(picture)
-        pictures[path] = picture
-    return pictures
+    Run(
+        Detect(detector, threshold, min_size, max_size, draw is not None),
+        ("label", "score", *SIDES),
+        model,
+        {"threshold": threshold, "min_size": min_size, "max_size": max_size},
+        labels=detector.labels,
+        as_json=as_json,
+        output=output,
+        format=format,
+        draw=draw,
+        every=every,
+        cluster=cluster,
+    ).over(inputs)

@@ -6,8 +6,7 @@ from typing import Annotated
 
 import typer
 
-from handcraft.cli.common import Json, Threads, console, numbers, say
-from handcraft.cli.results import Model
+from handcraft.cli.common import Json, Model, Threads, console, numbers, say
 
 
 def explain(

@@ -1,17 +1,17 @@
 """`handcraft features`: a table of vectors with their file names."""
 
 from collections import Counter
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from handcraft.cli.common import Threads, numbers, say
+from handcraft.cli.common import Cluster, Images, Threads, numbers, say
 from handcraft.errors import HandcraftError, one_of, whole_number
 from handcraft.features.catalogue import FEATURES, default_settings, feature_class
 from handcraft.files import check_writable
-from handcraft.kernels.threads import parallel_stream
 
 _WORDS = {"true": True, "false": False, "none": None}
 _ANY_SIZE = ("LBP", "ColorHistogram")  # their length does not follow the image's size
@@ -20,48 +20,47 @@ _SIZE_SETTINGS = {"HOG": "size", "Haar": "window"}  # with which those features 
 
 def features(
     name: Annotated[str, typer.Argument(help=f"One of {', '.join(FEATURES)}.")],
-    inputs: Annotated[list[Path], typer.Argument(metavar="INPUT...", help="Images, or folders of them.")],
+    inputs: Images,
     output: Annotated[Path, typer.Option("--output", "-o", help="The file to write: .npz or .csv.")],
     settings: Annotated[
         list[str] | None,
         typer.Option("--set", metavar="NAME=VALUE", help="A setting, such as radius=1,2 or cell=8x8. Repeatable."),
     ] = None,
     size: Annotated[str | None, typer.Option(metavar="WxH", help="Resize every image first.")] = None,
+    cluster: Cluster = None,
     threads: Threads = None,
 ) -> None:
     """Write each image's feature vector, with its file name."""
-    from handcraft.data.images import read_image
-    from handcraft.data.listing import expand_inputs
+    from handcraft.batch.jobs import Describe
+    from handcraft.cli.screen import Screen
+    from handcraft.cluster import workers
+    from handcraft.data.listing import Listing
     from handcraft.data.vectors import SUFFIXES, write_vectors
-    from handcraft.image.smooth_resize import smooth_resize
 
     one_of("the output's extension", output.suffix.lower(), SUFFIXES)
     check_writable(output)
     feature = _make_feature(name, settings or [])
-    paths = expand_inputs(inputs)
+    paths, failed = Listing(inputs), 0
     if size is None:
-        sides = list(_common_size(feature, paths) or ())
+        sides = _common_size(feature, paths)
     else:
-        sides = [whole_number("--size", side, 1, 30_000) for side in numbers("--size", size, "WxH")]
+        width, height = (whole_number("--size", side, 1, 30_000) for side in numbers("--size", size, "WxH"))
+        sides = width, height
 
-    def describe(path: Path) -> Any:
-        try:
-            return feature(smooth_resize(read_image(path), (sides[0], sides[1])) if sides else path)
-        except HandcraftError as error:
-            return str(error) if str(path) in str(error) else f"{path}: {error}"
+    def readable(vectors: Iterable[Any]) -> Iterator[tuple[str, Any]]:
+        nonlocal failed
+        for path, vector in zip(paths, vectors, strict=True):
+            screen.advance()
+            if isinstance(vector, HandcraftError):
+                failed += 1
+                screen.error(str(vector) if str(path) in str(vector) else f"{path}: {vector}")
+            else:
+                yield str(path), vector
 
-    names, vectors = [], []
-    for path, result in zip(paths, parallel_stream(describe, paths), strict=True):
-        if isinstance(result, str):
-            say(f"error: {result}")
-        else:
-            names.append(str(path))
-            vectors.append(result)
-    if not vectors:
-        raise HandcraftError("no image could be described, so nothing was written")
-    write_vectors(output, names, vectors)
-    say(f"Wrote {len(vectors):,} of {len(paths):,} images to {output}, with {len(vectors[0]):,} values each.")
-    if len(vectors) < len(paths):
+    with workers(cluster) as spread, Screen(len(paths)) as screen:
+        length = write_vectors(output, readable(spread(Describe(feature, sides), paths)))
+    say(f"Wrote {len(paths) - failed:,} of {len(paths):,} images to {output}, with {length:,} values each.")
+    if failed:
         raise typer.Exit(1)
 
 
@@ -90,7 +89,7 @@ def _value(text: str) -> Any:
     return _WORDS.get(text.lower(), text)
 
 
-def _common_size(feature: Any, paths: list[Path]) -> tuple[int, int] | None:
+def _common_size(feature: Any, paths: Iterable[Path]) -> tuple[int, int] | None:
     """The commonest size, if the images' own sizes would give vectors of several lengths."""
     from handcraft.data.images import read_header
 

@@ -5,8 +5,7 @@ from typing import Annotated
 
 import typer
 
-from handcraft.cli.common import console, say
-from handcraft.cli.results import Model
+from handcraft.cli.common import Model, console, say
 from handcraft.errors import HandcraftError
 
 

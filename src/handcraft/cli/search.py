@@ -1,12 +1,12 @@
 """`handcraft index` and `handcraft search`."""
 
+from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from handcraft.cli.common import Json, Seed, Threads, say
-from handcraft.cli.results import Inputs, Output, Record, report_results
+from handcraft.cli.common import Cluster, Images, Json, Output, Seed, Threads, say
 from handcraft.errors import HandcraftError
 from handcraft.files import check_writable
 
@@ -17,7 +17,7 @@ _MOST_NAMED = 10
 
 
 def index(
-    folders: Inputs,
+    folders: Images,
     output: Annotated[Path, typer.Option("--output", "-o", help="The index to make, or to add to.")],
     method: Annotated[
         str | None,
@@ -25,6 +25,7 @@ def index(
     ] = None,
     prune: Annotated[bool, typer.Option("--prune", help="Drop the images whose files are gone.")] = False,
     seed: Seed = 0,
+    cluster: Cluster = None,
     threads: Threads = None,
 ) -> None:
     """Make images searchable. An existing index gains the new and changed ones."""
@@ -43,9 +44,11 @@ def index(
 
     with ConsoleProgress() as progress:
         if before is None:
-            made = Index.build(folders, method or "auto", seed, progress=progress, on_unreadable=report)
+            made = Index.build(
+                folders, method or "auto", seed, cluster=cluster, progress=progress, on_unreadable=report
+            )
         else:
-            made = before.add(folders, progress=progress, on_unreadable=report)
+            made = before.add(folders, cluster=cluster, progress=progress, on_unreadable=report)
     added = len(made) - len(before or ())
     made = _settle_missing(made, prune=prune)
     if made is not before:
@@ -58,7 +61,7 @@ def index(
 
 def search(
     index: Annotated[Path, typer.Argument(help="An index made by `handcraft index`.")],
-    inputs: Inputs,
+    inputs: Images,
     k: Annotated[int, typer.Option("-k", min=1, help="Matches for each image.")] = 5,
     as_json: Json = False,
     output: Output = None,
@@ -66,34 +69,34 @@ def search(
     threads: Threads = None,
 ) -> None:
     """Find the indexed images that look like these, or show the same thing."""
-    from handcraft.data.listing import expand_inputs
+    from handcraft.batch.jobs import Answer
+    from handcraft.cli.results import Run
+    from handcraft.data.listing import Listing
     from handcraft.models.index import Index
-    from handcraft.report.contact_sheet import MOST_QUERIES, contact_sheet
-    from handcraft.report.draw import save_picture
-    from handcraft.report.output import PICTURE, check_output
 
-    loaded, queries = Index.load(index), expand_inputs(inputs)
+    loaded = Index.load(index)
+    shown: dict[Path, list[Match] | None] = {}
     if sheet:
-        check_output(sheet, PICTURE, [index, *queries, *loaded.images])
-    found: dict[Path, list[Match]] = {}
-    if output and output.exists() and output.samefile(index):
-        raise HandcraftError(f"{output}: is the index; write the results to another file")
+        from handcraft.report.contact_sheet import MOST_QUERIES, contact_sheet
+        from handcraft.report.draw import save_picture
+        from handcraft.report.output import PICTURE, check_output
 
-    def work(query: Path) -> Record:
+        queries = Listing(inputs)
+        check_output(sheet, PICTURE, chain([index], queries, loaded.images))
+        shown = dict.fromkeys(islice(queries, MOST_QUERIES))
+
+    def search_for(query: Path) -> Answer:
         matches = loaded.search(query, k)
-        if sheet:
-            found[query] = matches
-        return {"matches": [{"image": _shown(image, query), "score": round(score, 6)} for image, score in matches]}
-
-    def rows(record: Record) -> list[tuple[str, str]]:
-        return [(str(match["image"]), f"{match['score']:.3f}") for match in record["matches"]]
+        if query in shown:
+            shown[query] = matches
+        return Answer({"matches": [{"image": _named(image, query), "score": round(s, 6)} for image, s in matches]})
 
     try:
-        report_results(queries, work, ("match", "score"), rows, as_json=as_json, output=output)
+        Run(search_for, ("score", "match"), index, {"k": k}, as_json=as_json, output=output).over(inputs)
     finally:  # an unreadable query ends the run with an error, and the others still get their sheet
-        if sheet and found:
-            save_picture(contact_sheet([(query, found[query]) for query in queries if query in found]), sheet)
-            say(f"Wrote {sheet}" + f", of the first {MOST_QUERIES} queries" * (len(found) > MOST_QUERIES))
+        if sheet and (found := [(query, matches) for query, matches in shown.items() if matches]):
+            save_picture(contact_sheet(found), sheet)
+            say(f"Wrote {sheet}" + f", of the first {MOST_QUERIES} queries" * (len(queries) > MOST_QUERIES))
 
 
 def _existing(path: Path, method: str | None) -> "Index | None":
@@ -122,7 +125,7 @@ def _settle_missing(made: "Index", *, prune: bool) -> "Index":
     return made
 
 
-def _shown(image: str | int, query: Path) -> str | int:
+def _named(image: str | int, query: Path) -> str | int:
     """Matches are named as the query was: from the working directory, or in full."""
     from handcraft.search.sources import relative_name
 

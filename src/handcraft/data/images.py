@@ -13,6 +13,7 @@ from typing import Any, BinaryIO, NamedTuple
 import numpy as np
 from PIL import ExifTags, Image
 
+from handcraft.data.file_copy import open_file
 from handcraft.data.listing import IMAGE_FORMATS
 from handcraft.errors import HandcraftError, MissingFileError
 from handcraft.files import PathLike
@@ -106,7 +107,7 @@ def read_preview(path: PathLike) -> tuple[ImageHeader, Array]:
 @contextmanager
 def _opened(path: PathLike) -> Iterator[Any]:
     try:
-        with Path(path).open("rb") as stream:
+        with open_file(path) as stream:
             yield _identified(stream if stream.seekable() else io.BytesIO(stream.read()))
     except FileNotFoundError:
         raise MissingFileError(f"{path}: no such file") from None

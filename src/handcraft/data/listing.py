@@ -1,10 +1,13 @@
 """Finding the files that a user means."""
 
 import os
-from collections.abc import Iterable
+import re
+import warnings
+from collections.abc import Iterable, Iterator
+from functools import cached_property
 from pathlib import Path
 
-from handcraft.errors import HandcraftError
+from handcraft.errors import HandcraftError, HandcraftWarning
 from handcraft.files import PathLike
 
 IMAGE_FORMATS = {
@@ -18,6 +21,11 @@ IMAGE_FORMATS = {
     "JPEG2000": ".jp2",
 }
 IMAGE_SUFFIXES = frozenset(" ".join(IMAGE_FORMATS.values()).split())
+VIDEO_SUFFIXES = frozenset(
+    {".mp4", ".m4v", ".mov", ".3gp", ".mkv", ".webm", ".avi", ".wmv", ".flv", ".ogv", ".mpg", ".mpeg", ".ts", ".mts"}
+    | {".m2ts", ".mxf", ".dv", ".y4m", ".h264", ".h265", ".hevc", ".mjpeg", ".mjpg"}
+)
+_VIDEO_ENDINGS = tuple(VIDEO_SUFFIXES)
 
 
 def is_hidden(name: str) -> bool:
@@ -28,16 +36,28 @@ def is_image(path: Path) -> bool:
     return path.suffix.lower() in IMAGE_SUFFIXES
 
 
-def list_files(folder: PathLike) -> list[Path]:
-    """The files in and below `folder`, sorted, without hidden ones."""
-    found, seen = [], set()
-    for parent, folders, names in os.walk(folder, followlinks=True):
-        real, base = os.path.realpath(parent), Path(parent)
+def is_video(path: Path) -> bool:
+    return path.suffix.lower() in VIDEO_SUFFIXES
+
+
+def walk(folder: PathLike) -> Iterator[tuple[Path, list[str]]]:
+    """`folder` and each one below it with its files' names, sorted, without hidden ones."""
+    seen = set()
+    for parent, folders, names in os.walk(folder, onerror=_warn_of_folder, followlinks=True):
+        real = os.path.realpath(parent)
         folders[:] = [] if real in seen else sorted(name for name in folders if not is_hidden(name))
         if real not in seen:  # a link may lead back up
-            found += [base / name for name in sorted(names) if not is_hidden(name)]
+            yield Path(parent), sorted(name for name in names if not is_hidden(name))
         seen.add(real)
-    return found
+
+
+def _warn_of_folder(error: OSError) -> None:
+    if not isinstance(error, FileNotFoundError | NotADirectoryError):
+        warnings.warn(f"left out the folder {error.filename}: {error.strerror}", HandcraftWarning, stacklevel=1)
+
+
+def list_files(folder: PathLike) -> list[Path]:
+    return [parent / name for parent, names in walk(folder) for name in names]
 
 
 def list_images(folder: PathLike) -> list[Path]:
@@ -46,11 +66,44 @@ def list_images(folder: PathLike) -> list[Path]:
 
 
 def expand_inputs(inputs: Iterable[PathLike]) -> list[Path]:
-    """Files as they are, and folders as their images."""
-    paths = []
-    for path in map(Path, inputs):
-        found = list_images(path) if path.is_dir() else [path]
-        if not found:
-            raise HandcraftError(f"{path}: no images in this folder")
-        paths += found
-    return paths
+    return list(Listing(inputs))
+
+
+class Listing:
+    """Files as they are, and folders as the images that they hold now. It takes no more memory than their names."""
+
+    def __init__(self, inputs: Iterable[PathLike], *, videos: bool = False) -> None:
+        self._groups: list[tuple[Path, str]] = []  # a folder, and its files' names with / between them
+        self.inputs = list(map(Path, inputs))
+        self.videos = self.longest = self._count = 0
+        wanted = tuple(IMAGE_SUFFIXES | VIDEO_SUFFIXES if videos else IMAGE_SUFFIXES)
+        for path in self.inputs:
+            if not path.is_dir():
+                self._add(path.parent, [path.name])
+                continue
+            before = len(self)
+            for parent, names in walk(path):
+                self._add(parent, [name for name in names if name.lower().endswith(wanted)])
+            if len(self) == before:
+                raise HandcraftError(f"{path}: no images{' or videos' * videos} in this folder")
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __iter__(self) -> Iterator[Path]:
+        return (folder / name[0] for folder, names in self._groups for name in re.finditer("[^/]+", names))
+
+    @cached_property
+    def _root(self) -> str:
+        return os.path.commonpath({os.path.normpath(folder.absolute()) for folder, _ in self._groups})
+
+    def below_root(self, path: Path) -> Path:
+        """One of the files, from the folder that holds them all. Links keep their own names."""
+        return Path(os.path.relpath(path, self._root))
+
+    def _add(self, folder: Path, names: list[str]) -> None:
+        if names:
+            self._groups.append((folder, "/".join(names)))
+            self._count += len(names)
+            self.videos += sum(name.lower().endswith(_VIDEO_ENDINGS) for name in names)
+            self.longest = max(self.longest, len(str(folder / max(names, key=len))))

@@ -1,30 +1,57 @@
-"""Writing feature vectors with their file names."""
+"""Writing feature vectors with their file names, as they come."""
 
-import os
+import shutil
+import tempfile
+import zipfile
+from collections.abc import Iterable
+from itertools import chain
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 
+from handcraft.data.csv_cells import BYTE_ORDER_MARK, csv_line, file_cell
+from handcraft.errors import HandcraftError
 from handcraft.files import replacing
 from handcraft.kernels.buffers import Array
 
 SUFFIXES = (".npz", ".csv")
+Rows = Iterable[tuple[str, Array]]
 
 
-def write_vectors(path: Path, names: list[str], vectors: list[Array]) -> None:
-    """An .npz of `files` and `features`, or a CSV with a header and the file in its first column."""
+def write_vectors(path: Path, rows: Rows) -> int:
+    """An .npz of `files` and `features`, or a CSV with the file in its first column. Gives the vectors' length."""
+    rest = iter(rows)
+    if (first := next(rest, None)) is None:
+        raise HandcraftError("no image could be described, so nothing was written")
+    length = len(first[1])
+    checked = (_of_length(length, *row) for row in chain([first], rest))
     with replacing(path) as stream:
         if path.suffix.lower() == ".npz":
-            np.savez(stream, files=np.array(names, str), features=np.stack(vectors))
-            return
-        # Without the byte-order mark, spreadsheets misread names that are not ASCII.
-        stream.write(",".join(["file", *(f"f{index}" for index in range(len(vectors[0])))]).encode("utf-8-sig") + b"\n")
-        for name, vector in zip(names, vectors, strict=True):
-            stream.write(f"{_text_cell(name)},{','.join(vector.astype(str))}\n".encode(errors="backslashreplace"))
+            _write_npz(stream, checked, first[1], path.parent)
+        else:
+            stream.write(csv_line([f"{BYTE_ORDER_MARK}file", *(f"f{index}" for index in range(length))]))
+            stream.writelines(csv_line([file_cell(name), *vector.astype(str).tolist()]) for name, vector in checked)
+    return length
 
 
-def _text_cell(name: str) -> str:
-    """A name that could pass for a formula or a number gets ./ in front, and so still names the same file."""
-    if not (name[0].isalpha() or name.startswith((os.sep, f".{os.sep}", f"..{os.sep}"))):
-        name = f".{os.sep}{name}"
-    return '"' + name.replace('"', '""') + '"'
+def _of_length(length: int, name: str, vector: Array) -> tuple[str, Array]:
+    if len(vector) != length:
+        raise HandcraftError(f"{name}: gives {len(vector):,} values, and the first image {length:,}; use --size")
+    return name, vector
+
+
+def _write_npz(stream: BinaryIO, rows: Rows, like: Array, folder: Path) -> None:
+    """An array's header holds its number of rows, so they wait on disk until that is known."""
+    names = []
+    with tempfile.TemporaryFile(dir=folder) as values, zipfile.ZipFile(stream, "w") as archive:
+        for name, vector in rows:
+            names.append(name)
+            values.write(np.ascontiguousarray(vector, like.dtype).data)
+        with archive.open("files.npy", "w", force_zip64=True) as member:
+            np.lib.format.write_array(member, np.array(names, str))
+        with archive.open("features.npy", "w", force_zip64=True) as member:
+            header = {"descr": like.dtype.str, "fortran_order": False, "shape": (len(names), len(like))}
+            np.lib.format.write_array_header_1_0(member, header)
+            values.seek(0)
+            shutil.copyfileobj(values, member, 1 << 20)

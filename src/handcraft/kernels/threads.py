@@ -5,6 +5,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
@@ -29,6 +30,16 @@ def thread_count() -> int:
     if getattr(_state, "busy", False):
         return 1
     return _chosen or (len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1)
+
+
+@contextmanager
+def on_one_thread() -> Iterator[None]:
+    """For work that is itself a share of parallel work."""
+    was, _state.busy = getattr(_state, "busy", False), True
+    try:
+        yield
+    finally:
+        _state.busy = was
 
 
 @cache
@@ -60,11 +71,8 @@ def parallel_map(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
             waiting.clear()  # after an error or Ctrl-C, the others stop too
 
     helpers = [_pool(threads).submit(work) for _ in range(min(threads, len(items)) - 1)]
-    _state.busy = True
-    try:
+    with on_one_thread():
         work()
-    finally:
-        _state.busy = False
     for helper in helpers:
         if not helper.cancel():
             helper.result()
@@ -78,13 +86,23 @@ def parallel_stream(function: Callable[[T], R], items: Iterable[T]) -> Iterator[
         yield from map(function, items)
         return
     pending: deque[Future[R]] = deque()
+    source, fault = iter(items), None
     try:
-        for item in items:
+        while True:
+            try:
+                item = next(source)
+            except StopIteration:
+                break
+            except Exception as error:  # the items before it still get their results
+                fault = error
+                break
             pending.append(_pool(threads).submit(function, item))
-            if len(pending) > 2 * threads:
+            while pending and (pending[0].done() or len(pending) > 2 * threads):
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
+        if fault:
+            raise fault
     finally:
         for future in pending:
             future.cancel()

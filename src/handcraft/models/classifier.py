@@ -1,13 +1,15 @@
 """A trained image classifier."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from handcraft.checked import Checked, require
+from handcraft.data.frames import Frames, stream_frames
 from handcraft.data.images import ImageLike, load_image
 from handcraft.errors import HandcraftError, real_number, whole_number
 from handcraft.features.base import is_batch
@@ -104,6 +106,10 @@ class Classifier(Checked):
             for row, best in zip(rows, decide(rows, self.alarms), strict=True)
         ]
         return found if probabilities.ndim == 2 else found[0]
+
+    def stream(self, frames: Frames, *, threshold: float = 0) -> Iterator[Prediction]:
+        """`classify` each frame of a video file, a folder or any iterable of images: in order, lazily, on all cores."""
+        return stream_frames(partial(self.classify, threshold=real_number("threshold", threshold, 0, 1)), frames)
 
     def probabilities(self, images: ImageLike | Iterable[ImageLike]) -> Array:
         """(n, classes) in the order of `labels`, or (classes,) for a lone image. Classes count as equally common."""

@@ -1,14 +1,15 @@
 """The detector: templates that share one pyramid."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from handcraft.checked import Checked, require
+from handcraft.data.frames import Frames, stream_frames
 from handcraft.data.images import ImageLike, load_image
 from handcraft.detect.detections import Detections
 from handcraft.detect.pyramid import Pyramid
@@ -76,6 +77,18 @@ class Detector(Checked):
         if min(pyramid.size) == 0:
             return Detections(np.zeros((0, 4)), np.zeros(0), np.zeros(0, str))
         return self._find(pyramid, threshold, smallest, largest)
+
+    def stream(
+        self,
+        frames: Frames,
+        *,
+        threshold: float | None = None,
+        min_size: float | None = None,
+        max_size: float | None = None,
+    ) -> Iterator[Detections]:
+        """`detect` in each frame of a video file, a folder or any iterable of images: in order, on all cores."""
+        self.check_options(threshold, min_size, max_size)
+        return stream_frames(partial(self.detect, threshold=threshold, min_size=min_size, max_size=max_size), frames)
 
     def check_options(
         self, threshold: float | None, min_size: float | None, max_size: float | None

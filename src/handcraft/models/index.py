@@ -12,13 +12,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from handcraft.checked import Checked, require
+from handcraft.cluster import workers
 from handcraft.data.images import ImageLike
 from handcraft.errors import HandcraftError, HandcraftWarning, MissingFileError, one_of, whole_number
 from handcraft.files import PathLike
 from handcraft.kernels.buffers import Array
 from handcraft.models.file import read_record, write_record
-from handcraft.progress import Progress
-from handcraft.search.filling import SAMPLE, describe_sources, learn_tables
+from handcraft.progress import Progress, checked_progress
+from handcraft.search.filling import SAMPLE, Described, describe_sources, learn_tables
 from handcraft.search.methods import METHODS, Scorer, best
 from handcraft.search.sources import (
     Images,
@@ -74,6 +75,7 @@ class Index(Checked):
         method: str = "auto",
         seed: int = 0,
         *,
+        cluster: str | None = None,
         progress: Progress | None = None,
         on_unreadable: Reporter | None = None,
     ) -> "Index":
@@ -81,18 +83,26 @@ class Index(Checked):
 
         `method` is "auto", "vlad", "words", or a distance between colour histograms: "intersection", "chi-squared" or
         "bhattacharyya". An unreadable image is left out, with a warning or a call of `on_unreadable`.
+        `cluster` is the address of a Dask scheduler, whose workers then describe the images.
         """
         one_of("method", method, METHODS)
-        seed, sources, progress = whole_number("seed", seed, 0), list_sources(images), progress or Progress()
+        seed, sources, progress = whole_number("seed", seed, 0), list_sources(images), checked_progress(progress)
         require(sources, "there are no images to index")
-        progress.status("Learning what sets these images apart")
-        tables = learn_tables(METHODS[method].tables, sources, seed)
-        folder = full_path()
-        rows = _merged(tables, (), np.empty((0, 3), np.int64), sources, folder, seed, progress, on_unreadable)
+        folder, no_stamps = full_path(), np.empty((0, 3), np.int64)
+        with workers(cluster) as spread:
+            progress.status("Learning what sets these images apart")
+            tables = learn_tables(METHODS[method].tables, sources, seed)
+            new = describe_sources(tables, sources, len(sources), seed, spread, progress)
+        rows = _merged((), no_stamps, sources, new, folder, on_unreadable)
         return cls(method, seed, len(rows["names"]), folder, **rows)
 
     def add(
-        self, images: Images, *, progress: Progress | None = None, on_unreadable: Reporter | None = None
+        self,
+        images: Images,
+        *,
+        cluster: str | None = None,
+        progress: Progress | None = None,
+        on_unreadable: Reporter | None = None,
     ) -> "Index":
         """An index with these images too. A file that is already here is read again only if it has changed.
 
@@ -106,18 +116,12 @@ class Index(Checked):
         outgrown = self.learned_from < SAMPLE and total >= 2 * self.learned_from
         if outgrown and all(is_path(path) and file_stamp(path) == stamp for path, stamp in stamps.items()):
             everything: list[Any] = [*self.images, *sources]
-            return self.build(everything, self.method, self.seed, progress=progress, on_unreadable=on_unreadable)
-        rows = _merged(
-            self._tables,
-            self.names,
-            self.stamps,
-            sources,
-            self.folder,
-            self.seed,
-            progress or Progress(),
-            on_unreadable,
-        )
-        return replace(self, **rows)
+            return self.build(
+                everything, self.method, self.seed, cluster=cluster, progress=progress, on_unreadable=on_unreadable
+            )
+        with workers(cluster) as spread:
+            new = describe_sources(self._tables, sources, total, self.seed, spread, checked_progress(progress))
+        return replace(self, **_merged(self.names, self.stamps, sources, new, self.folder, on_unreadable))
 
     def without(self, images: PathLike | Iterable[PathLike]) -> "Index":
         """An index that leaves out these files."""
@@ -201,17 +205,14 @@ class Index(Checked):
 
 
 def _merged(
-    tables: Mapping[str, Table],
     names: Sequence[str],
     stamps: Array,
     sources: Sequence[Any],
+    new: Described,
     folder: str,
-    seed: int,
-    progress: Progress,
     on_unreadable: Reporter | None,
 ) -> dict[str, Any]:
     """The names, stamps and contents with the sources added in their order. A known file keeps its position."""
-    new = describe_sources(tables, sources, len(names) + len(sources), seed, progress)
     for fault in new.faults:
         if on_unreadable:
             on_unreadable(fault)

@@ -1,11 +1,13 @@
 """Learning an index's tables from a sample of its images, and describing all the images into them."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from handcraft.cluster import Spread
 from handcraft.errors import HandcraftError
 from handcraft.kernels.buffers import Array
 from handcraft.kernels.threads import chunks, parallel_stream
@@ -42,20 +44,22 @@ def learn_tables(kinds: Mapping[str, type[Table]], sources: Sequence[Any], seed:
 
 
 def describe_sources(
-    tables: Mapping[str, Table], sources: Sequence[Any], total: int, seed: int, progress: Progress
+    tables: Mapping[str, Table], sources: Sequence[Any], total: int, seed: int, spread: Spread, progress: Progress
 ) -> Described:
     """The sources are taken in a shuffled order, so that a table may learn from its first batch how to shrink."""
     order = np.random.default_rng(seed).permutation(len(sources)).tolist()
     batches, places, stamps, faults = {name: [table] for name, table in tables.items()}, [], [], {}
-    describe = _describer(tables, sources)
+    files = list(map(file_stamp, sources))  # before reading, so that a change meanwhile shows next time
+    empty = {name: table.after([], np.zeros(0, int)) for name, table in tables.items()}  # a worker needs no rows
+    outcomes = spread(partial(_describe, empty), (sources[place] for place in order))
     for batch in chunks(len(order), _BATCH):
         descriptions = []
-        for place, outcome in zip(order[batch], parallel_stream(describe, order[batch]), strict=True):
-            if isinstance(outcome, str):
-                faults[place] = outcome
+        for place, outcome in zip(order[batch], outcomes, strict=False):
+            if isinstance(outcome, HandcraftError):
+                faults[place] = str(outcome) if is_path(sources[place]) else f"image {place}: {outcome}"
                 continue
             places.append(place)
-            stamps.append(outcome[0])
+            stamps.append((*files[place], outcome[0]))
             descriptions.append(outcome[1])
             progress.status(f"Described {len(places):,} of {len(sources):,} images")
         for name, parts in batches.items():
@@ -63,14 +67,6 @@ def describe_sources(
     return Described(places, np.array(stamps, np.int64).reshape(-1, 3), batches, [faults[at] for at in sorted(faults)])
 
 
-def _describer(tables: Mapping[str, Table], sources: Sequence[Any]) -> Callable[[int], Any]:
-    def describe(place: int) -> Any:
-        source = sources[place]
-        stamp = file_stamp(source)  # before reading, so that a change meanwhile shows next time
-        try:
-            pixels = read_reduced(source)
-        except HandcraftError as error:
-            return str(error) if is_path(source) else f"image {place}: {error}"
-        return (*stamp, fingerprint(pixels)), {name: table.describe(pixels) for name, table in tables.items()}
-
-    return describe
+def _describe(tables: Mapping[str, Table], source: Any) -> tuple[int, dict[str, Any]]:
+    pixels = read_reduced(source)
+    return fingerprint(pixels), {name: table.describe(pixels) for name, table in tables.items()}

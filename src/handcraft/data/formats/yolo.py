@@ -77,7 +77,7 @@ def attach_labels(
     first = next(filter(None, files), None)
     if first is None:
         return []
-    names = _names_near(first.parent, folder) if names is None else names
+    names = names_near(first.parent, folder) if names is None else names
     # YOLO takes an image without a label file for a background, but if most have none, labelling is unfinished.
     unfinished = 2 * files.count(None) > len(files)
     kept = []
@@ -160,7 +160,7 @@ def _configured_names(file: Path, config: dict[Any, Any]) -> dict[int, str]:
     return {int(key): name for key, name in names.items()}
 
 
-def _names_near(labels: Path, given: Path) -> dict[int, str]:
+def names_near(labels: Path, given: Path) -> dict[int, str]:
     folders = [labels]
     for _ in range(_LEVELS_UP - 1):
         folders.append(above(folders[-1]))

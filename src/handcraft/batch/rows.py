@@ -1,0 +1,38 @@
+"""Records as rows, for tables and CSV: one for each object, match or label."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from handcraft.batch.jobs import Record
+from handcraft.batch.outcomes import Outcome
+from handcraft.data.csv_cells import BYTE_ORDER_MARK, csv_line, file_cell, text_cell
+from handcraft.files import replacing
+
+SIDES = ("x1", "y1", "x2", "y2")
+
+
+def rows_of(record: Record) -> list[Record]:
+    """An image with nothing in it, or with an error, has one row too."""
+    found = [each | dict(zip(SIDES, each["box"], strict=True)) for each in record.get("detections", ())]
+    found += [{"match": str(each["image"]), "score": each["score"]} for each in record.get("matches", ())]
+    return [record | each for each in found] or [record]
+
+
+@contextmanager
+def writing_csv(path: Path, columns: Sequence[str]) -> Iterator[Callable[[Outcome], None]]:
+    with replacing(path) as file:
+
+        def write(outcome: Outcome) -> None:
+            for row in rows_of(outcome.record):
+                file.write(csv_line([_cell(name, row.get(name)) for name in (*columns, "error")]))
+
+        file.write(BYTE_ORDER_MARK.encode() + csv_line([*columns, "error"]))
+        yield write
+
+
+def _cell(column: str, value: Any) -> str:
+    if not isinstance(value, str):
+        return "" if value is None else repr(value)
+    return file_cell(value) if column in ("image", "match") else text_cell(value)

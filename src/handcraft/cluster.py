@@ -1,0 +1,161 @@
+"""Spreading images over this machine's cores, or over the workers of a Dask cluster."""
+
+import logging
+import os
+import pickle
+import time
+import uuid
+import warnings
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import partial
+from typing import Any, Protocol, TypeVar
+
+import numpy as np
+
+from handcraft.data.file_copy import FileCopy
+from handcraft.errors import HandcraftError, HandcraftWarning, import_extra
+from handcraft.kernels.threads import on_one_thread, parallel_stream
+
+R = TypeVar("R")
+
+CONNECT_SECONDS = 10
+WAIT_FOR_WORKERS_SECONDS = 120
+_TASK_SECONDS = 0.5  # long enough to hide the scheduler's milliseconds, and short enough to redo
+_TASK_BYTES = 8 << 20
+_TASK_IMAGES = 512
+_TASKS_PER_THREAD = 3
+
+
+class Spread(Protocol):
+    def __call__(self, function: Callable[[Any], R], images: Iterable[Any]) -> Iterator[R | HandcraftError]:
+        """`function` of each image, lazily and in order. An image's error takes the place of its result."""
+
+
+def attempt(function: Callable[[Any], R], image: Any) -> R | HandcraftError:
+    """An error may also stand in for an image that could not be had."""
+    try:
+        return image if isinstance(image, HandcraftError) else function(image)
+    except HandcraftError as error:
+        return HandcraftError(str(error))  # without the traceback, which holds the pixels
+
+
+def spread_here(function: Callable[[Any], R], images: Iterable[Any]) -> Iterator[R | HandcraftError]:
+    return parallel_stream(partial(attempt, function), images)
+
+
+@contextmanager
+def workers(cluster: str | None) -> Iterator[Spread]:
+    """The workers of the Dask scheduler at that address, or else this machine's cores."""
+    if cluster is None:
+        yield spread_here
+        return
+    distributed = import_extra("distributed", "cluster", "a cluster")
+    with distributed.utils.silence_logging_cmgr(logging.CRITICAL):  # it would add tracebacks to our errors
+        try:
+            _greet(distributed, cluster)
+            client = distributed.Client(cluster, timeout=CONNECT_SECONDS, set_as_default=False)
+        except (OSError, ValueError, TypeError) as error:
+            cause = str(error) or "no answer"
+            raise HandcraftError(f"{cluster}: cannot reach a Dask scheduler there: {cause}") from None
+        try:
+            yield _Cluster(client, cluster)
+        finally:
+            client.close()
+
+
+def _greet(distributed: Any, address: str) -> None:
+    """Dask's client waits for ever on a port that is open and silent."""
+    import asyncio
+
+    async def greet() -> None:
+        connection = distributed.comm.connect(address, **distributed.Security().get_connection_args("client"))
+        await (await asyncio.wait_for(connection, CONNECT_SECONDS)).close()
+
+    with ThreadPoolExecutor(1) as thread:  # a notebook's own thread has an event loop already
+        thread.submit(asyncio.run, greet()).result()
+
+
+class _Cluster:
+    """Files travel inside their tasks. So workers need no shared disk, and the scheduler can redo any lost task."""
+
+    def __init__(self, client: Any, address: str) -> None:
+        self._client, self._address = client, address
+
+    def __call__(self, function: Callable[[Any], R], images: Iterable[Any]) -> Iterator[R | HandcraftError]:
+        with self._explained():
+            shared = self._submit(pickle.loads, pickle.dumps(function))
+            threads = self._threads()
+        pending: deque[Any] = deque()
+        portable, count = map(_portable, images), 2
+        while True:
+            while len(pending) < _TASKS_PER_THREAD * threads and (batch := _take(portable, count)):
+                with self._explained():
+                    pending.append(self._submit(_work, shared, pickle.dumps(batch)))
+            if not pending:
+                return
+            with self._explained():
+                results, seconds = self._result(pending.popleft())
+                threads = self._threads()
+            count = max(1, min(round(_TASK_SECONDS * len(results) / seconds), 4 * count, _TASK_IMAGES))
+            yield from results
+
+    def _submit(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
+            return self._client.submit(function, *arguments, key=f"handcraft{function.__name__}-{uuid.uuid4().hex}")
+
+    def _result(self, future: Any) -> Any:
+        while True:
+            try:
+                return future.result(timeout=5)
+            except TimeoutError:
+                self._threads()
+
+    def _threads(self) -> int:
+        """Of all the workers, once there is one."""
+        start = time.monotonic()
+        while not (threads := sum(self._client.nthreads().values())):
+            if time.monotonic() - start > WAIT_FOR_WORKERS_SECONDS:
+                raise HandcraftError(f"{self._address}: has had no workers for {WAIT_FOR_WORKERS_SECONDS} seconds")
+            warnings.warn(f"{self._address}: waiting for a worker", HandcraftWarning, stacklevel=1)
+            time.sleep(0.2)
+        return threads
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except HandcraftError:
+            raise
+        except Exception as error:  # anything can come back from another machine
+            if isinstance(error, CancelledError | OSError) or self._client.status != "running":
+                raise HandcraftError(f"{self._address}: the scheduler went away, or refused the work") from error
+            raise HandcraftError(
+                f"{self._address}: the cluster failed with {type(error).__name__}: {error}. "
+                "The scheduler and every worker need the same versions of handcraft and Dask as this machine"
+            ) from error
+
+
+def _portable(image: Any) -> Any:
+    if isinstance(image, str | os.PathLike):
+        return FileCopy.of(image)
+    return np.asarray(image) if hasattr(image, "__array__") else image
+
+
+def _take(images: Iterator[Any], count: int) -> list[Any]:
+    batch, size = [], 0
+    for image in images:
+        batch.append(image)
+        size += getattr(image, "nbytes", 0)
+        if len(batch) == count or size >= _TASK_BYTES:
+            break
+    return batch
+
+
+def _work(function: Callable[[Any], Any], batch: bytes) -> tuple[list[Any], float]:
+    start = time.perf_counter()
+    with on_one_thread():  # the worker's own threads run tasks side by side
+        return [attempt(function, image) for image in pickle.loads(batch)], time.perf_counter() - start
