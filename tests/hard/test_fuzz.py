@@ -17,6 +17,7 @@ def _tools(monkeypatch):
     monkeypatch.syspath_prepend(Path(__file__).parents[2])
 
 
+@pytest.mark.kernel
 @pytest.mark.parametrize("target", ["cascade", "model", "index", "vec", "annotations"])
 def test_a_short_run_finds_nothing(target, tmp_path):
     from tools.fuzz.runner import cases
