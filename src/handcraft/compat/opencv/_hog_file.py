@@ -1,14 +1,13 @@
 """A `HOGDescriptor` in OpenCV's files: XML, YAML or JSON."""
 
-import json
 import re
 from pathlib import Path
 from typing import Any
 
 from handcraft.compat.opencv._arguments import numbers
 from handcraft.compat.opencv._hog_parameters import NAMES, Parameters, Svm
-from handcraft.data.text import read_bytes
-from handcraft.data.xml import read_xml
+from handcraft.data.text import read_bytes, read_json
+from handcraft.data.xml import MAX_XML_BYTES, read_xml
 from handcraft.errors import HandcraftError
 from handcraft.files import replacing
 from handcraft.models.opencv_hog import WEIGHTS, hog_json, hog_xml, hog_yaml, xml_document
@@ -51,19 +50,10 @@ def read_hog(path: Path, name: str) -> tuple[Parameters, Svm | None] | None:
 
 
 def _nodes(path: Path) -> dict[str, Any]:
-    import yaml
+    from handcraft.data.yaml import read_yaml
 
-    content = read_bytes(path).removeprefix(b"\xef\xbb\xbf").lstrip()
-    if content.startswith(b"<"):
+    first = read_bytes(path, MAX_XML_BYTES).removeprefix(b"\xef\xbb\xbf").lstrip()[:1]
+    if first == b"<":
         return {node.tag: {item.tag: " ".join(item.itertext()).split() for item in node} for node in read_xml(path)}
-    try:
-        if content.startswith(b"{"):
-            nodes = json.loads(content)
-        else:  # OpenCV's first line is not YAML. The base loader ignores tags, and leaves numbers as text.
-            content = re.sub(rb"\A%YAML.*", b"", content)
-            if any(isinstance(token, yaml.AliasToken) for token in yaml.scan(content)):
-                raise ValueError("it has aliases, which OpenCV's files never do")
-            nodes = yaml.load(content, yaml.BaseLoader)
-    except (ValueError, RecursionError, yaml.YAMLError) as error:
-        raise HandcraftError(f"{path}: cannot read it as XML, YAML or JSON: {error}") from None
+    nodes = read_json(path) if first == b"{" else read_yaml(path)
     return nodes if isinstance(nodes, dict) else {}
