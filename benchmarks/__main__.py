@@ -13,6 +13,8 @@ import handcraft as hc
 from benchmarks.harness import Row, time_in_turns
 from handcraft.kernels.threads import thread_count
 
+_WORST = 15
+
 
 def measure(row: Row, threads: int, seconds: float) -> list[str]:
     hc.set_threads(threads)
@@ -35,7 +37,7 @@ def main() -> int:
     for threads in options.threads:
         header += [f"ms, {threads} thread{'s' * (threads > 1)}", "peer's", "ratio"]
     print("|", " | ".join(header), "|\n|", " | ".join(["---"] * len(header)), "|")
-    failed = False
+    failed, ratios = False, []
     for group in options.groups or modules:
         for row in importlib.import_module(f"benchmarks.{modules[group]}").rows():
             if not re.search(options.only, row.job):
@@ -45,6 +47,10 @@ def main() -> int:
             failed |= verdict == "NO"
             figures = [cell for threads in options.threads for cell in measure(row, threads, options.seconds)]
             print("|", " | ".join([row.job, row.peer_name, verdict, *figures]), "|", flush=True)
+            if row.peer and figures:
+                ratios.append((float(figures[2].rstrip("×")), row.job))
+    if len(ratios) > _WORST:
+        print("\nWorst first:\n", *(f"- {ratio}×: {job}" for ratio, job in sorted(ratios)[:_WORST]), sep="\n")
     return int(failed)
 
 

@@ -14,6 +14,7 @@ from PIL import Image
 from skimage import data as pictures
 
 DATA = Path(os.environ.get("HANDCRAFT_DATA", Path(__file__).parents[2] / "shared" / "data"))
+_PATIENCE = 2  # seconds more, to get three rounds of a slow job
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ def time_in_turns(calls: list[Callable[[], Any]], seconds: float) -> list[float]
     """The median seconds of each call. They take turns, so that a busy machine slows all alike."""
     samples: list[list[float]] = [[] for _ in calls]
     end = time.perf_counter() + seconds
-    while len(samples[0]) < 3 or time.perf_counter() < end:
+    while not samples[0] or time.perf_counter() < end + _PATIENCE * (len(samples[0]) < 3):
         for call, times in zip(calls, samples, strict=True):
             start, count = time.perf_counter(), 0
             while (spent := time.perf_counter() - start) < 0.02 or not count:

@@ -2,7 +2,9 @@
 
 import numpy as np
 import pytest
+import skimage.data
 from boards import boards
+from PIL import Image
 
 import handcraft as hc
 from handcraft.learn.scorers import softmax
@@ -50,3 +52,20 @@ def test_recall_trades_misses_for_false_alarms():
     model = hc.train_classifier(*boards(counts, side=64), method="color", recall={"crack": 0.95})
     assert model.predict(boards({"crack": 40}, seed=1, side=64)[0]).count("crack") >= 34
     assert any("false alarms" in line for line in model.describe())
+
+
+def test_a_vocabulary_does_not_turn_held_out_images_into_their_opposites():
+    textures = {"brick": skimage.data.brick(), "gravel": skimage.data.gravel()}
+    patches = [image[y : y + 64, x : x + 64] for image in textures.values() for y in (0, 64) for x in range(0, 512, 64)]
+    model = hc.train_classifier(patches, np.repeat(list(textures), 16), method="fisher")
+    assert model.validation.accuracy > 0.9
+
+
+def test_a_file_format_is_no_clue_to_the_class(tmp_path):
+    gravel = skimage.data.gravel()
+    for number, (y, x) in enumerate(np.random.default_rng(0).permutation(list(np.ndindex(8, 8))) * 64):
+        kind = ("jpg", "png")[number % 2]
+        (tmp_path / kind).mkdir(exist_ok=True)
+        Image.fromarray(gravel[y : y + 64, x : x + 64]).save(tmp_path / kind / f"{number}.{kind}", quality=40)
+    with pytest.warns(hc.HandcraftWarning, match="trained as JPEG"):
+        assert hc.train_classifier(tmp_path, method="lbp").validation.accuracy < 0.7

@@ -36,7 +36,7 @@ def test_what_a_run_says_and_when(stars):
     cut.write_bytes(cut.read_bytes()[:3000])
     empty.write_bytes(b"")
     model = hc.train_detector(stars, method="lbp", stages=30, progress=(log := Log()))
-    work = log.first(r"Mining: found [\d,]+ of [\d,]+ negatives in [\d,]+ windows")
+    work = log.first(r"Mining: [\d,]+ of [\d,]+ negatives in [\d,]+ windows, \d+ s")
     assert log.first(r"scene-000\.jpg.*scene-001\.jpg") < work
     assert log.first("negatives come from outside the labelled boxes") < work
     assert log.first("Stopped: (it reached the goal|only .* false positives were left)") > work

@@ -104,6 +104,16 @@ def read_preview(path: PathLike) -> tuple[ImageHeader, Array]:
     return header, read_values(path)
 
 
+def compressed_like(pixels: Array, jpeg: PathLike) -> Array:
+    """Standard pixels as they would be after saving with that JPEG file's settings."""
+    from PIL.JpegImagePlugin import get_sampling
+
+    with _opened(jpeg) as model:
+        settings = {"qtables": model.quantization, "subsampling": get_sampling(model)}
+    Image.fromarray(pixels).save(stream := io.BytesIO(), "JPEG", **settings)
+    return as_pixels(_values(_identified(io.BytesIO(stream.getvalue()))))
+
+
 @contextmanager
 def _opened(path: PathLike) -> Iterator[Any]:
     try:

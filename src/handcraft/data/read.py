@@ -1,7 +1,8 @@
 """Reading an annotated set, in whatever format, into a `Dataset`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 from handcraft.data.checks import check_records
 from handcraft.data.dataset import Dataset
@@ -36,7 +37,10 @@ def read_dataset(
     """
     one_of("split", split, ("train", "test"))
     location, notes = _existing(path), Notes()
-    wanted = [class_name(label) for label in ([labels] if isinstance(labels, str) else labels or ())]
+    given: Any = (
+        () if labels is None else labels if isinstance(labels, Iterable) and not isinstance(labels, str) else [labels]
+    )
+    wanted = list(map(class_name, given))
     records = merge_repeats(read_records(location, wanted, window, notes))
     records, split_name = choose_split(location, records, split, notes)
     if not records:

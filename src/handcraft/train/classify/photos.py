@@ -1,10 +1,14 @@
 """The training images: decoded once, checked, framed, and kept in memory with their altered copies."""
 
+import os
 from dataclasses import dataclass, replace
+from itertools import cycle
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from handcraft.data.images import compressed_like, read_header
 from handcraft.data.label_table import Example
 from handcraft.data.labelled import Labelled, fingerprint, own_values
 from handcraft.data.notes import Notes, first_few
@@ -64,20 +68,20 @@ def read_photos(listed: Labelled, framing: Framing, seed: int, notes: Notes) -> 
     examples = listed.examples
     _classes(listed.name, examples, notes)
     framing = replace(framing, most_pixels=min(_MOST_PIXELS, _KEPT_PIXELS // len(examples)))
-    attempts = parallel_map(lambda example: _read(example, framing, None), examples)
+    jobs = list(zip(examples, _jpegs_to_imitate(examples, notes), strict=True))
+    attempts = parallel_map(lambda job: _read(*job, framing, None), jobs)
     for attempt in attempts:
         if isinstance(attempt, str):
             notes.add("Unreadable images, left out", attempt)
     bits = max((depth_of(a.peak) for a in attempts if isinstance(a, _Read) and a.peak is not None), default=None)
     if bits:
         notes.add("Depth of the 16-bit images, judged by their largest value", f"{bits} bits")
-        attempts = parallel_map(lambda example: _read(example, framing, bits), examples) if bits < 16 else attempts
+        attempts = parallel_map(lambda job: _read(*job, framing, bits), jobs) if bits < 16 else attempts
     examples = [example for example, attempt in zip(examples, attempts, strict=True) if isinstance(attempt, _Read)]
     reads = [attempt for attempt in attempts if isinstance(attempt, _Read)]
     labels, classes = _classes(listed.name, examples, notes)
     pixels = [read.pixels for read in reads]
     framing = _without_shortcuts(framing, pixels, labels, classes, notes)
-    _note_formats(examples, notes)
     folded = [label.casefold() for label in labels]
     for label in (label for label in labels if folded.count(label.casefold()) > 1):
         notes.add("Classes that differ only in case, kept apart", label)
@@ -85,13 +89,14 @@ def read_photos(listed: Labelled, framing: Framing, seed: int, notes: Notes) -> 
     return Photos(examples, pixels, labels, classes, np.array([r.fingerprint for r in reads]), framing, bits, seed)
 
 
-def _read(example: Example, framing: Framing, bits: int | None) -> _Read | str:
+def _read(example: Example, jpeg: Path | None, framing: Framing, bits: int | None) -> _Read | str:
     values = own_values(example)
     if isinstance(values, str):
         return values
     peak = int(np.atleast_3d(values)[..., :3].max()) if values.dtype == np.uint16 else None
     try:
-        return _Read(framing(as_pixels(values, bits)), fingerprint(values), peak)
+        pixels = as_pixels(values, bits)
+        return _Read(framing(compressed_like(pixels, jpeg) if jpeg else pixels), fingerprint(values), peak)
     except HandcraftError as error:
         raise HandcraftError(f"{example.name}: {error}") from None
 
@@ -128,10 +133,23 @@ def _without_shortcuts(
     return replace(framing, most_pixels=int(most), grey=not colour)
 
 
-def _note_formats(examples: list[Example], notes: Notes) -> None:
-    lossy: dict[str, set[bool]] = {}
-    for example in examples:
-        lossy.setdefault(example.label, set()).add(example.name.lower().endswith((".jpg", ".jpeg")))
-    if {False} in lossy.values():
-        for label in (label for label, kinds in lossy.items() if kinds == {True}):
-            notes.add("Classes stored only as JPEG while others never are, which a model may learn", label)
+def _jpegs_to_imitate(examples: list[Example], notes: Notes) -> list[Path | None]:
+    """If one class is all JPEG and another never is, each other file takes on the artefacts of one of the JPEGs."""
+    formats = parallel_map(_format, examples)
+    kinds: dict[str, set[bool]] = {}
+    for example, format in zip(examples, formats, strict=True):
+        kinds.setdefault(example.label, set()).update([format == "JPEG"] if format else [])
+    if {True} not in kinds.values() or {False} not in kinds.values():
+        return [None] * len(examples)
+    for label in (label for label, own in kinds.items() if own == {False}):
+        notes.add("Classes never stored as JPEG while others always are, so all are trained as JPEG", label)
+    jpegs = cycle(Path(each.image) for each, format in zip(examples, formats, strict=True) if format == "JPEG")
+    return [None if format == "JPEG" else next(jpegs) for format in formats]
+
+
+def _format(example: Example) -> str | None:
+    try:
+        format = read_header(example.image).format if isinstance(example.image, str | os.PathLike) else None
+    except HandcraftError:  # it is named when it is read
+        return None
+    return "JPEG" if format == "MPO" else format  # many cameras add a preview

@@ -1,6 +1,7 @@
 """The recipes by name, and the vectors that their features give."""
 
 import math
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -93,10 +94,7 @@ def describe_photos(name: str, ingredient: Ingredient, photos: Photos, progress:
     if isinstance(feature, Encoder):
         progress.status(f"{name}: learning the vocabulary")
         some = np.sort(np.random.default_rng(photos.seed).permutation(count)[:2000])
-        images = parallel_map(
-            lambda pixels: smooth_resize(pixels, size) if size else within(pixels, *_ENCODED_PIXELS),
-            [photos.pixels[index] for index in some],
-        )
+        images = parallel_map(partial(_for_vocabulary, size), [photos.pixels[index] for index in some])
         part = Part(feature.fit(images, photos.seed), size=size, pixels=_ENCODED_PIXELS)
     else:
         part = Part(feature, root and isinstance(feature, LBP | ColorHistogram), size)
@@ -118,6 +116,13 @@ def describe_photos(name: str, ingredient: Ingredient, photos: Photos, progress:
 
     parallel_map(fill, chunks(count, 8))
     return Block(part, vectors)
+
+
+def _for_vocabulary(size: tuple[int, int] | None, pixels: Array) -> Array:
+    """A little smaller than it is described. Residuals from words fitted to the very same descriptors add up to zero,
+    so each held-out image would look like the opposite of its class."""
+    width, height = within(pixels, *_ENCODED_PIXELS).shape[1::-1]
+    return smooth_resize(pixels, size or (round(0.8 * width), round(0.8 * height)))
 
 
 def _common_size(photos: Photos, side: int) -> tuple[int, int]:

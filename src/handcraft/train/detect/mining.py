@@ -5,6 +5,7 @@ is bounded, and proceeds in batches of a fixed size, so that its result does not
 """
 
 import math
+import time
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -45,7 +46,7 @@ class Miner:
         counts = {learner: np.zeros(3, np.int64) for learner in learners}  # patches, false positives, windows
         most_visits = max(_MOST_VISITS * len(self._samples), 160)
         most_pixels = learners[0].search_pixels / math.sqrt(1 + (len(learners) - 1) / 4)
-        visits = pixels = 0
+        visits, pixels, start = 0, 0, time.monotonic()
         while visits < most_visits and pixels < most_pixels:
             if not (active := [learner for learner in learners if counts[learner][0] < learner.wanted]):
                 break
@@ -59,7 +60,8 @@ class Miner:
             visits, self._visits = visits + _BATCH, self._visits + _BATCH
             found, _, windows = sum(counts.values(), np.zeros(3, np.int64))
             wanted = sum(learner.wanted for learner in learners)
-            self._progress.status(f"Mining: found {found:,} of {wanted:,} negatives in {windows:,} windows")
+            seconds = time.monotonic() - start
+            self._progress.status(f"Mining: {found:,} of {wanted:,} negatives in {windows:,} windows, {seconds:.0f} s")
         return [self._joined(results[learner], learner.wanted, counts[learner]) for learner in learners]
 
     def _joined(self, parts: list[Mined], wanted: int, counts: Array) -> Mined:
