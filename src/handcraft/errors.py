@@ -21,6 +21,8 @@ class HandcraftWarning(UserWarning):
 
 def whole_number(name: str, value: Any, low: int, high: float = math.inf) -> int:
     """`value` as an int in `low`..`high`. A whole float, such as 30.0, counts."""
+    if type(value) is int and low <= value <= high:  # asking an abstract class takes longer than some kernels
+        return value
     whole = isinstance(value, Integral) or (isinstance(value, Real) and float(value).is_integer())
     if isinstance(value, bool) or not whole or not low <= value <= high:
         raise HandcraftError(f"{name} must be a whole number {_span(low, high)}, not {value!r}")
@@ -29,6 +31,8 @@ def whole_number(name: str, value: Any, low: int, high: float = math.inf) -> int
 
 def real_number(name: str, value: Any, low: float, high: float = math.inf) -> float:
     """`value` as a finite float in `low`..`high`."""
+    if type(value) in (int, float) and low <= value <= high and abs(value) < 1e300:
+        return float(value)
     if (
         isinstance(value, bool)
         or not isinstance(value, Real)

@@ -35,7 +35,7 @@ class FileCopy(os.PathLike[str]):
 
 def open_file(path: PathLike) -> BinaryIO:
     if not isinstance(path, FileCopy):
-        return Path(path).open("rb")
+        return open(path, "rb")  # noqa: PTH123 (a Path takes longer to make than a small image to decode)
     if isinstance(path.content, OSError):
         raise path.content
     return io.BytesIO(path.content)

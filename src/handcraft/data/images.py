@@ -8,7 +8,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, BinaryIO, NamedTuple, TypeGuard
 
 import numpy as np
 from PIL import ExifTags, Image
@@ -18,7 +18,7 @@ from handcraft.data.listing import IMAGE_FORMATS
 from handcraft.errors import HandcraftError, MissingFileError
 from handcraft.files import PathLike
 from handcraft.image.arrays import as_pixels
-from handcraft.kernels.buffers import Array
+from handcraft.kernels.buffers import Array, scratch
 
 ImageLike = PathLike | Array | Image.Image
 
@@ -36,15 +36,11 @@ _DAMAGE = (
     struct.error,
 )
 _PREVIEW_SIZE = (96, 96)
-_UPRIGHT = {
-    2: Image.Transpose.FLIP_LEFT_RIGHT,
-    3: Image.Transpose.ROTATE_180,
-    4: Image.Transpose.FLIP_TOP_BOTTOM,
-    5: Image.Transpose.TRANSPOSE,
-    6: Image.Transpose.ROTATE_270,
-    7: Image.Transpose.TRANSVERSE,
-    8: Image.Transpose.ROTATE_90,
-}
+_DIRECT = ("JPEG", "MPO", "PNG")
+# For each EXIF orientation: whether rows become columns, and then the direction of each.
+_TURNS = dict(
+    enumerate([(swap, *steps) for swap in (False, True) for steps in ((1, 1), (1, -1), (-1, -1), (-1, 1))], 1)
+)
 
 
 class ImageHeader(NamedTuple):
@@ -59,13 +55,18 @@ def read_image(path: PathLike, *, bits: int | None = None) -> Array:
     Transparency is laid on white. A 16-bit file is scaled from 0..65535, or from 0..2**bits - 1: pass `bits=12` for
     a 12-bit camera's files.
     """
-    return np.array(load_image(Path(path), bits))
+    pixels = load_image(path if isinstance(path, str) else Path(path), bits)
+    return pixels.base if _owns(pixels.base, pixels.shape) else np.array(pixels)
+
+
+def _owns(array: Any, shape: tuple[int, ...]) -> TypeGuard[Array]:
+    return isinstance(array, np.ndarray) and array.flags.owndata and array.flags.writeable and array.shape == shape
 
 
 def load_image(image: ImageLike, bits: int | None = None) -> Array:
     """A path, an array or a Pillow image as standard pixels (see `as_pixels`)."""
     if isinstance(image, Image.Image):
-        return as_pixels(_values(_upright(image)), bits)
+        return as_pixels(_upright(image), bits)
     if not isinstance(image, str | os.PathLike):
         return as_pixels(image, bits)
     values = read_values(image)
@@ -79,12 +80,13 @@ def read_values(path: PathLike) -> Array:
     """A file's upright values at their own depth."""
     with _opened(path) as picture:
         deep_colour = _is_deep_colour(picture)
-        values = _values(_upright(picture))
+        direct = picture.mode == "RGB" and picture.format in _DIRECT and "transparency" not in picture.info
+        values = _decoded_directly(picture) if direct and not deep_colour else _upright(picture)
     if not deep_colour:
         return values
     with _opened(path) as picture:  # Pillow keeps the high bytes of 16-bit colour; swapping the order gives the low
         picture.tile = [tile._replace(args=_swapped(tile.args)) for tile in picture.tile]
-        return values.astype(np.uint16) << 8 | _values(_upright(picture))
+        return values.astype(np.uint16) << 8 | _upright(picture)
 
 
 def read_header(path: PathLike) -> ImageHeader:
@@ -100,7 +102,7 @@ def read_preview(path: PathLike) -> tuple[ImageHeader, Array]:
         header = _header(picture)
         if not _is_deep_colour(picture):
             picture.draft(None, _PREVIEW_SIZE)
-            return header, _values(_upright(picture))
+            return header, _upright(picture)
     return header, read_values(path)
 
 
@@ -134,7 +136,8 @@ def _identified(stream: BinaryIO) -> Any:
     if not (start := stream.read(16)):
         raise HandcraftError("the file is empty")
     for format in IMAGE_FORMATS:
-        importlib.import_module(f"PIL.{_PLUGINS.get(format, format.title())}ImagePlugin")
+        if format not in Image.OPEN:
+            importlib.import_module(f"PIL.{_PLUGINS.get(format, format.title())}ImagePlugin")
         read, accepts = Image.OPEN[format]
         if accepts and accepts(start) is True:  # a string says why this build of Pillow cannot
             stream.seek(0)
@@ -161,13 +164,28 @@ def _is_deep_colour(picture: Any) -> bool:
 
 def _orientation(picture: Image.Image) -> int:
     value = picture.getexif().get(ExifTags.Base.Orientation)
-    return int(value) if value in _UPRIGHT else 1
+    return int(value) if value in _TURNS else 1
 
 
-def _upright(picture: Image.Image) -> Image.Image:
+def _upright(picture: Image.Image) -> Array:
     picture.load()  # turns a TIFF itself, and drops its tag
-    orientation = _orientation(picture)
-    return picture.transpose(_UPRIGHT[orientation]) if orientation > 1 else picture
+    return np.ascontiguousarray(_turned(_values(picture), picture))
+
+
+def _turned(values: Array, picture: Image.Image) -> Array:
+    swap, down, across = _TURNS[_orientation(picture)]
+    return (values.swapaxes(0, 1) if swap else values)[::down, ::across]
+
+
+def _decoded_directly(picture: Any) -> Array:
+    """Into a buffer of our own, since copying out of Pillow's takes over half as long as decoding a JPEG."""
+    from handcraft.image.packing import without_padding
+
+    words = scratch("decoded", picture.size[::-1], np.uint32)
+    words.fill(0)  # rows that the file lacks must not show an earlier image
+    picture.im = Image.frombuffer("RGBX", picture.size, words, "raw", "RGBX", 0, 1).im
+    picture.load()
+    return without_padding(_turned(words, picture))
 
 
 def _values(picture: Image.Image) -> Array:

@@ -8,6 +8,8 @@ import numpy as np
 from handcraft.checked import require
 from handcraft.kernels.buffers import Array
 
+_UNMOVED = np.eye(2)
+
 
 @dataclass(frozen=True)
 class Frame:
@@ -47,9 +49,11 @@ class Frame:
 
         `linear` (n, 2, 2) and `shift` (n, 2) first move the window about its centre, in its own pixels.
         """
-        linear = self.scales(boxes)[:, None, None] * (np.eye(2) if linear is None else linear)
-        middle = np.array(self.window) / 2 + margin + shift
-        return np.dstack([linear, centres(boxes) - (linear * middle[..., None, :]).sum(axis=2)])
+        maps = np.empty((len(boxes), 2, 3))
+        linear = maps[..., :2] = self.scales(boxes)[:, None, None] * (_UNMOVED if linear is None else linear)
+        middle = np.array([side / 2 + margin for side in self.window]) + shift
+        maps[..., 2] = centres(boxes) - (linear @ middle[..., None])[..., 0]
+        return maps
 
     def patch_size(self, margin: int) -> tuple[int, int]:
         return self.window[0] + 2 * margin, self.window[1] + 2 * margin
@@ -60,4 +64,4 @@ def centres(boxes: Array) -> Array:
 
 
 def centred_boxes(middles: Array, sizes: Array) -> Array:
-    return np.hstack([middles - sizes / 2, middles + sizes / 2])
+    return np.concatenate([middles - sizes / 2, middles + sizes / 2], axis=1)

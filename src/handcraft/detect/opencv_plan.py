@@ -9,9 +9,10 @@ from handcraft.detect.cascade.model import Cascade
 from handcraft.detect.cascade.scan import scan_cascade
 from handcraft.detect.pyramid import Level, Pyramid
 from handcraft.errors import HandcraftError
-from handcraft.kernels.buffers import Array
+from handcraft.kernels.buffers import Array, frozen
 
 MAX_SCALES = 10_000
+_NO_BOXES = frozen(np.zeros((0, 4)), np.int32)
 Size = tuple[int, int]
 
 
@@ -26,6 +27,8 @@ def opencv_hits(
     """The int32 boxes (x, y, w, h) that OpenCV would go on to group, and their last stage's sums."""
     plan = _plan(pyramid.size, cascade.window, factor, smallest, largest)
     hits = scan_cascade(pyramid, plan.levels, cascade, skip=True)
+    if not len(hits.x):
+        return _NO_BOXES, hits.scores
     windows = np.empty((len(hits.x), 4), np.float32)
     windows[:, 0], windows[:, 1], windows[:, 2:] = hits.x, hits.y, cascade.window
     return np.rint(windows * plan.scales[hits.levels, None]).astype(np.int32), hits.scores

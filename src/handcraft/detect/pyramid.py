@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +10,8 @@ import numpy as np
 from handcraft.image.resize import Region, halve, resize_parts
 from handcraft.image.warp import warp
 from handcraft.kernels.buffers import Array, frozen
+
+_OCTAVE_AREAS = 4.0 ** np.arange(1, 32)  # of an octave's pixel, from the second octave on
 
 
 class Level(NamedTuple):
@@ -55,14 +58,17 @@ class Pyramid:
 
     def warp(self, maps: Array, size: tuple[int, int]) -> Array:
         """Patches through affine maps (see `warp`), each from the octave that a level of its scale comes from."""
-        scales = np.sqrt(np.abs(maps[:, 0, 0] * maps[:, 1, 1] - maps[:, 0, 1] * maps[:, 1, 0]))
-        octaves = np.log2(np.maximum(scales, 1)).astype(int).clip(0, min(self.size).bit_length() - 1)
+        areas = np.abs(maps[:, 0, 0] * maps[:, 1, 1] - maps[:, 0, 1] * maps[:, 1, 0])
+        octaves = _OCTAVE_AREAS[: min(self.size).bit_length() - 1].searchsorted(areas, "right")
         return self._by_octave(octaves, size, lambda planes, index, which: warp(planes, maps[which] / 2**index, size))
 
-    def _by_octave(self, octaves: Array, size: tuple[int, int], cut: Callable[[Array, int, Array], Array]) -> Array:
+    def _by_octave(self, octaves: Array, size: tuple[int, int], cut: Callable[[Array, int, Any], Array]) -> Array:
+        if len(used := set(octaves.tolist())) == 1:
+            return cut(self.octave(index := used.pop()), index, slice(None))
         patches = np.empty((len(octaves), len(self._octaves[0]), size[1], size[0]), np.uint8)
-        for index in set(octaves.tolist()):
-            patches[octaves == index] = cut(self.octave(index), index, octaves == index)
+        for index in used:
+            which = octaves == index
+            patches[which] = cut(self.octave(index), index, which)
         return patches
 
 
@@ -85,7 +91,28 @@ def split_rows(region: Region, window_height: int, step: int, pixels: int) -> li
     return [(left, top + at * step, columns, (min(each, positions - at) - 1) * step + window_height) for at in firsts]
 
 
+def gather_bands(
+    levels: Sequence[Level], bands_of: Callable[[Level], list[Region]], pixels: int
+) -> list[list[tuple[int, Region]]]:
+    """Jobs of at least `pixels` pixels, each a list of (level's index, band) that share an octave and a step."""
+    jobs: list[list[tuple[int, Region]]] = []
+    area, kind = 0, None
+    for index, level in enumerate(levels):
+        for region in bands_of(level):
+            if area > pixels or kind != (level.octave, level.step):
+                jobs.append([])
+                area, kind = 0, (level.octave, level.step)
+            jobs[-1].append((index, region))
+            area += region[2] * region[3]
+    return jobs
+
+
 def hit_boxes(hits: Hits, levels: Sequence[Level], box: Sequence[float]) -> Array:
     """Where `box` (x1 y1 x2 y2 in the window) lies in the image, for each hit."""
-    scales = np.array([level.scale * 2 for level in levels]).reshape(-1, 4)
-    return (np.stack([hits.x, hits.y, hits.x, hits.y], axis=1) + np.asarray(box)) * scales[hits.levels]
+    corners = np.array([hits.x, hits.y, hits.x, hits.y]).T + box
+    return corners * _level_scales(tuple(levels))[hits.levels]
+
+
+@lru_cache(maxsize=64)
+def _level_scales(levels: tuple[Level, ...]) -> Array:
+    return frozen(np.reshape([level.scale * 2 for level in levels], (-1, 4)))

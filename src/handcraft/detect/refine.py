@@ -19,7 +19,7 @@ _BATCH_PIXELS = 1 << 22
 def pooled_channels(patches: Array) -> Array:
     """One float32 row for each patch: its channels' means over 4×4 pixels."""
     pooled = halve(patch_channels(patches).view(np.uint8))
-    return pooled.reshape(len(pooled), np.prod(pooled.shape[1:])).astype(np.float32)
+    return pooled.reshape(len(pooled), math.prod(pooled.shape[1:])).astype(np.float32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,11 +41,14 @@ class Refiner(Checked):
 
     def refine(self, pyramid: Pyramid, boxes: Array) -> Array:
         batches = chunks(len(boxes), _BATCH_PIXELS // math.prod(self.frame.window))
+        if len(batches) == 1:
+            return self._refine(pyramid, boxes)
         return np.concatenate([boxes[:0], *(self._refine(pyramid, boxes[batch]) for batch in batches)])
 
     def _refine(self, pyramid: Pyramid, boxes: Array) -> Array:
         patches = pyramid.warp(self.frame.maps(boxes, MARGIN), self.frame.patch_size(MARGIN))
         values = pooled_channels(patches[:, : 3 if self.colour else 1])
-        changes = np.clip(np.einsum("nc,kc->nk", values, self.weights) + self.bias, *self.limits)
+        changes = np.einsum("nc,kc->nk", values, self.weights) + self.bias
+        changes = np.minimum(np.maximum(changes, self.limits[0]), self.limits[1])
         sizes = self.frame.scales(boxes)[:, None] * self.frame.object
         return centred_boxes(centres(boxes) + changes[:, :2] * sizes, sizes * np.exp(changes[:, 2:]))

@@ -9,18 +9,16 @@ from typing import NamedTuple
 import numpy as np
 
 from handcraft.checked import require
-from handcraft.detect.detections import paired_iou
 from handcraft.detect.frame import Frame
 from handcraft.detect.pyramid import Hits, Level, Pyramid, hit_boxes, level_at
 from handcraft.detect.refine import Refiner
 from handcraft.detect.scorer import Scorer
-from handcraft.detect.suppression import suppress
-from handcraft.kernels.buffers import Array
+from handcraft.detect.suppression import vote
+from handcraft.kernels.buffers import Array, frozen
 
 MIN_SCALE = 0.25  # no level is enlarged more than four times
 MAX_HITS = 300_000  # a scorer that accepts nearly every window must not take hours to suppress
 OVERHANG = 0.25  # the share of an object that may lie beyond the image's edge
-NEIGHBOURS = 0.5  # the IoU with a kept window from which others vote for it
 LEAST_MARGIN = 1e-3
 VOTE_NORM = 3  # 1 would count votes, and infinity would heed only the best window
 
@@ -28,6 +26,9 @@ VOTE_NORM = 3  # 1 would count votes, and infinity would heed only the best wind
 class Candidates(NamedTuple):
     boxes: Array
     evidence: Array
+
+
+_NO_CANDIDATES = Candidates(frozen(np.zeros((0, 4))), frozen(np.zeros(0)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,15 +63,12 @@ class Template:
 
         Evidence is the logarithm of the 3-norm of the voters' margins over the scorer's floor.
         """
-        hits = hits.take(np.argsort(-hits.scores, kind="stable")[:MAX_HITS])
-        boxes = hit_boxes(hits, levels, self.frame.box)
-        leaders = suppress(boxes, self.overlap)
-        kept = np.flatnonzero(leaders == np.arange(len(leaders)))
-        votes = (hits.scores - self.scorer.floor + LEAST_MARGIN) ** VOTE_NORM * (
-            paired_iou(boxes, boxes[leaders]) >= NEIGHBOURS
-        )
-        mass, *sides = (np.bincount(leaders, votes * column)[kept] for column in (1, *boxes.T))
-        return Candidates(np.transpose(sides) / mass[:, None], np.log(mass) / VOTE_NORM)
+        if not len(hits.x):
+            return _NO_CANDIDATES
+        order = (-hits.scores).argsort(kind="stable")[:MAX_HITS]
+        votes = (hits.scores[order] + (LEAST_MARGIN - self.scorer.floor)) ** VOTE_NORM
+        boxes, mass = vote(hit_boxes(hits, levels, self.frame.box)[order], votes, self.overlap)
+        return Candidates(boxes, np.log(mass) / VOTE_NORM)
 
     def scores(self, evidence: Array) -> Array:
         """Like the logistic function near 0.5, but slower to saturate, so that sure detections keep their order."""

@@ -97,9 +97,9 @@ def _add_plan(program: Program, detector: Detector) -> int:
     level = template.plan_scan((MAX_SIDE, MAX_SIDE), frames, ((1.0, 1.0),) * len(frames), ratio).levels[0]
     program.define(SHAPES=len(templates), SCALE_RATIO=ratio, PAD_X=-level.region[0], PAD_Y=-level.region[1])
     program.define(IMAGE_SIDE=float(detector.image_side or 0), OVERLAP=max(each.overlap for each in templates))
-    shared = ("MIN_SCALE", "OVERHANG", "NEIGHBOURS", "LEAST_MARGIN", "VOTE_NORM")
+    shared = ("MIN_SCALE", "OVERHANG", "LEAST_MARGIN", "VOTE_NORM")
     program.define(**{name: getattr(template, name) for name in shared})
-    program.define(CONTAINED=suppression.CONTAINED, SAME_OBJECT=suppression.SAME_OBJECT)
+    program.define(**{name: getattr(suppression, name) for name in ("CONTAINED", "SAME_OBJECT", "NEIGHBOURS")})
     program.table("shape_labels", [detector.labels.index(each.label) for each in templates])
     program.table("objects", [frame.object for frame in frames], np.float64)
     program.table("object_boxes", [frame.box for frame in frames], np.float64)

@@ -3,8 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import pairwise
+from functools import cached_property, partial, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -14,12 +13,12 @@ from handcraft.data.images import ImageLike
 from handcraft.errors import HandcraftError, one_of, whole_number
 from handcraft.features.ballots import Ballot, grid_cells
 from handcraft.features.base import Feature, is_batch
-from handcraft.features.color_counts import BIAS, RUN, count_colours
+from handcraft.features.color_counts import BIAS, RUN, count_colours, write_shares
 from handcraft.features.pairs import whole_pair
 from handcraft.image.hsv import HUES, to_hsv
 from handcraft.image.lab import to_lab
 from handcraft.kernels.buffers import Array, frozen, scratch
-from handcraft.kernels.threads import chunks, parallel_map
+from handcraft.kernels.threads import parallel_map
 
 _DEFAULT_BINS = {"hs": (30, 32), "hsv": (8, 4, 4), "rgb": (8, 8, 8), "lab": (8, 8, 8)}
 _MAX_VALUES = 1 << 24  # places are computed in float32
@@ -74,39 +73,39 @@ class ColorHistogram(Feature):
         if mask is not None and mask.shape != (height, width):
             raise HandcraftError(f"mask must have the image's shape {(height, width)}, not {mask.shape}")
         pixels, (columns, rows) = _in_colour(pixels), self._grid
-        shares = np.empty((rows, columns, math.prod(self._bins)), np.float32)
-        xs = [width * column // columns for column in range(columns + 1)]
+        shares = np.empty((rows, columns, self._size), np.float32)
+        each = max(_BAND_PIXELS, 16 * self._size * columns) // max(width, 1) + 1
         for row in range(rows):
-            part = slice(height * row // rows, height * (row + 1) // rows)
-            counts = self._count(pixels[part], _NO_MASK if mask is None else mask[part], xs)
-            np.divide(counts, np.maximum(counts.sum(axis=1, keepdims=True), 1), out=shares[row])
+            top, bottom = height * row // rows, height * (row + 1) // rows
+            if bottom - top <= each:
+                counts = self._count(pixels, mask, slice(top, bottom))
+            else:
+                bands = [slice(start, min(start + each, bottom)) for start in range(top, bottom, each)]
+                counts = reduce(np.add, parallel_map(partial(self._count, pixels, mask), bands))
+            write_shares(counts, shares[row])
         return shares.ravel()
 
     def ballots(self, pixels: Array) -> Iterator[Ballot]:
         """The value of the vector that each pixel counts towards."""
         levels, (_, tables, copies) = self._converted(_in_colour(pixels)), self._binning
         bins = sum(tables[channel].take(levels[..., channel]) for channel in range(3)) // copies
-        yield Ballot(bins + math.prod(self._bins) * grid_cells(pixels.shape, *self._grid[::-1]))
+        yield Ballot(bins + self._size * grid_cells(pixels.shape, *self._grid[::-1]))
 
     def _converted(self, pixels: Array) -> Array:
         return pixels if self.space == "rgb" else to_lab(pixels) if self.space == "lab" else to_hsv(pixels)
 
-    def _count(self, pixels: Array, mask: Array, xs: list[int]) -> Array:
-        """The counts between each pair of `xs`, band by band."""
-        scales, tables, copies = self._binning
-        size, hsv = math.prod(self._bins), self.space.startswith("hs")
+    def _count(self, pixels: Array, mask: Array | None, band: slice) -> Array:
+        """The counts of a band of rows, for each column of the grid."""
+        (scales, tables, copies), hsv = self._binning, self.space.startswith("hs")
+        part = frozen(pixels[band] if hsv and scales.size else self._converted(pixels[band]))
+        counts = np.zeros((self._grid[0], self._size * copies), np.int32)
+        places = scratch("colour places", RUN, np.int32)
+        count_colours(part, _NO_MASK if mask is None else mask[band], hsv, scales, tables, copies, places, counts)
+        return counts
 
-        def count(band: slice) -> Array:
-            part = frozen(pixels[band] if hsv and scales.size else self._converted(pixels[band]))
-            places, counts = scratch("colour places", RUN, np.int32), np.zeros((len(xs) - 1, size * copies), np.int32)
-            for region, (left, right) in zip(counts, pairwise(xs), strict=True):
-                count_colours(
-                    part, mask[band], (left, 0, right, len(part)), hsv, scales, tables, copies, places, region
-                )
-            return sum((counts[:, copy::copies] for copy in range(1, copies)), counts[:, ::copies])
-
-        bands = chunks(max(len(pixels), 1), max(_BAND_PIXELS, 16 * size * len(xs)) // max(xs[-1], 1) + 1)
-        return count(bands[0]) if len(bands) == 1 else np.sum(parallel_map(count, bands), axis=0)
+    @cached_property
+    def _size(self) -> int:
+        return math.prod(self._bins)
 
     @cached_property
     def _grid(self) -> tuple[int, int]:
@@ -126,13 +125,15 @@ class ColorHistogram(Feature):
 
     @cached_property
     def _binning(self) -> _Binning:
-        copies = 4 if math.prod(self._bins) <= 2048 else 1
+        copies = 4 if self._size <= 2048 else 1
         scales, tables, linear = np.zeros((2, 3)), np.zeros((3, 256)), True
         for channel, (bins, levels) in enumerate(zip(self._bins, self._levels, strict=True)):
             scale, stride = bins / levels, math.prod(self._bins[channel + 1 :]) * copies
-            scaled = np.arange(levels) * scale  # as OpenCV has it: for a few counts, a level falls short of its edge
-            linear &= np.array_equal(np.floor(scaled), np.floor(scaled + BIAS))
-            scales[:, channel], tables[channel, :levels] = (scale, stride), np.floor(scaled) * stride
+            places = np.floor(np.arange(levels) * scale)  # as OpenCV has it: a few levels fall short of their edges
+            short = np.flatnonzero(places < np.arange(levels) * bins // levels)
+            scale -= 1.5 * BIAS / short[0] if len(short) else 0
+            linear &= all(np.array_equal(places, np.floor(np.arange(levels) * scale + BIAS * e)) for e in (0.8, 1.2))
+            scales[:, channel], tables[channel, :levels] = (scale, stride), places * stride
         return _Binning(frozen(scales.ravel() if linear else [], np.float32), frozen(tables, np.int32), copies)
 
 

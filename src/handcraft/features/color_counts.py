@@ -45,7 +45,6 @@ def _add(counts: Array, places: Array, index: int, amount: int) -> None:
 def count_colours(
     pixels: Array,
     mask: Array,
-    box: tuple[int, int, int, int],
     hsv: bool,
     scales: Array,
     tables: Array,
@@ -53,13 +52,15 @@ def count_colours(
     places: Array,
     counts: Array,
 ) -> None:
-    """Add the pixels in `box` (x1, y1, x2, y2) whose `mask` is set, or all if it is empty, to `counts`.
+    """Add the pixels whose `mask` is set, or all if it is empty, to `counts`, which has a row for each grid column.
 
     Each bin has `copies` counters, used in turn, so that a run of one colour does not wait on itself. Bins come from
     `scales`, after conversion to HSV if asked, or where that is empty from `tables`, (3, 256).
     """
-    left, top, right, bottom = box
-    for y in range(top, bottom):
+    for strip in range(len(counts) * len(pixels)):
+        column, y = divmod(strip, len(pixels))
+        left, right = pixels.shape[1] * column // len(counts), pixels.shape[1] * (column + 1) // len(counts)
+        own = counts[column]
         for x in range(left, right, RUN):
             first, count = y * pixels.shape[1] + x, min(RUN, right - x)
             if scales.size:
@@ -68,12 +69,30 @@ def count_colours(
                 _look_up_places(pixels, first, count, tables, copies, places)
             if mask.size:
                 for index in range(count):
-                    _add(counts, places, index, at(mask, first + index) != 0)
+                    _add(own, places, index, at(mask, first + index) != 0)
                 continue
             for index in range(0, count - 3, 4):
-                _add(counts, places, index, 1)
-                _add(counts, places, index + 1, 1)
-                _add(counts, places, index + 2, 1)
-                _add(counts, places, index + 3, 1)
+                _add(own, places, index, 1)
+                _add(own, places, index + 1, 1)
+                _add(own, places, index + 2, 1)
+                _add(own, places, index + 3, 1)
             for index in range(count & -4, count):
-                _add(counts, places, index, 1)
+                _add(own, places, index, 1)
+
+
+@kernel
+def write_shares(counts: Array, shares: Array) -> None:
+    """Each row's bins, with their one or four copies added up, over the row's total."""
+    for row in range(len(counts)):
+        own, out, summed = counts[row], shares[row], 0
+        for index in range(len(own)):
+            summed += own[index]
+        whole = max(summed, 1)
+        if len(own) == len(out):
+            for index in range(len(out)):
+                out[index] = own[index] / whole
+        else:
+            for index in range(len(out)):
+                out[index] = (
+                    at(own, 4 * index) + at(own, 4 * index + 1) + at(own, 4 * index + 2) + at(own, 4 * index + 3)
+                ) / whole

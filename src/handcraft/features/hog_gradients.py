@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from handcraft.image.packing import eight_colours
 from handcraft.kernels.buffers import Array
 from handcraft.kernels.compile import inline, routine
 from handcraft.kernels.lanes import Lanes, at, convert, join, load, put, reinterpret, select, square_root, store
@@ -23,7 +24,7 @@ class Lines(NamedTuple):
     width: int
     channels: int  # 1 or 3
     step: int
-    lanes: int  # the length of a line, a multiple of 8
+    lanes: int  # the length of a line, a multiple of 8; or 1, and then `step` is the whole row
     pad_x: int
     pad_y: int
     gamma: int
@@ -112,6 +113,22 @@ def split_row(pixels: Array, lines: Lines, y: int, row: Array, ring: Array) -> N
                 store(ring, third + lane, _levels(words >> 16, lines.gamma))
             if byte + 3 < count:
                 store(ring, fourth + lane, _levels(words >> 24, lines.gamma))
+
+
+@routine
+def plain_row(pixels: Array, lines: Lines, y: int, row: Array, ring: Array) -> None:
+    """`split_row` for one lane, which leaves each channel's pixels in order. `step` is a multiple of 8."""
+    _pad_row(pixels, lines, y, row)
+    length = lines.step + 2
+    base = (y + 1) % 3 * lines.channels * length
+    for start in range(0, length, 8):
+        x = min(start, length - 8)
+        if lines.channels == 1:
+            store(ring, base + x, _levels(convert(load(row, x, 8), np.int32), lines.gamma))
+        else:
+            words = eight_colours(row, 3 * x)
+            for channel in range(3):
+                store(ring, base + channel * length + x, _levels(words >> 8 * channel, lines.gamma))
 
 
 @inline

@@ -172,26 +172,28 @@ class DalalTriggsPlan(Plan):
         self.norm, self.clip = OPENCV_L2_HYS, real_number("clip", settings.clip, 0)
         step, strip = min(stride[0], self.width + 2 * padding[0]), min(stride[1], self.height + 2 * padding[1])
         depth = -(-block[1] // strip)  # the strips that a block spans
-        lanes = round_up(self.columns + (block[0] - 1) // step, 16 if step % 2 else 8)
-        lines = Lines(self.height, self.width, self.channels, step, lanes, *padding, bool(settings.gamma))
+        lanes, width = round_up(self.columns, 8), round_up((self.columns - 1) * step + block[0], 16)
+        lines = Lines(self.height, self.width, self.channels, width, 1, *padding, bool(settings.gamma))
+        size = hog_soft_blocks.column_floats(bins)
+        kept = min(round_up(hog_soft_blocks.BLOCKS * step + block[0] + 4, 4), width)
         self.row_size, self.offsets = self.values * lanes, frozen(np.arange(self.values) * lanes, np.int64)
-        self.row_bytes, self.work_floats = lines.row_bytes, hog_soft_blocks.work_floats(lines, strip)
+        self.row_bytes, self.work_floats = lines.row_bytes, hog_soft_blocks.work_floats(lines, strip, bins, kept)
 
         # OpenCV breaks ties between channels the other way in the columns that its groups of four leave over.
-        x = np.arange(step)[:, None] + step * np.arange(lanes)
-        last_wins = x >= (self.width + 2 * padding[0]) // 4 * 4
+        last_wins = np.arange(width) >= (self.width + 2 * padding[0]) // 4 * 4
         by_row = np.zeros((down, depth * strip))
         by_row[:, : block[1]] = _cell_weights(block[1], cell[1], sigma)
         targets = np.zeros((round_up(depth * down, 4), strip))
         targets[: depth * down] = by_row.reshape(down, depth, strip).swapaxes(0, 1).reshape(-1, strip)
         by_column = _cell_weights(block[0], cell[0], sigma)
         column, tap = np.nonzero(by_column)
+        down_strips = strip, bins, bool(settings.signed), down, depth
         self.tables = (
-            frozen([*lines, strip, bins, bool(settings.signed), down, depth], np.int64),
-            frozen(last_wins.ravel(), np.int32),
+            frozen([*lines, *down_strips, step, block[0], self.columns, lanes, size, kept], np.int64),
+            frozen([np.arange(width) % kept * size, last_wins], np.int32),
             frozen(targets.reshape(-1, 4, strip).swapaxes(1, 2).ravel(), np.float32),
             frozen(np.searchsorted(column, np.arange(across + 1)), np.int64),
-            frozen(tap % step * lanes + tap // step, np.int64),
+            frozen(tap, np.int64),
             frozen(by_column[column, tap], np.float32),
         )
 

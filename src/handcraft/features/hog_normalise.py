@@ -66,6 +66,12 @@ def _turn_four(tile: Array, start: int, factor: Lanes) -> tuple[Lanes, Lanes, La
     """Four values of eight blocks. Result i holds block i's in its low half and block i + 4's in its high half."""
     a, b = load(tile, start, 8) * factor, load(tile, start + 16, 8) * factor
     c, d = load(tile, start + 32, 8) * factor, load(tile, start + 48, 8) * factor
+    return transpose_four(a, b, c, d)
+
+
+@inline
+def transpose_four(a: Lanes, b: Lanes, c: Lanes, d: Lanes) -> tuple[Lanes, Lanes, Lanes, Lanes]:
+    """Four vectors of eight lanes, as two 4×4 squares side by side."""
     a, b, c, d = _low_singles(a, b), _high_singles(a, b), _low_singles(c, d), _high_singles(c, d)
     return _low_pairs(a, c), _high_pairs(a, c), _low_pairs(b, d), _high_pairs(b, d)
 

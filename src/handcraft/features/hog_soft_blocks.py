@@ -1,8 +1,9 @@
 """Dalal and Triggs's block histograms: votes shared between bins and cells, under a Gaussian.
 
-A pixel's weight is a row's weight times a column's, so nothing is scattered. The image is cut into strips one block
-stride high. For each bin, a strip's votes are summed down into each row of cells that it touches (its targets, four
-at a time), and those sums are then filtered across.
+A pixel's weight is a row's weight times a column's. The image is cut into strips one block stride high. A strip's
+votes are summed down each column into the rows of cells that it touches (its targets, four at a time): two bins by
+four targets make one vector, so a pixel takes one addition. Those sums are then filtered across, eight blocks at a
+time, and only the last few columns are kept.
 """
 
 import numpy as np
@@ -11,131 +12,156 @@ from handcraft.features.hog_gradients import (
     Gradients,
     Lines,
     gradient,
+    plain_row,
     read_lines,
     ring_rows,
-    split_row,
     strongest_gradient,
 )
+from handcraft.features.hog_normalise import transpose_four
 from handcraft.kernels.buffers import Array
 from handcraft.kernels.compile import inline, kernel, routine
 from handcraft.kernels.lanes import (
     Lanes,
     absolute,
     at,
+    convert,
     floor,
+    interleave,
     join,
     load,
-    maximum,
-    minimum,
     multiply_add,
     select,
+    shuffler,
     splat,
     square_root,
     store,
 )
 
+TARGETS = 4
+BLOCKS = 8  # filtered at a time
+_RUN = 5  # vectors of a column's sums that are filtered at a time
+_each_four_times = shuffler(lambda _: [0] * TARGETS + [1] * TARGETS)
 
-@inline
-def _degrees(dx: Lanes, dy: Lanes) -> Lanes:
-    """The angle by the polynomial that OpenCV's descriptors, and so the models trained on them, depend on."""
-    wide, high = absolute(dx), absolute(dy)
-    tangent = minimum(wide, high) / (maximum(wide, high) + 2.220446e-16)
-    square = tangent * tangent
-    series = multiply_add(
-        multiply_add(multiply_add(square, -2.5397246, 8.9140005), square, -18.667446), square, 57.283627
-    )
-    angle = series * tangent
-    angle = select(high > wide, 90 - angle, angle)
-    angle = select(dx < 0, 180 - angle, angle)
-    return select(dy < 0, 360 - angle, angle)
+
+def column_floats(bins: int) -> int:
+    """A column's sums are [bin][target]. One bin more takes the votes that wrap round to the first."""
+    return -(-(bins + 1) // (2 * _RUN)) * 2 * _RUN * TARGETS
 
 
 @inline
-def _share(left: Gradients, right: Gradients, bins: int, per_degree: np.float32, votes: Array, place: int) -> None:
-    """Store the lower of two bins, its vote, and the upper one's. Two sets of gradients hide each other's latency."""
+def _share(left: Gradients, right: Gradients, bins: int, signed: int) -> tuple[Lanes, Lanes]:
+    """The lower of two bins, and pairs of its vote and the upper one's. Two sets hide each other's latency."""
     dx, dy, square = join(left[0], right[0]), join(left[1], right[1]), join(left[2], right[2])
-    position = multiply_add(_degrees(dx, dy), per_degree, -0.5)
+    half_turn = bins / (1 + signed)
+    per_degree, steep = half_turn / 180, absolute(dy) > absolute(dx)
+    along = select(steep, dy, dx)
+    tangent = select(steep, -dx, dy) / (along + 1e-30)
+    # The polynomial for the angle from the nearest axis is the one that OpenCV's descriptors depend on.
+    series = multiply_add(tangent * tangent, -2.5397246 * per_degree, 8.9140005 * per_degree)
+    series = multiply_add(series, tangent * tangent, -18.667446 * per_degree)
+    series = multiply_add(series, tangent * tangent, 57.283627 * per_degree)
+    axis = select(steep, splat(half_turn / 2 - 0.5, np.float32, 16), -0.5)
+    axis += select(along < 0, splat(half_turn * signed, np.float32, 16), 0)
+    position = multiply_add(series, tangent, axis)
     lower, length = floor(position), square_root(square)
-    upper_vote = length * (position - lower)
-    lower += select(lower < 0, splat(bins, np.float32, 16), 0)
-    store(votes, place, lower - select(lower >= bins, splat(bins, np.float32, 16), 0))
-    store(votes, place + 16, length - upper_vote if bins > 1 else length)
-    store(votes, place + 32, upper_vote)
+    upper_vote, whole = length * (position - lower), convert(lower, np.int32)
+    return whole + (whole >> 31 & bins), interleave(length - upper_vote, upper_vote)
 
 
 @routine
-def _vote_row(ring: Array, lines: Lines, layout: Array, y: int, last_wins: Array, votes: Array) -> None:
-    """Votes are laid out as [16 lanes][row of the strip][bin, lower vote, upper vote]."""
-    strip, bins = at(layout, 8), at(layout, 9)
-    per_degree = np.float32(bins / (360 if at(layout, 10) else 180))
-    rows, count, start = ring_rows(lines, y), lines.step * lines.lanes, y % strip * 48
-    if lines.channels == 1:
-        for index in range(0, count, 16):
-            left, right = gradient(ring, lines, rows, index), gradient(ring, lines, rows, index + 8)
-            _share(left, right, bins, per_degree, votes, start + 3 * index * strip)
-    else:
-        for index in range(0, count, 16):
-            left = strongest_gradient(ring, lines, rows, index, load(last_wins, index, 8))
-            right = strongest_gradient(ring, lines, rows, index + 8, load(last_wins, index + 8, 8))
-            _share(left, right, bins, per_degree, votes, start + 3 * index * strip)
-
-
-@routine
-def _sum_down(votes: Array, count: int, strip: int, own: int, previous: int, weights: Array, sums: Array) -> None:
-    """One bin's votes in `count` columns, weighed for four targets, into four runs of `sums`."""
-    for index in range(0, count, 16):
-        s0 = s1 = s2 = s3 = splat(0, np.float32, 16)
-        for y in range(strip):
-            place = 3 * index * strip + 48 * y
-            lower = load(votes, place, 16)
-            vote = select(lower == previous, load(votes, place + 32, 16), 0)
-            vote = select(lower == own, load(votes, place + 16, 16), vote)
-            s0 = multiply_add(vote, at(weights, 4 * y), s0)
-            s1 = multiply_add(vote, at(weights, 4 * y + 1), s1)
-            s2 = multiply_add(vote, at(weights, 4 * y + 2), s2)
-            s3 = multiply_add(vote, at(weights, 4 * y + 3), s3)
-        store(sums, index, s0)
-        store(sums, count + index, s1)
-        store(sums, 2 * count + index, s2)
-        store(sums, 3 * count + index, s3)
+def _vote_row(ring: Array, lines: Lines, layout: Array, y: int, columns: Array, places: Array, votes: Array) -> None:
+    """`columns` holds where each column's sums start, and then whether its last channel wins ties."""
+    strip, bins, signed = at(layout, 8), at(layout, 9), at(layout, 10)
+    rows, count, start = ring_rows(lines, y), lines.step, y % strip * lines.step
+    for x in range(0, count, 16):
+        if lines.channels == 1:
+            left, right = gradient(ring, lines, rows, x), gradient(ring, lines, rows, x + 8)
+        else:
+            left = strongest_gradient(ring, lines, rows, x, load(columns, count + x, 8))
+            right = strongest_gradient(ring, lines, rows, x + 8, load(columns, count + x + 8, 8))
+        lower, pairs = _share(left, right, bins, signed)
+        store(places, start + x, load(columns, x, 16) + lower * TARGETS)
+        store(votes, 2 * (start + x), pairs)
 
 
 @inline
-def _add(blocks: Array, start: int, lane: int, values: Lanes) -> None:
-    if start >= 0:
-        store(blocks, start + lane, load(blocks, start + lane, 8) + values)
+def _add_vote(places: Array, votes: Array, index: int, weights: Lanes, sums: Array) -> None:
+    place, pair = at(places, index), load(votes, 2 * index, 2)
+    store(sums, place, multiply_add(_each_four_times(pair, pair), weights, load(sums, place, 8)))
 
 
 @routine
-def _sum_across(
-    sums: Array, lines: Lines, taps: Array, weights: Array, starts: tuple[int, int, int, int], blocks: Array
-) -> None:
-    """Filter the four runs of `sums` for one column of cells, and add them to `blocks` at `starts`, unless negative."""
-    count = lines.step * lines.lanes
-    for lane in range(0, lines.lanes, 8):
-        s0 = s1 = s2 = s3 = splat(0, np.float32, 8)
+def _sum_down(places: Array, votes: Array, width: int, strip: int, span: range, weights: Array, sums: Array) -> None:
+    for y in range(strip):
+        four = load(weights, TARGETS * y, TARGETS)
+        both = join(four, four)
+        for index in range(y * width + span.start, y * width + span.stop, 4):
+            for step in range(4):
+                _add_vote(places, votes, index + step, both, sums)
+
+
+@routine
+def _sum_across(sums: Array, columns: Array, span: range, step: int, taps: Array, weights: Array, out: Array) -> None:
+    """Filter one run of the sums for one column of cells, in the blocks that start at `span`. `out` is [block][40]."""
+    for block, x in enumerate(range(span.start, span.stop, 2 * step)):
+        zero, beside = splat(0, np.float32, 8), min(x + step, span.stop - 1)
+        left = right = (zero, zero, zero, zero, zero)
         for tap in range(taps.size):
-            place, weight = at(taps, tap) + lane, at(weights, tap)
-            s0 = multiply_add(load(sums, place, 8), weight, s0)
-            s1 = multiply_add(load(sums, count + place, 8), weight, s1)
-            s2 = multiply_add(load(sums, 2 * count + place, 8), weight, s2)
-            s3 = multiply_add(load(sums, 3 * count + place, 8), weight, s3)
-        _add(blocks, starts[0], lane, s0)
-        _add(blocks, starts[1], lane, s1)
-        _add(blocks, starts[2], lane, s2)
-        _add(blocks, starts[3], lane, s3)
+            left = _add_column(sums, at(columns, x + at(taps, tap)), at(weights, tap), left)
+            right = _add_column(sums, at(columns, beside + at(taps, tap)), at(weights, tap), right)
+        for index in range(_RUN):
+            store(out, 8 * (2 * _RUN * block + index), left[index])
+            store(out, 8 * (2 * _RUN * block + _RUN + index), right[index])
+
+
+@inline
+def _add_column(sums: Array, place: int, weight: float, run: tuple[Lanes, ...]) -> tuple[Lanes, ...]:
+    return (
+        multiply_add(load(sums, place, 8), weight, run[0]),
+        multiply_add(load(sums, place + 8, 8), weight, run[1]),
+        multiply_add(load(sums, place + 16, 8), weight, run[2]),
+        multiply_add(load(sums, place + 24, 8), weight, run[3]),
+        multiply_add(load(sums, place + 32, 8), weight, run[4]),
+    )
+
+
+@inline
+def _one_bin(filtered: Array, block: int, slot: int) -> Lanes:
+    """The four targets of a block, and of the fourth after it."""
+    start = 8 * _RUN * block + TARGETS * slot
+    return join(load(filtered, start, TARGETS), load(filtered, start + 4 * 8 * _RUN, TARGETS))
+
+
+@routine
+def _add_to_blocks(
+    filtered: Array, first: int, bins: int, lanes: int, starts: tuple[int, int, int, int], shift: int, blocks: Array
+) -> None:
+    """From bin `first` on. Each target goes to `blocks` at its start plus `shift`, unless that start is negative."""
+    for slot in range(min(2 * _RUN, bins + 1 - first)):
+        a, b = _one_bin(filtered, 0, slot), _one_bin(filtered, 1, slot)
+        targets = transpose_four(a, b, _one_bin(filtered, 2, slot), _one_bin(filtered, 3, slot))
+        place = shift + (0 if first + slot == bins else first + slot) * lanes
+        for target in range(TARGETS):
+            if starts[target] >= 0:
+                store(blocks, starts[target] + place, load(blocks, starts[target] + place, 8) + targets[target])
 
 
 @inline
 def _target_start(target: int, cells_y: int, depth: int, strip: int, rows: int, row_size: int, cell_size: int) -> int:
-    """Where a target's cell starts in the blocks, or a whole row below zero if its block row is not wanted."""
+    """Where a target's cell starts in the blocks, or -1 if its block row is not wanted."""
     back = target // cells_y
     wanted = back < depth and 0 <= strip - back < rows
-    return (strip - back) * row_size + target % cells_y * cell_size if wanted else -row_size
+    return (strip - back) * row_size + target % cells_y * cell_size if wanted else -1
 
 
-def work_floats(lines: Lines, strip: int) -> int:
-    return lines.ring_floats + (3 * strip + 4) * lines.step * lines.lanes + lines.lanes
+@inline
+def _clear(values: Array, start: int, count: int) -> None:
+    for index in range(start, start + count, 8):
+        store(values, index, splat(0, np.float32, 8))
+
+
+def work_floats(lines: Lines, strip: int, bins: int, kept_columns: int) -> int:
+    return 8 * _RUN * BLOCKS + kept_columns * column_floats(bins) + 3 * strip * lines.step + lines.ring_floats
 
 
 @kernel
@@ -143,32 +169,42 @@ def count_blocks(
     pixels: Array, tables: tuple[Array, ...], first: int, stop: int, row: Array, work: Array, blocks: Array
 ) -> None:
     """Fill `blocks`, as [block row][cell column][cell row][bin][lane], for the block rows `first` to `stop`."""
-    layout, last_wins, row_weights, tap_bounds, taps, tap_weights = tables
+    layout, columns, row_weights, tap_bounds, taps, tap_weights = tables
     lines, height, bins, cells_y, depth = read_lines(layout), layout[8], layout[9], layout[11], layout[12]
-    count, cells_x, rows = lines.step * lines.lanes, tap_bounds.size - 1, stop - first
-    ring_end = 3 * lines.channels * (lines.step + 2) * lines.lanes
-    votes_end = ring_end + 3 * height * count
-    ring, votes, sums = work[:ring_end], work[ring_end:votes_end], work[votes_end:]
-    cell_size = bins * lines.lanes
+    step, block_width, block_count, lanes, size, kept = layout[13:19]
+    cells_x, rows, count = tap_bounds.size - 1, stop - first, height * lines.step
+    filtered, rest = work[: 8 * _RUN * BLOCKS], work[8 * _RUN * BLOCKS :]
+    sums, rest = rest[: kept * size], rest[kept * size :]
+    places, votes, ring = rest[:count].view(np.int32), rest[count : 3 * count], rest[3 * count :]
+    cell_size = bins * lanes
     row_size = cells_x * cells_y * cell_size
     for y in range(first * height - 1, first * height + 1):
-        split_row(pixels, lines, y, row, ring)
+        plain_row(pixels, lines, y, row, ring)
     for strip in range(rows + depth - 1):
         for y in range((first + strip) * height, (first + strip + 1) * height):
-            split_row(pixels, lines, y + 1, row, ring)
-            _vote_row(ring, lines, layout, y, last_wins, votes)
+            plain_row(pixels, lines, y + 1, row, ring)
+            _vote_row(ring, lines, layout, y, columns, places, votes)
         if strip < rows:
-            for index in range(strip * row_size, (strip + 1) * row_size, 8):
-                store(blocks, index, splat(0, np.float32, 8))
-        for target in range(0, depth * cells_y, 4):
-            t0 = _target_start(target, cells_y, depth, strip, rows, row_size, cell_size)
-            t1 = _target_start(target + 1, cells_y, depth, strip, rows, row_size, cell_size)
-            t2 = _target_start(target + 2, cells_y, depth, strip, rows, row_size, cell_size)
-            t3 = _target_start(target + 3, cells_y, depth, strip, rows, row_size, cell_size)
-            for own in range(bins):
-                _sum_down(votes, count, height, own, (own or bins) - 1, row_weights[target * height :], sums)
-                for column in range(cells_x):
-                    low, high = tap_bounds[column], tap_bounds[column + 1]
-                    shift = column * cells_y * cell_size + own * lines.lanes
-                    starts = t0 + shift, t1 + shift, t2 + shift, t3 + shift
-                    _sum_across(sums, lines, taps[low:high], tap_weights[low:high], starts, blocks)
+            _clear(blocks, strip * row_size, row_size)
+        for target in range(0, depth * cells_y, TARGETS):
+            starts = (
+                _target_start(target, cells_y, depth, strip, rows, row_size, cell_size),
+                _target_start(target + 1, cells_y, depth, strip, rows, row_size, cell_size),
+                _target_start(target + 2, cells_y, depth, strip, rows, row_size, cell_size),
+                _target_start(target + 3, cells_y, depth, strip, rows, row_size, cell_size),
+            )
+            done = 0
+            for block in range(0, block_count, BLOCKS):
+                span = range(block * step, (min(block + BLOCKS, block_count) - 1) * step + 1)
+                fresh = range(done, (span.stop + block_width + 2) & -4)
+                before_wrap = min(len(fresh), kept - done % kept)
+                _clear(sums, done % kept * size, before_wrap * size)
+                _clear(sums, 0, (len(fresh) - before_wrap) * size)
+                _sum_down(places, votes, lines.step, height, fresh, row_weights[target * height :], sums)
+                done = fresh.stop
+                for cell in range(cells_x):
+                    low, high = tap_bounds[cell], tap_bounds[cell + 1]
+                    for slot in range(0, bins + 1, 2 * _RUN):
+                        run = sums[TARGETS * slot :]
+                        _sum_across(run, columns, span, step, taps[low:high], tap_weights[low:high], filtered)
+                        _add_to_blocks(filtered, slot, bins, lanes, starts, cell * cells_y * cell_size + block, blocks)

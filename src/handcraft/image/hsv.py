@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from handcraft.image.packing import eight_colours
 from handcraft.kernels.buffers import Array, frozen
 from handcraft.kernels.compile import inline, kernel
 from handcraft.kernels.lanes import (
@@ -11,7 +12,6 @@ from handcraft.kernels.lanes import (
     floor,
     join,
     lane,
-    load,
     maximum,
     minimum,
     multiply_add,
@@ -27,8 +27,6 @@ from handcraft.kernels.lanes import (
 HUES = 180
 LANES = 32  # the chain of operations is long, so several registers go through it side by side
 
-# Two overlapping halves hold four pixels each, so that no byte has to cross between 128-bit registers.
-_pixel_words = shuffler(lambda _: [3 * (i // 4) + min(i % 4, 2) + 8 * (i // 16) for i in range(32)])
 _three_of_four = shuffler(lambda _: [i for i in range(4 * LANES) if i % 4 < 3])
 
 
@@ -40,18 +38,12 @@ def to_hsv(pixels: Array) -> Array:
 
 
 @inline
-def _eight_words(pixels: Array, start: int) -> Lanes:
-    halves = join(load(pixels, start, 16), load(pixels, start + 8, 16))
-    return reinterpret(_pixel_words(halves, halves), np.int32)
-
-
-@inline
 def load_colours(pixels: Array, first: int) -> tuple[Lanes, Lanes, Lanes]:
     """The three channels of `LANES` pixels as floats. Pixels past the end of the image are black."""
     start = 3 * first
     if start + 3 * LANES <= pixels.size:
-        low = join(_eight_words(pixels, start), _eight_words(pixels, start + 24))
-        words = join(low, join(_eight_words(pixels, start + 48), _eight_words(pixels, start + 72)))
+        low = join(eight_colours(pixels, start), eight_colours(pixels, start + 24))
+        words = join(low, join(eight_colours(pixels, start + 48), eight_colours(pixels, start + 72)))
     else:
         words = splat(0, np.int32, LANES)
         for index in range(pixels.size - start):

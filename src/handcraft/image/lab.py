@@ -2,20 +2,26 @@
 
 import numpy as np
 
-from handcraft.kernels.buffers import Array, frozen
+from handcraft.image.packing import pack_pixels
+from handcraft.kernels.buffers import Array, frozen, scratch
 from handcraft.kernels.compile import kernel
-from handcraft.kernels.lanes import at, put
+from handcraft.kernels.lanes import at, load, put, store
 
+_RUN = 512  # pixels
+_MIDDLE = (128 << 15) + 16384
 _FULL = 255 * 8  # linear light has three more bits than the pixels
 _TO_XYZ = np.array([[0.412453, 0.357580, 0.180423], [0.212671, 0.715160, 0.072169], [0.019334, 0.119193, 0.950227]])
-_WEIGHTS = tuple(map(int, np.rint(4096 * _TO_XYZ / _TO_XYZ.sum(axis=1, keepdims=True)).ravel()))
+_WEIGHTS = np.rint(4096 * _TO_XYZ / _TO_XYZ.sum(axis=1, keepdims=True))
 
 
 def _light_table() -> Array:
+    """For each channel and level, what it adds to X, Y and Z, in 4096ths."""
     level = np.arange(256) / 255
-    return frozen(
-        np.rint(_FULL * np.where(level <= 0.04045, level / 12.92, ((level + 0.055) / 1.055) ** 2.4)), np.int32
-    )
+    light = np.rint(_FULL * np.where(level <= 0.04045, level / 12.92, ((level + 0.055) / 1.055) ** 2.4))
+    table = np.zeros((3, 256, 4))
+    table[..., :3] = light[:, None] * _WEIGHTS.T[:, None]
+    table[0] += 2048
+    return frozen(table, np.int32)
 
 
 def _root_table() -> Array:
@@ -32,18 +38,24 @@ _LIGHT, _ROOT = _light_table(), _root_table()
 def to_lab(pixels: Array) -> Array:
     """(h, w, 3) RGB bytes as Lab bytes."""
     lab = np.empty(pixels.shape, np.uint8)
-    _convert(frozen(pixels), _LIGHT, _ROOT, lab)
+    _convert(frozen(pixels), _LIGHT, _ROOT, scratch("lab", 7 * _RUN, np.int32), lab)
     return lab
 
 
 @kernel
-def _convert(pixels: Array, light: Array, root: Array, lab: Array) -> None:
-    for index in range(0, pixels.size, 3):
-        red, green = at(light, at(pixels, index)), at(light, at(pixels, index + 1))
-        blue = at(light, at(pixels, index + 2))
-        x = at(root, (red * _WEIGHTS[0] + green * _WEIGHTS[1] + blue * _WEIGHTS[2] + 2048) >> 12)
-        y = at(root, (red * _WEIGHTS[3] + green * _WEIGHTS[4] + blue * _WEIGHTS[5] + 2048) >> 12)
-        z = at(root, (red * _WEIGHTS[6] + green * _WEIGHTS[7] + blue * _WEIGHTS[8] + 2048) >> 12)
-        put(lab, index, (296 * y - 1336934 + 16384) >> 15)  # 2.55 × (116 y − 16), in 32768ths
-        put(lab, index + 1, (500 * (x - y) + (128 << 15) + 16384) >> 15)
-        put(lab, index + 2, (200 * (y - z) + (128 << 15) + 16384) >> 15)
+def _convert(pixels: Array, light: Array, root: Array, work: Array, lab: Array) -> None:
+    for first in range(0, pixels.size // 3, _RUN):
+        count = min(_RUN, pixels.size // 3 - first)
+        for index in range(count):
+            start = 3 * (first + index)
+            xyz = load(light, 4 * at(pixels, start), 4) + load(light, 1024 + 4 * at(pixels, start + 1), 4)
+            store(work, 3 * _RUN + 4 * index, (xyz + load(light, 2048 + 4 * at(pixels, start + 2), 4)) >> 12)
+        for index in range(count):
+            for axis in range(3):
+                put(work, axis * _RUN + index, at(root, at(work, 3 * _RUN + 4 * index + axis)))
+        for index in range(0, count, 8):
+            x, y, z = load(work, index, 8), load(work, _RUN + index, 8), load(work, 2 * _RUN + index, 8)
+            lightness = (y * 296 + (16384 - 1336934)) >> 15  # 2.55 × (116 y − 16), in 32768ths
+            a, b = ((x - y) * 500 + _MIDDLE) >> 15, ((y - z) * 200 + _MIDDLE) >> 15
+            store(work, index, lightness | a << 8 | b << 16)
+        pack_pixels(work, count, lab, 3 * first)

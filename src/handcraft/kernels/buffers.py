@@ -13,13 +13,14 @@ T = TypeVar("T")
 
 _CACHE_LINE = 64
 _LARGEST_KEPT = 32 << 20
+_SETS, _MOST_SETS = "sets of buffers", 128
 _kept = threading.local()
 
 
 def frozen(values: ArrayLike, dtype: DTypeLike | None = None) -> Array:
     """A read-only view in C order, copied only if need be. Numba compiles again for each layout and flag."""
     view = np.ascontiguousarray(values, dtype).view()
-    view.flags.writeable = False
+    view.setflags(write=False)
     return view
 
 
@@ -33,21 +34,25 @@ def aligned(shape: int | tuple[int, ...], dtype: DTypeLike) -> Array:
 
 def scratch(name: str, shape: int | tuple[int, ...], dtype: DTypeLike) -> Array:
     """This thread's aligned work buffer of that name, holding whatever it last held. Reuse spares page faults."""
-    size = _bytes(shape, dtype)
-    raw = _kept.__dict__.get(name)
-    if raw is None or len(raw) < size:
-        raw = aligned(size, np.uint8)
-        if size <= _LARGEST_KEPT:
-            _kept.__dict__[name] = raw
+    try:
+        return np.ndarray(shape, dtype, _kept.__dict__[name])
+    except (KeyError, TypeError):  # there is none, or it is too small
+        raw = aligned(_bytes(shape, dtype), np.uint8)
+    _kept.__dict__.get(_SETS, {}).clear()  # they would keep the old buffer alive
+    if len(raw) <= _LARGEST_KEPT:
+        _kept.__dict__[name] = raw
     return np.ndarray(shape, dtype, raw)
 
 
 def per_thread(make: Callable[..., T], *arguments: Any) -> T:
-    """This thread's last `make(*arguments)`, if the arguments are the same: a set of scratch buffers in one step."""
-    last = _kept.__dict__.get(make.__module__)
-    if last is None or last[0] != arguments:
-        last = _kept.__dict__[make.__module__] = arguments, make(*arguments)
-    return last[1]
+    """This thread's `make(*arguments)`: a set of scratch buffers in one step, kept until any buffer has to grow."""
+    sets = _kept.__dict__.setdefault(_SETS, {})
+    if (found := sets.get(key := (make, arguments))) is None:
+        found = make(*arguments)
+        if len(sets) >= _MOST_SETS:
+            sets.clear()
+        sets[key] = found
+    return found
 
 
 def round_up(value: int, multiple: int) -> int:

@@ -75,7 +75,7 @@ class Detector(Checked):
         threshold, smallest, largest = self.check_options(threshold, min_size, max_size)
         pyramid = self.pyramid(image)
         if min(pyramid.size) == 0:
-            return Detections(np.zeros((0, 4)), np.zeros(0), np.zeros(0, str))
+            return _nothing()
         return self._find(pyramid, threshold, smallest, largest)
 
     def stream(
@@ -134,25 +134,28 @@ class Detector(Checked):
         for template, (boxes, evidence) in zip(
             self.templates, self.candidates(pyramid, smallest, largest), strict=True
         ):
-            scores = template.scores(evidence)
-            boxes, scores = boxes[scores >= threshold], scores[scores >= threshold]
-            found.append(
-                (template.refiner.refine(pyramid, boxes) if template.refiner and len(boxes) else boxes, scores)
-            )
+            scores = template.scores(evidence) if len(evidence) else evidence
+            kept = (scores >= threshold).nonzero()[0]
+            boxes, scores = boxes[kept], scores[kept]
+            found.append((template.refiner.refine(pyramid, boxes) if template.refiner and len(kept) else boxes, scores))
         return self.merge(found, pyramid.size)
 
     def merge(self, found: Sequence[tuple[Array, Array]], size: tuple[int, int]) -> Detections:
         """Each template's (boxes, scores) as one result: cut to the image, best first, one box to an object."""
-        boxes, scores = (np.concatenate(parts) for parts in zip(*found, strict=True))
-        classes = np.repeat(
-            [self.labels.index(each.label) for each in self.templates], [len(each[1]) for each in found]
-        )
-        boxes = boxes.clip(0, size * 2)
-        order = np.argsort(-scores, kind="stable")
-        order = order[(boxes[order, 2:] > boxes[order, :2]).all(axis=1)]
+        if not any(counts := [len(scores) for _, scores in found]):
+            return _nothing()
+        boxes, scores = map(np.concatenate, zip(*found, strict=True))
+        boxes, classes = np.minimum(np.maximum(boxes, 0), size * 2), self._classes.repeat(counts)
+        order = (-scores).argsort(kind="stable")
+        order = order[((boxes[:, 2] > boxes[:, 0]) & (boxes[:, 3] > boxes[:, 1]))[order]]
         overlap = max(template.overlap for template in self.templates)
         order = order[suppress(boxes[order], overlap, classes[order]) == np.arange(len(order))]
         return Detections(boxes[order], scores[order], np.array(self.labels)[classes[order]])
+
+    @cached_property
+    def _classes(self) -> Array:
+        """Each template's place in `labels`."""
+        return np.array([self.labels.index(template.label) for template in self.templates])
 
     def _repr_html_(self) -> str:
         from handcraft.report.notebook import model_html
@@ -161,3 +164,7 @@ class Detector(Checked):
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} of {', '.join(self.labels)} by {self.method}>"
+
+
+def _nothing() -> Detections:
+    return Detections(np.zeros((0, 4)), np.zeros(0), np.zeros(0, str))

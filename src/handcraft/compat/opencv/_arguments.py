@@ -1,4 +1,4 @@
-"""Checks of the arguments that OpenCV's calls share. The usual types take the short way, since calls can be tiny."""
+"""Checks of the arguments that OpenCV's calls share."""
 
 import os
 from typing import Any
@@ -23,7 +23,7 @@ def byte_image(image: Any) -> Array:
 
 
 def integer(name: str, value: Any, low: int = -_INT, high: int = _INT) -> int:
-    return value if type(value) is int and low <= value <= high else whole_number(name, value, low, high)
+    return whole_number(name, value, low, high)
 
 
 def size(name: str, value: Any, low: int = -_INT, high: int = _INT) -> Pair:

@@ -11,8 +11,8 @@ from handcraft.detect.cascade.model import Cascade
 from handcraft.detect.cascade.program import corner_offsets, pack_layout, prepare
 from handcraft.detect.cascade.stages import GROUPS, SECTIONS, Groups
 from handcraft.detect.cascade.values import LANES
-from handcraft.detect.pyramid import Hits, Level, Pyramid, split_rows
-from handcraft.image.resize import resize_buffers
+from handcraft.detect.pyramid import Hits, Level, Pyramid, gather_bands, split_rows
+from handcraft.image.resize import Region, resize_buffers
 from handcraft.kernels.buffers import Array, frozen, per_thread, round_up, scratch
 from handcraft.kernels.threads import parallel_map
 
@@ -80,22 +80,15 @@ def _plan_jobs(
     levels: tuple[Level, ...], window: tuple[int, int], tables: int, skip: bool
 ) -> tuple[list[_Job], _Needs]:
     """Small levels share a job and a table, so that their survivors fill packs together."""
-    groups: list[tuple[Level, list[tuple[int, ...]]]] = []
-    area = 0
-    for index, level in enumerate(levels):
-        if level.region[2] < window[0] or level.region[3] < window[1]:
-            continue
-        for region in split_rows(level.region, window[1], level.step, _JOB_PIXELS):
-            if (
-                not groups
-                or area > _JOB_PIXELS // 2
-                or (level.octave, level.step) != (groups[-1][0].octave, groups[-1][0].step)
-            ):
-                groups.append((level, []))
-                area = 0
-            groups[-1][1].append((*level.size, *region, 0, index))
-            area += region[2] * region[3]
-    jobs = [_job(level, bands, window, tables, skip) for level, bands in groups]
+
+    def bands_of(level: Level) -> list[Region]:
+        fits = level.region[2] >= window[0] and level.region[3] >= window[1]
+        return split_rows(level.region, window[1], level.step, _JOB_PIXELS) if fits else []
+
+    jobs = [
+        _job(levels[bands[0][0]], [(*levels[at].size, *region, 0, at) for at, region in bands], window, tables, skip)
+        for bands in gather_bands(levels, bands_of, _JOB_PIXELS // 2)
+    ]
     return [job for job, _ in jobs], _Needs(*map(max, zip((0, 0, 0, 0), *(needs for _, needs in jobs), strict=True)))
 
 

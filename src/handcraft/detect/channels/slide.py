@@ -1,0 +1,62 @@
+"""A forest over one band of channels, in groups of 32 neighbouring windows."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from handcraft.detect.channels.compute import CELL
+from handcraft.kernels.buffers import Array
+from handcraft.kernels.compile import inline, routine
+from handcraft.kernels.lanes import add_saturated, at, bits, count_ones, lane, lowest_bit, put, splat
+from handcraft.learn.trees import BATCH, WIDTH, leaf_of_one, leaf_values, reached_leaves
+
+_FEW = 2  # live windows, which go on faster one by one
+
+
+class Trees(NamedTuple):
+    """All the forests end to end."""
+
+    offsets: Array
+    thresholds: Array
+    leaves: Array
+    pass_marks: Array
+    forests: Array  # rows of: first batch, end batch, cell columns, cell rows
+
+
+@inline
+def _record(hits: Array, count: int, forest: int, band: Array, x: int, y: int, score: int) -> int:
+    if count < len(hits):
+        for column, value in enumerate((forest, band[0], band[3] + CELL * x, band[4] + CELL * y, np.int64(score))):
+            put(hits, 5 * count + column, value)
+    return count + 1
+
+
+@routine
+def slide(cells: Array, band: Array, trees: Trees, forest: int, hits: Array, count: int) -> int:
+    offsets, thresholds, leaves, pass_marks, forests = trees
+    first, end, width, height = forests[forest]
+    columns = band[5] - width + 1
+    for y in range(min(band[7], band[6] - height + 1)):
+        for x in range(0, columns, WIDTH):
+            base, live = y * cells.shape[1] * cells.shape[2] + x, (1 << min(columns - x, WIDTH)) - 1
+            sums, batch = splat(0, np.int16, WIDTH), first
+            while batch < end and count_ones(live) > _FEW:
+                added = splat(0, np.int16, WIDTH)
+                for tree in range(batch * BATCH, (batch + 1) * BATCH):
+                    added += leaf_values(leaves, tree, reached_leaves(cells, base, offsets, thresholds, tree))
+                sums = add_saturated(sums, added)
+                live &= bits(sums >= at(pass_marks, batch))
+                batch += 1
+            while live:
+                place = lowest_bit(live)
+                live &= live - 1
+                score = lane(sums, place) + 0  # widens it
+                for later in range(batch, end):
+                    for tree in range(later * BATCH, (later + 1) * BATCH):
+                        score += at(leaves, 8 * tree + leaf_of_one(cells, base + place, offsets, thresholds, tree))
+                    score = max(min(score, 32767), -32768)
+                    if score < at(pass_marks, later):
+                        break
+                else:
+                    count = _record(hits, count, forest, band, x + place, y, score)
+    return count
