@@ -49,28 +49,31 @@ def column_floats(bins: int) -> int:
 
 
 @inline
-def _share(left: Gradients, right: Gradients, bins: int, signed: int) -> tuple[Lanes, Lanes]:
-    """The lower of two bins, and pairs of its vote and the upper one's. Two sets hide each other's latency."""
+def _polar(left: Gradients, right: Gradients) -> tuple[Lanes, Lanes, Lanes]:
+    """The nearest axis in quarter turns, the tangent of the angle from it, and the length."""
     dx, dy, square = join(left[0], right[0]), join(left[1], right[1]), join(left[2], right[2])
-    half_turn = bins / (1 + signed)
-    per_degree, steep = half_turn / 180, absolute(dy) > absolute(dx)
+    steep = absolute(dy) > absolute(dx)
     along = select(steep, dy, dx)
-    tangent = select(steep, -dx, dy) / (along + 1e-30)
-    # The polynomial for the angle from the nearest axis is the one that OpenCV's descriptors depend on.
-    series = multiply_add(tangent * tangent, -2.5397246 * per_degree, 8.9140005 * per_degree)
-    series = multiply_add(series, tangent * tangent, -18.667446 * per_degree)
-    series = multiply_add(series, tangent * tangent, 57.283627 * per_degree)
-    axis = select(steep, splat(half_turn / 2 - 0.5, np.float32, 16), -0.5)
-    axis += select(along < 0, splat(half_turn * signed, np.float32, 16), 0)
-    position = multiply_add(series, tangent, axis)
-    lower, length = floor(position), square_root(square)
-    upper_vote, whole = length * (position - lower), convert(lower, np.int32)
-    return whole + (whole >> 31 & bins), interleave(length - upper_vote, upper_vote)
+    axis = convert(steep, np.int32) + select(along < 0, splat(2, np.int32, 16), 0)
+    return axis, select(steep, -dx, dy) / (along + 1e-30), square_root(square)
+
+
+@inline
+def _position(axis: Lanes, tangent: Lanes, bins: int, signed: int) -> Lanes:
+    """Among the bins' centres. The polynomial is the one that OpenCV's descriptors depend on."""
+    per_degree, square = bins / (360 if signed else 180), tangent * tangent
+    series = multiply_add(square, -2.5397246 * per_degree, 8.9140005 * per_degree)
+    series = multiply_add(multiply_add(series, square, -18.667446 * per_degree), square, 57.283627 * per_degree)
+    start = multiply_add(convert(axis & (3 if signed else 1), np.float32), 90 * per_degree, -0.5)
+    return multiply_add(series, tangent, start)
 
 
 @routine
 def _vote_row(ring: Array, lines: Lines, layout: Array, y: int, columns: Array, places: Array, votes: Array) -> None:
-    """`columns` holds where each column's sums start, and then whether its last channel wins ties."""
+    """For each pixel, where the lower of two bins lies in the sums, and the two votes. Two short loops are faster.
+
+    `columns` holds where each column's sums start, and then whether its last channel wins ties.
+    """
     strip, bins, signed = at(layout, 8), at(layout, 9), at(layout, 10)
     rows, count, start = ring_rows(lines, y), lines.step, y % strip * lines.step
     for x in range(0, count, 16):
@@ -79,9 +82,15 @@ def _vote_row(ring: Array, lines: Lines, layout: Array, y: int, columns: Array, 
         else:
             left = strongest_gradient(ring, lines, rows, x, load(columns, count + x, 8))
             right = strongest_gradient(ring, lines, rows, x + 8, load(columns, count + x + 8, 8))
-        lower, pairs = _share(left, right, bins, signed)
-        store(places, start + x, load(columns, x, 16) + lower * TARGETS)
-        store(votes, 2 * (start + x), pairs)
+        axis, tangent, length = _polar(left, right)
+        store(places, start + x, axis)
+        store(votes, 2 * (start + x), join(tangent, length))
+    for x in range(0, count, 16):
+        position = _position(load(places, start + x, 16), load(votes, 2 * (start + x), 16), bins, signed)
+        lower, length = floor(position), load(votes, 2 * (start + x) + 16, 16)
+        upper_vote, whole = length * (position - lower), convert(lower, np.int32)
+        store(places, start + x, load(columns, x, 16) + (whole + (whole >> 31 & bins)) * TARGETS)
+        store(votes, 2 * (start + x), interleave(length - upper_vote, upper_vote))
 
 
 @inline
