@@ -10,7 +10,7 @@ import numpy as np
 
 from handcraft.detect.cascade.corners import Layout
 from handcraft.detect.cascade.program import BASE, END, PASS_MARK, REPACK, STAGE, Program
-from handcraft.detect.cascade.stages import BASES, GROUPS, LISTED, LIVES, STARTS, SUMS, WAITING, Groups, add_nodes
+from handcraft.detect.cascade.stages import GROUPS, LISTED, LIVES, STARTS, SUMS, WAITING, Groups, add_nodes
 from handcraft.detect.cascade.tables import (
     accumulate_squares,
     integrate_row,
@@ -87,12 +87,12 @@ def _sift(groups: Groups, work: Work, stage: int, count: int, pass_mark: int, fe
     numbers = groups.numbers
     going = leaving = 0
     for index in range(count):
-        slot = at(numbers, LISTED + index)
+        slot, item = at(numbers, LISTED + 2 * index), load(numbers, LISTED + 2 * index, 2)
         sums = load(numbers, SUMS + slot, LANES)
         live = at(numbers, LIVES + (slot >> 4)) & ~bits(sums < pass_mark)
         store(numbers, SUMS + slot, (sums & keep) + restart)
         put(numbers, LIVES + (slot >> 4), live)
-        put(numbers, LISTED + going, slot)
+        store(numbers, LISTED + 2 * going, item)
         put(numbers, WAITING + leaving, slot)
         going, leaving = going + (count_ones(live) > few), leaving + ((live != 0) & (count_ones(live) <= few))
     place = stage * QUEUE + at(work.lengths, stage)
@@ -122,7 +122,7 @@ def _unqueue(groups: Groups, work: Work, geometry: Geometry, stage: int) -> None
     store(numbers, STARTS + LANES, swap_quarters(starts))
     store(numbers, SUMS, load(work.sums, place, LANES))
     store(groups.gains, 0, load(work.gains, place, LANES))
-    numbers[BASES], numbers[LIVES], numbers[LISTED] = 0, (1 << count) - 1, 0
+    numbers[LIVES], numbers[LISTED], numbers[LISTED + 1] = (1 << count) - 1, 0, 0
     pack_windows(work.table, numbers, STARTS + LANES, geometry.layout.plane, work.table, 0, geometry.pack_shape)
 
 
@@ -134,6 +134,7 @@ def _judge(
     geometry: Geometry,
     work: Work,
     groups: Groups,
+    reached: Array | None,
     tile: tuple[int, int, int],
 ) -> None:
     """Run a tile (rows, groups across, groups listed), and then the full queues. With no rows, run all the queues."""
@@ -143,7 +144,7 @@ def _judge(
     while True:
         while count:
             nodes = range(at(stages, (stage - 1) * STAGE + END) if stage else 0, at(stages, stage * STAGE + END))
-            add_nodes(program, subsets, work.table, offsets[packed], groups, nodes, count)
+            add_nodes(program, subsets, work.table, offsets[packed], groups, reached, nodes, count)
             pass_mark = at(stages, stage * STAGE + PASS_MARK)
             if stage == 0 and geometry.skip:
                 _skip_windows(groups.numbers, work.carries, rows, across, pass_mark)
@@ -194,9 +195,9 @@ def _list_tile(
                 live &= bits(gains < program.max_gain)
             store(numbers, SUMS + slot, splat(at(program.stages, BASE), np.int32, LANES))
             store(numbers, STARTS + slot, swap_quarters(ramp(np.int32, LANES)) + base)
-            put(numbers, BASES + (slot >> 4), base)
             put(numbers, LIVES + (slot >> 4), live)
-            put(numbers, LISTED + count, slot)
+            put(numbers, LISTED + 2 * count, slot)
+            put(numbers, LISTED + 2 * count + 1, base)
             slot, count = slot + LANES, count + (live != 0)
     if not count:
         for row in range(rows):
@@ -214,6 +215,7 @@ def scan_bands(
     geometry: Geometry,
     work: Work,
     groups: Groups,
+    reached: Array | None,
     resizing: tuple[Array, Array],
 ) -> int:
     """Scan bands (level width, level height, left, top, columns, rows, start in the table), and count the hits."""
@@ -248,9 +250,9 @@ def scan_bands(
                 for x in range(0, windows, TILE_GROUPS * LANES):
                     end = min(x + TILE_GROUPS * LANES, windows)
                     tile = _list_tile(program, subsets, offsets, geometry, work, groups, corner, (ready, x, end))
-                    _judge(program, subsets, offsets, geometry, work, groups, tile)
+                    _judge(program, subsets, offsets, geometry, work, groups, reached, tile)
                 ready = 0
-    _judge(program, subsets, offsets, geometry, work, groups, (0, 0, 0))
+    _judge(program, subsets, offsets, geometry, work, groups, reached, (0, 0, 0))
     return work.lengths[len(program.stages)]
 
 

@@ -39,10 +39,11 @@ def scan_cascade(pyramid: Pyramid, levels: tuple[Level, ...], cascade: Cascade, 
     program, subsets, _, tables, unit = prepare(cascade)
     jobs, needs = _plan_jobs(levels, cascade.window, tables, skip)
     sources = {job.octave: pyramid.octave(job.octave)[0] for job in jobs}
+    deep = len(cascade.tree_ends) < len(program.nodes)
     queued = len(program.stages) * QUEUE
 
     def run(job: _Job) -> Array:
-        layout, buffers = job.geometry.layout, per_thread(_buffers, needs, pyramid.size[0], len(program.stages))
+        layout, buffers = job.geometry.layout, per_thread(_buffers, needs, pyramid.size[0], len(program.stages), deep)
         count = scan_bands(
             sources[job.octave], job.bands, program, subsets, corner_offsets(cascade, layout), job.geometry, *buffers
         )
@@ -52,11 +53,14 @@ def scan_cascade(pyramid: Pyramid, levels: tuple[Level, ...], cascade: Cascade, 
         locate_hits(buffers[0], queued + buffers[0].starts[queued : queued + count].argsort(), job.bands, layout, found)
         return found
 
-    found = np.concatenate([_NO_HITS, *parallel_map(run, jobs)], axis=1)
+    parts = parallel_map(run, jobs)
+    found = parts[0] if len(parts) == 1 else np.concatenate([_NO_HITS, *parts], axis=1)
     return Hits(found[0], found[1], found[2], found[3] * unit)
 
 
-def _buffers(needs: _Needs, source_width: int, stages: int) -> tuple[Work, Groups, tuple[Array, Array]]:
+def _buffers(
+    needs: _Needs, source_width: int, stages: int, deep: bool
+) -> tuple[Work, Groups, Array | None, tuple[Array, Array]]:
     work = Work(
         scratch("band", needs.pixels, np.uint8),
         scratch("table", needs.table, np.int16),
@@ -69,7 +73,8 @@ def _buffers(needs: _Needs, source_width: int, stages: int) -> tuple[Work, Group
         scratch("gains", stages * QUEUE, np.float32),
     )
     groups = Groups(scratch("groups", SECTIONS, np.int32), scratch("group gains", GROUPS * LANES, np.float32))
-    return work, groups, resize_buffers(source_width, needs.pitch)
+    reached = scratch("reached nodes", GROUPS * LANES, np.int32) if deep else None
+    return work, groups, reached, resize_buffers(source_width, needs.pitch)
 
 
 _NO_HITS = np.zeros((4, 0), np.int64)
