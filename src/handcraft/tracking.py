@@ -16,7 +16,7 @@ from handcraft.errors import real_number
 from handcraft.kernels.buffers import Array, frozen
 from handcraft.kernels.compile import inline, kernel, routine
 
-_SAMPLES = 28  # along each side of the box, whatever its size
+_SAMPLES = 28  # the most along each side of the box
 _LEVELS = 20  # of each colour's share of a pixel
 _GREYS = 8
 _BINS = _LEVELS * _LEVELS + _GREYS
@@ -53,12 +53,13 @@ def _follow(frames: Iterator[Array], corners: Array) -> Iterator[Tracked]:
     corners = corners.clip(0, first.shape[1::-1] * 2)
     (x, y), (across, down) = (corners[:2] + corners[2:]) / 2, (corners[2:] - corners[:2]) / 2
     require(min(across, down) >= 0.5, f"the box covers none of the first frame, of {first.shape[1]}x{len(first)}")
-    bins, target, around = np.empty((_SAMPLES, _SAMPLES), np.int32), np.empty(_BINS), np.empty(_BINS)
+    samples = min(math.ceil(2 * max(across, down)) + 1, _SAMPLES)
+    bins, target, around = np.empty((samples, samples), np.int32), np.empty(_BINS), np.empty(_BINS)
     _measure(first, x, y, across, down, bins, target)
     _measure(first, x, y, _AROUND * across, _AROUND * down, bins, around)
     # A colour is the object's own as far as its share falls when the window widens.
     own = np.minimum(target / np.maximum(_AROUND * around, 1e-12), 1)
-    pull, counts = np.sqrt(target) * own**2, np.empty(_BINS)
+    pull, counts = np.sqrt(target) * own, np.empty(_BINS)
     yield Tracked(corners, 1.0)
     for pixels in frames:
         x, y, score = _climb(pixels, x, y, across, down, target, pull, bins, counts)
@@ -82,8 +83,8 @@ def _bin(pixels: Array, row: int, column: int) -> int:
 
 
 @inline
-def _offset(sample: int) -> float:
-    return (2 * sample + 1) / _SAMPLES - 1
+def _offset(sample: int, bins: Array) -> float:
+    return (2 * sample + 1) * (1 / len(bins)) - 1
 
 
 @routine
@@ -91,10 +92,13 @@ def _sample(pixels: Array, x: float, y: float, across: float, down: float, bins:
     """The bins of a grid in the box's ellipse (-1 outside), and their histogram, weighted towards the centre."""
     counts[:] = 0
     total = 1e-12
-    for i in range(_SAMPLES):
-        row = math.floor(y + _offset(i) * down)
-        for j in range(_SAMPLES):
-            column, weight = math.floor(x + _offset(j) * across), 1 - _offset(i) ** 2 - _offset(j) ** 2
+    for i in range(len(bins)):
+        row = math.floor(y + _offset(i, bins) * down)
+        for j in range(len(bins)):
+            column, weight = (
+                math.floor(x + _offset(j, bins) * across),
+                1 - _offset(i, bins) ** 2 - _offset(j, bins) ** 2,
+            )
             bins[i, j] = -1
             if weight > 0 and 0 <= row < pixels.shape[0] and 0 <= column < pixels.shape[1]:
                 bins[i, j] = _bin(pixels, row, column)
@@ -134,11 +138,15 @@ def _climb(
     for _ in range(_STEPS):
         _sample(pixels, x, y, across, down, bins, counts)
         mass, right, below = 1e-12, 0.0, 0.0
-        for i in range(_SAMPLES):
-            for j in range(_SAMPLES):
+        for i in range(len(bins)):
+            for j in range(len(bins)):
                 if bins[i, j] >= 0:
                     weight = pull[bins[i, j]] / math.sqrt(counts[bins[i, j]])
-                    mass, right, below = mass + weight, right + weight * _offset(j), below + weight * _offset(i)
+                    mass, right, below = (
+                        mass + weight,
+                        right + weight * _offset(j, bins),
+                        below + weight * _offset(i, bins),
+                    )
         x, y = x + right / mass * across, y + below / mass * down
         if math.hypot(right, below) < 0.005 * mass:
             break

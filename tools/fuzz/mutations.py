@@ -31,7 +31,7 @@ def mutate_file(path: Path, random: Random) -> None:
     content = path.read_bytes()
     for _ in range(random.choice([1, 1, 1, 2, 4])):
         change = random.choices([_bytes, _text, _structure], [1, 6, 4 * (path.suffix in (".xml", ".json"))])[0]
-        with suppress(ValueError, ElementTree.ParseError, LookupError):  # an earlier change broke the syntax
+        with suppress(ValueError, ElementTree.ParseError, LookupError, RecursionError):  # an earlier change broke it
             content = change(content, random)
     path.write_bytes(content)
 

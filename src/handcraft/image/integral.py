@@ -8,7 +8,7 @@ from handcraft.errors import HandcraftError, one_of
 from handcraft.image.grey import to_grey
 from handcraft.kernels.buffers import Array
 from handcraft.kernels.compile import kernel
-from handcraft.kernels.lanes import at, convert, lane, load, put, running_total, splat, store
+from handcraft.kernels.lanes import at, put
 
 
 def integral(image: ImageLike, kind: str = "plain") -> Array:
@@ -63,18 +63,11 @@ def sum_upright(grey: Array, squared: bool, table: Array) -> None:
     height, width = grey.shape
     stride = table.shape[1]
     for y in range(height):
-        row, running = (y + len(table) - height + 1) * stride - width, splat(0, np.int64, 8)
-        for x in range(0, width - 7, 8):
-            values = convert(load(grey, y * width + x, 8), np.uint32)
-            within = running_total(values * values if squared else values)
-            sums = convert(within, np.int64) + running
-            running += convert(splat(lane(within, 7), np.uint32, 8), np.int64)
-            store(table, row + x, sums + load(table, row - stride + x, 8) if y else sums)
-        rest = lane(running, 0)
-        for x in range(width & -8, width):
-            value = np.int64(at(grey, y * width + x))
-            rest += value * value if squared else value
-            put(table, row + x, at(table, row - stride + x) + rest if y else rest)
+        row, running = (y + len(table) - height + 1) * stride - width, 0
+        for x in range(width):
+            value = int(np.int64(at(grey, y * width + x)))
+            running += value * value if squared else value
+            put(table, row + x, at(table, row - stride + x) + running if y else running)
 
 
 @kernel
