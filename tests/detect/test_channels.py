@@ -13,7 +13,7 @@ from handcraft.detect.channels.model import Forest
 from handcraft.detect.detections import areas, intersections, iou
 from handcraft.detect.linear import slide
 from handcraft.detect.pyramid import Hits, Pyramid, level_at
-from handcraft.detect.suppression import CONTAINED, SAME_OBJECT, suppress
+from handcraft.detect.suppression import CONTAINED, SAME_OBJECT, suppress, vote
 from handcraft.image.planes import to_planes
 from handcraft.kernels.buffers import frozen
 
@@ -114,3 +114,15 @@ def test_suppression_is_greedy_by_overlap_and_containment(seed, count):
     for index in range(count):
         expected.append(next((kept for kept in sorted(set(expected)) if rivals[index, kept]), index))
     assert suppress(boxes, 0.3, classes).tolist() == expected
+
+
+@given(st.integers(1, 60), st.integers(0, 99))
+def test_votes_move_each_kept_box_to_the_mean_of_its_neighbours(count, seed):
+    random = np.random.default_rng(seed)
+    corners, votes = random.uniform(0, 40, (count, 2)), random.uniform(0.1, 2, count)
+    boxes = np.hstack([corners, corners + random.uniform(15, 25, (count, 2))])
+    leaders = suppress(boxes, 0.3, np.zeros(count))
+    weights = [votes * (leaders == kept) * (iou(boxes[[kept]], boxes)[0] >= 0.5) for kept in np.unique(leaders)]
+    moved, mass = vote(boxes, votes, 0.3)
+    np.testing.assert_allclose(mass, np.sum(weights, axis=1))
+    np.testing.assert_allclose(moved, [np.average(boxes, axis=0, weights=each) for each in weights])

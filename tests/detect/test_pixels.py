@@ -5,11 +5,14 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
 from scipy.ndimage import map_coordinates
 
 from handcraft.image.grey import to_grey
+from handcraft.image.packing import without_padding
 from handcraft.image.planes import to_planes
 from handcraft.image.resize import halve, resize, resize_parts
+from handcraft.image.smooth_resize import smooth_resize
 from handcraft.image.warp import warp
 
 pytestmark = pytest.mark.kernel
@@ -59,3 +62,23 @@ def test_warp_is_bilinear(seed):
     across, down = np.tensordot(matrix, [x, y, np.ones_like(x)], 1) - 0.5
     expected = [map_coordinates(plane.astype(float), [down, across], order=1, mode="nearest") for plane in planes]
     np.testing.assert_allclose(warp(planes, matrix[None], (13, 11))[0], expected, atol=2.5)
+
+
+@given(sides, sides, sides, sides, st.sampled_from([(), (3,)]))
+def test_smooth_resize_is_pillows_across_and_then_down(width, height, new_width, new_height, channels):
+    image = noise(height, width, *channels)
+    narrowed = Image.fromarray(image).resize((new_width, height), Image.Resampling.BILINEAR)
+    expected = narrowed.resize((new_width, new_height), Image.Resampling.BILINEAR)
+    np.testing.assert_array_equal(smooth_resize(image, (new_width, new_height)), expected)
+
+
+def test_smooth_resize_in_bands():
+    image = noise(1203, 2501, 3)
+    narrowed = Image.fromarray(image).resize((97, 1203), Image.Resampling.BILINEAR)
+    np.testing.assert_array_equal(smooth_resize(image, (97, 40)), narrowed.resize((97, 40), Image.Resampling.BILINEAR))
+
+
+@given(sides, sides)
+def test_padding_is_dropped(width, height):
+    padded = noise(height, width, 4)
+    np.testing.assert_array_equal(without_padding(padded.view(np.uint32)[..., 0]), padded[..., :3])

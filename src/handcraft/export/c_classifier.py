@@ -14,7 +14,6 @@ from handcraft.features.lbp import LBP
 from handcraft.features.lbp_circle import TIE_MARGIN, UNIT, circle
 from handcraft.features.lbp_labels import METHODS, UNIFORM, label_count, write_labels
 from handcraft.image.hsv import HUES
-from handcraft.image.smooth_resize import smooth_resize
 from handcraft.kernels.buffers import Array
 from handcraft.learn.scorers import Linear
 from handcraft.models.classifier import Classifier
@@ -38,7 +37,6 @@ def classifier_program(classifier: Classifier) -> Program:
     program = Program(not framing.grey, _CODE_BYTES)
     channels, work = 3 if program.colour else 1, program.work
     program.define(MOST_PIXELS=framing.most_pixels, HISTOGRAMS=names != ["hog"])
-    program.define(TALL_GOES_DOWN_FIRST=_tall_goes_down_first())
     program.define(DESCRIBERS=", ".join(f"describe_{name}" for name in names))
     program.table("region", framing.region or (0, 0, 0, 0), np.int32)
     program.table("part_sizes", [part.size or (0, 0) for part in parts])
@@ -52,12 +50,6 @@ def classifier_program(classifier: Classifier) -> Program:
     program.sources.append("classify.c")
     work.per_side, work.shrunk_pixels, work.shrunk_channels = 4, framing.most_pixels, channels
     return program
-
-
-def _tall_goes_down_first() -> bool:
-    """Whether this release of Pillow resizes the rows of a tall image before its columns."""
-    noise = np.random.default_rng(0).integers(0, 256, (40, 9), np.uint8)
-    return not np.array_equal(smooth_resize(noise, (7, 13)), smooth_resize(smooth_resize(noise, (7, 40)), (7, 13)))
 
 
 def _describer(part: Part) -> str | None:

@@ -20,6 +20,7 @@ from handcraft.features.hog_grid import (
 from handcraft.features.hog_normalise import NORMS
 from handcraft.features.hog_picture import draw_stars
 from handcraft.features.pairs import whole_pair
+from handcraft.image.smooth_resize import smooth_resize
 from handcraft.kernels.buffers import Array
 
 
@@ -133,8 +134,8 @@ def _is_opaque_float(image: Array) -> bool:
 
 
 def _resized(pixels: Array, size: tuple[int, int]) -> Array:
-    if pixels.shape[1::-1] == size:
-        return pixels
-    if pixels.dtype != np.uint8 and pixels.ndim == 3:  # Pillow has floats only in grey
+    if pixels.dtype == np.uint8:
+        return smooth_resize(pixels, size)
+    if pixels.ndim == 3:  # Pillow has floats only in grey
         return np.stack([_resized(pixels[..., channel], size) for channel in range(pixels.shape[2])], axis=-1)
     return np.asarray(Image.fromarray(pixels).resize(size, Image.Resampling.BILINEAR))

@@ -1,4 +1,4 @@
-/* ---- Pillow's bilinear resize, whose filter widens to cover every pixel. It goes line by line. ---- */
+/* ---- A bilinear resize, whose filter widens to cover every pixel. It goes line by line. ---- */
 
 enum { PRECISION = 22 };
 
@@ -29,28 +29,26 @@ static int channel_at(const model_image *image, const int *place, int channel) {
     return MODEL_USES_COLOUR ? pixel_at(image, place[0], place[1])[channel] : grey_at(image, place[0], place[1]);
 }
 
-/* Values are rounded between the two axes, so it matters which goes first. */
+/* Across first, rounded to bytes, and then down. */
 static model_image smooth_resize(const model_image *image, int width, int height, uint8_t **spare) {
-    const int from[2] = {image->width, image->height}, to[2] = {width, height};
-    const int first = TALL_GOES_DOWN_FIRST && from[1] > height && from[1] - height > 2 * (from[0] - width), second = !first;
-    int channels = MODEL_USES_COLOUR ? image->channels : 1, source[2] = {0, 0}, target[2] = {0, 0};
+    int channels = MODEL_USES_COLOUR ? image->channels : 1, source[2];
     uint8_t *out = take(spare, (size_t)width * height * channels), *rest = *spare;
-    int32_t *line = take(&rest, from[second] * sizeof *line);
-    for (target[first] = 0; target[first] < to[first]; target[first]++)
+    int32_t *line = take(&rest, image->height * sizeof *line);
+    for (int x = 0; x < width; x++)
         for (int channel = 0; channel < channels; channel++) {
-            filter taps = filter_at(target[first], from[first], to[first]);
-            memset(line, 0, from[second] * sizeof *line);
-            for (source[first] = taps.first; source[first] < taps.end; source[first]++) {
-                int32_t weight = filter_weight(&taps, source[first]);
-                for (source[second] = 0; source[second] < from[second]; source[second]++)
-                    line[source[second]] += weight * channel_at(image, source, channel);
+            filter taps = filter_at(x, image->width, width);
+            memset(line, 0, image->height * sizeof *line);
+            for (source[0] = taps.first; source[0] < taps.end; source[0]++) {
+                int32_t weight = filter_weight(&taps, source[0]);
+                for (source[1] = 0; source[1] < image->height; source[1]++)
+                    line[source[1]] += weight * channel_at(image, source, channel);
             }
-            for (target[second] = 0; target[second] < to[second]; target[second]++) {
+            for (int y = 0; y < height; y++) {
                 int32_t sum = 0;
-                taps = filter_at(target[second], from[second], to[second]);
+                taps = filter_at(y, image->height, height);
                 for (int index = taps.first; index < taps.end; index++)
                     sum += filter_weight(&taps, index) * rounded_byte(line[index]);
-                out[((size_t)target[1] * width + target[0]) * channels + channel] = rounded_byte(sum);
+                out[((size_t)y * width + x) * channels + channel] = rounded_byte(sum);
             }
         }
     return packed_image(out, width, height, channels);
