@@ -31,7 +31,8 @@ def write_vectors(path: Path, rows: Rows) -> int:
             _write_npz(stream, checked, first[1], path.parent)
         else:
             stream.write(csv_line([f"{BYTE_ORDER_MARK}file", *(f"f{index}" for index in range(length))]))
-            stream.writelines(csv_line([file_cell(name), *vector.astype(str).tolist()]) for name, vector in checked)
+            form = ",".join(["%.9g" if first[1].dtype == np.float32 else "%r"] * length)  # every digit that counts
+            stream.writelines(csv_line([file_cell(name), form % tuple(vector.tolist())]) for name, vector in checked)
     return length
 
 

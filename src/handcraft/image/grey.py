@@ -2,9 +2,22 @@
 
 import numpy as np
 
+from handcraft.image.packing import eight_colours
 from handcraft.kernels.buffers import Array, frozen
-from handcraft.kernels.compile import kernel
-from handcraft.kernels.lanes import at, convert, interleave, load, multiply_pairs, part, put, splat, store
+from handcraft.kernels.compile import inline, kernel
+from handcraft.kernels.lanes import (
+    Lanes,
+    at,
+    convert,
+    join,
+    maximum,
+    minimum,
+    multiply_pairs,
+    put,
+    reinterpret,
+    splat,
+    store,
+)
 
 RED, GREEN, BLUE = 9798, 19235, 3735  # in 32768ths
 
@@ -18,15 +31,22 @@ def to_grey(pixels: Array, *, bgr: bool = False) -> Array:
     return frozen(grey)
 
 
+@inline
+def _weighted(colour: Array, start: int, outer: Lanes) -> Lanes:
+    """Eight pixels. The 1 beside each green brings in the half that rounds."""
+    pairs = reinterpret(eight_colours(colour, start), np.uint16)
+    middle = reinterpret(reinterpret(pairs >> 8, np.int32) & 255 | 1 << 16, np.int16)
+    inner = reinterpret(splat(GREEN | 16384 << 16, np.int32, 8), np.int16)
+    return multiply_pairs(reinterpret(pairs & 255, np.int16), outer) + multiply_pairs(middle, inner)
+
+
 @kernel
 def _weigh(colour: Array, first: int, third: int, grey: Array) -> None:
-    whole = grey.size - grey.size % 8
-    first_pair = interleave(splat(first, np.int16, 8), splat(GREEN, np.int16, 8))
-    for start in range(0, whole, 8):
-        mixed = load(colour, 3 * start, 24)
-        pair = convert(interleave(part(mixed, 0, 8, 3), part(mixed, 1, 8, 3)), np.int16)
-        weighted = multiply_pairs(pair, first_pair) + convert(part(mixed, 2, 8, 3), np.int32) * third
-        store(grey, start, convert((weighted + 16384) >> 15, np.uint8))
+    whole = grey.size - grey.size % 16
+    outer = reinterpret(splat(first | third << 16, np.int32, 8), np.int16)
+    for start in range(0, whole, 16):
+        sums = join(_weighted(colour, 3 * start, outer), _weighted(colour, 3 * start + 24, outer))
+        store(grey, start, convert(maximum(minimum(sums >> 15, 255), 0), np.uint8))
     for index in range(whole, grey.size):
         value = at(colour, 3 * index) * first + at(colour, 3 * index + 1) * GREEN + at(colour, 3 * index + 2) * third
         put(grey, index, (value + 16384) >> 15)

@@ -2,6 +2,7 @@
 
 import os
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -15,6 +16,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 MAX_THREADS = 1024
+_LIGHT_SECONDS = 0.0009
 _chosen: int | None = None
 _state = threading.local()
 
@@ -80,13 +82,16 @@ def parallel_map(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
 
 
 def parallel_stream(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
-    """`function` of each item, lazily, with only a few items in hand at a time."""
+    """`function` of each item, lazily, with only a few items in hand at a time.
+
+    While items are so light that threads would only queue for the interpreter, the caller does them itself.
+    """
     threads = thread_count()
     if threads == 1:
         yield from map(function, items)
         return
     pending: deque[Future[R]] = deque()
-    source, fault = iter(items), None
+    source, fault, timed = iter(items), None, _Timed(function)
     try:
         while True:
             try:
@@ -96,9 +101,15 @@ def parallel_stream(function: Callable[[T], R], items: Iterable[T]) -> Iterator[
             except Exception as error:  # the items before it still get their results
                 fault = error
                 break
-            pending.append(_pool(threads).submit(function, item))
-            while pending and (pending[0].done() or len(pending) > 2 * threads):
+            light = timed.seconds < _LIGHT_SECONDS
+            if not light:
+                pending.append(_pool(threads).submit(timed, item))
+            while pending and (light or pending[0].done() or len(pending) > 2 * threads):
                 yield pending.popleft().result()
+            if light:
+                with on_one_thread():
+                    result = timed(item)
+                yield result
         while pending:
             yield pending.popleft().result()
         if fault:
@@ -106,6 +117,21 @@ def parallel_stream(function: Callable[[T], R], items: Iterable[T]) -> Iterator[
     finally:
         for future in pending:
             future.cancel()
+
+
+class _Timed:
+    """A function with a running mean of its time, less that spent waiting for the interpreter where that is known."""
+
+    def __init__(self, function: Callable[[Any], Any]) -> None:
+        self._function, self.seconds = function, 2 * _LIGHT_SECONDS
+
+    def __call__(self, item: Any) -> Any:
+        alone = self.seconds < _LIGHT_SECONDS  # then waiting for a slow disk counts, since threads would hide it
+        clock = time.perf_counter if alone else time.thread_time
+        start = clock()
+        result = self._function(item)
+        self.seconds += (min(clock() - start, 10 * _LIGHT_SECONDS) - self.seconds) / 16
+        return result
 
 
 def chunks(count: int, size: int) -> list[slice]:

@@ -8,7 +8,7 @@ from handcraft.detect.channels.compute import CELL
 from handcraft.kernels.buffers import Array
 from handcraft.kernels.compile import inline, routine
 from handcraft.kernels.lanes import add_saturated, at, bits, count_ones, lane, lowest_bit, put, splat
-from handcraft.learn.trees import BATCH, WIDTH, leaf_of_one, leaf_values, reached_leaves
+from handcraft.learn.trees import BATCH, WIDTH, batch_of_one, leaf_values, reached_leaves
 
 _FEW = 2  # live windows, which go on faster one by one
 
@@ -52,8 +52,7 @@ def slide(cells: Array, band: Array, trees: Trees, forest: int, hits: Array, cou
                 live &= live - 1
                 score = lane(sums, place) + 0  # widens it
                 for later in range(batch, end):
-                    for tree in range(later * BATCH, (later + 1) * BATCH):
-                        score += at(leaves, 8 * tree + leaf_of_one(cells, base + place, offsets, thresholds, tree))
+                    score += batch_of_one(cells, base + place, offsets, thresholds, leaves, later)
                     score = max(min(score, 32767), -32768)
                     if score < at(pass_marks, later):
                         break
