@@ -23,7 +23,7 @@ R = TypeVar("R")
 
 CONNECT_SECONDS = 10
 WAIT_FOR_WORKERS_SECONDS = 120
-_TASK_SECONDS = 0.5  # long enough to hide the scheduler's milliseconds, and short enough to redo
+_TASK_SECONDS = 0.25  # long enough to hide the scheduler's milliseconds, and short enough to redo
 _TASK_BYTES = 8 << 20
 _TASK_IMAGES = 512
 _TASKS_PER_THREAD = 3
