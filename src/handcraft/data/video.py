@@ -10,6 +10,7 @@ import numpy as np
 from handcraft.errors import HandcraftError, MissingFileError, import_extra, whole_number
 from handcraft.files import PathLike
 from handcraft.kernels.buffers import Array
+from handcraft.kernels.threads import thread_count
 
 MAX_FRAME_PIXELS = 1 << 26  # twice 8K
 # A playlist, whatever its file is called, would make FFmpeg open other files and addresses.
@@ -18,6 +19,7 @@ _ONLY_THIS_FILE = {
     "protocol_whitelist": "file",
 }
 _EXACT_LENGTH = ("mov", "matroska")  # other containers only estimate their duration
+_MOST_THREADS = 8
 _LENGTH_SLACK = 0.25  # seconds
 
 
@@ -55,8 +57,8 @@ def _frames(av: Any, path: PathLike, every: int) -> Iterator[VideoFrame]:
             if stream.width * stream.height > MAX_FRAME_PIXELS:
                 raise HandcraftError(f"{path}: its frames have more than {MAX_FRAME_PIXELS:,} pixels")
             stream.codec_context.options = {"max_pixels": str(MAX_FRAME_PIXELS)}
-            # FFmpeg's frame threads would swallow the errors of a file that is cut short.
-            stream.codec_context.thread_count = 1
+            stream.codec_context.thread_type = "AUTO"
+            stream.codec_context.thread_count = min(thread_count(), _MOST_THREADS)
             turner = None
             for number, (time, frame) in enumerate(_timed(_decoded(av, container, stream, path), stream.guessed_rate)):
                 turner = turner or _Turner(av, frame)
