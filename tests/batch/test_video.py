@@ -4,6 +4,7 @@ import itertools
 import json
 import subprocess
 import sys
+import threading
 
 import av
 import cv2
@@ -13,6 +14,7 @@ from support import run
 from videos import moving_face, write_video
 
 import handcraft as hc
+from handcraft.kernels.threads import parallel_stream
 
 
 def lines(done):
@@ -139,3 +141,14 @@ def test_a_failing_source_still_gives_the_frames_before():
     with pytest.raises(OSError, match="unplugged"):
         found.extend(hc.load("face").stream(failing()))
     assert len(found) == 3
+
+
+def test_a_stream_keeps_its_order_as_work_turns_light_and_heavy():
+    def work(number):
+        sum(range(200_000 * (number // 60 % 2)))
+        return number, threading.current_thread() is threading.main_thread()
+
+    hc.set_threads(3)
+    numbers, by_the_caller = zip(*parallel_stream(work, range(240)), strict=True)
+    assert numbers == tuple(range(240))
+    assert not by_the_caller[0]

@@ -74,9 +74,10 @@ def plain_sums(forest, channels):
 @pytest.mark.parametrize("colour", [False, True])
 @pytest.mark.parametrize("threads", [1, 3])
 def test_scanning_gives_what_training_would_compute_window_by_window(colour, threads, monkeypatch):
-    monkeypatch.setattr("handcraft.detect.channels.scan._JOB_PIXELS", 3000)
+    for name, value in {"_JOB_PIXELS": 3000, "_BAND_PIXELS": 3000, "_STRIP_WIDTH": 50}.items():
+        monkeypatch.setattr(f"handcraft.detect.channels.scan.{name}", value)
     hc.set_threads(threads)
-    pyramid = Pyramid(to_planes(pictures.astronaut()[:300, 150:261], colour=colour))
+    pyramid = Pyramid(to_planes(pictures.astronaut()[:200, 100:361], colour=colour))
     levels = tuple(level_at(pyramid.size, scale, (3, 4)) for scale in (1.1, 2.3, 30))
     forests = [random_forest((12, 16), colour, 1), random_forest((20, 8), colour, 2)]
     for forest, hits in zip(forests, Forest.scan(pyramid, levels, forests, [range(3)] * 2), strict=True):
@@ -90,7 +91,7 @@ def test_scanning_gives_what_training_would_compute_window_by_window(colour, thr
         sums = plain_sums(forest, patch_channels(pyramid.cut(levels, everywhere, forest.window, MARGIN)))
         expected = everywhere._replace(scores=sums).take(~np.isnan(sums))
         assert 10 < len(expected.x) < len(places)
-        np.testing.assert_array_equal(hits, expected)
+        np.testing.assert_array_equal(hits.take(np.lexsort((hits.x, hits.y, hits.levels))), expected)
 
 
 @given(st.integers(1, 9), st.integers(1, 40), st.integers(1, 4), st.integers(1, 9))

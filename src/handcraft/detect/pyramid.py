@@ -23,7 +23,7 @@ class Level(NamedTuple):
 
 
 class Hits(NamedTuple):
-    """The windows that a scorer accepts, in order of level, row and column."""
+    """The windows that a scorer accepts, in an order that does not depend on the threads."""
 
     levels: Array
     x: Array  # of the window's corner in its level's pixels; negative in the padding
@@ -89,6 +89,13 @@ def split_rows(region: Region, window_height: int, step: int, pixels: int) -> li
     each = -(-positions // max(1, round(positions / wanted)))
     firsts = range(0, positions, max(each, 1))
     return [(left, top + at * step, columns, (min(each, positions - at) - 1) * step + window_height) for at in firsts]
+
+
+def split_columns(region: Region, window_width: int, step: int, width: int) -> list[Region]:
+    """Likewise into strips about `width` wide."""
+    left, top, columns, rows = region
+    turned = split_rows((top, left, rows, columns), window_width, step, width * rows)
+    return [(left, top, columns, rows) for top, left, rows, columns in turned]
 
 
 def gather_bands(

@@ -9,7 +9,7 @@ import numpy as np
 from handcraft.detect.channels.compute import CELL, MARGIN, channel_count, fill_channels, sums_buffer
 from handcraft.detect.channels.model import Forest
 from handcraft.detect.channels.slide import Trees, slide
-from handcraft.detect.pyramid import Hits, Level, Pyramid, gather_bands, split_rows
+from handcraft.detect.pyramid import Hits, Level, Pyramid, gather_bands, split_columns, split_rows
 from handcraft.image.resize import Region, resize_buffers, resize_region
 from handcraft.kernels.buffers import Array, frozen, per_thread, round_up, scratch
 from handcraft.kernels.compile import kernel
@@ -18,6 +18,7 @@ from handcraft.kernels.threads import parallel_map, thread_count
 from handcraft.learn.trees import UNIT, WIDTH
 
 _BAND_PIXELS = 150_000
+_STRIP_WIDTH = 800
 _JOB_PIXELS = 75_000
 _LONE_JOB_PIXELS = 4_000_000  # with nobody to share the work, fewer calls are faster
 _USUAL_HITS = 1 << 16
@@ -26,7 +27,7 @@ _NO_HITS = np.zeros((0, 5), np.int32)
 
 class _Job(NamedTuple):
     octave: int
-    bands: Array  # rows of: level, its width and height, left, top, cell columns, cell rows, rows of window corners
+    bands: Array  # rows of: level, its width and height, left, top, cells across and down, corners across and down
     columns: int
     rows: int
 
@@ -36,7 +37,8 @@ def scan_forests(
 ) -> list[Hits]:
     colour, forests = any(forest.colour for forest in forests), tuple(forests)
     pixels = _JOB_PIXELS if thread_count() > 1 else _LONE_JOB_PIXELS
-    jobs = _plan_jobs(levels, max(forest.window[1] for forest in forests), pixels)
+    widths, heights = zip(*(forest.window for forest in forests), strict=True)
+    jobs = _plan_jobs(levels, (max(widths), max(heights)), pixels)
     sources = {job.octave: pyramid.octave(job.octave)[: 3 if colour else 1] for job in jobs}
     limits = _limits(tuple(spans))
 
@@ -82,19 +84,26 @@ def _trees(forests: tuple[Forest, ...], channels: int, plane: int) -> Trees:
 
 
 @lru_cache(maxsize=64)
-def _plan_jobs(levels: tuple[Level, ...], tallest: int, pixels: int) -> list[_Job]:
+def _plan_jobs(levels: tuple[Level, ...], window: tuple[int, int], pixels: int) -> list[_Job]:
     def bands_of(level: Level) -> list[Region]:
-        return split_rows(level.region, min(tallest, level.region[3]), CELL, _BAND_PIXELS)
+        """Wide levels are cut both ways, so that a band's channels stay in the cache."""
+        width, height = map(min, window, level.region[2:])
+        strips = split_columns(level.region, width, CELL, _STRIP_WIDTH)
+        return [band for strip in strips for band in split_rows(strip, height, CELL, _BAND_PIXELS)]
 
-    def row(index: int, left: int, top: int, columns: int, rows: int) -> tuple[int, ...]:
-        # A shorter window has room for more rows, which belong to the next band unless this is the last.
-        last = top + rows + CELL > levels[index].region[1] + levels[index].region[3]
-        corners = rows // CELL if last else (rows - tallest) // CELL + 1
-        return index, *levels[index].size, left, top, columns // CELL, rows // CELL, corners
+    def corners(index: int, region: Region, axis: int) -> int:
+        """A smaller window has room for more places, which belong to the next band unless this is the last."""
+        whole, length = levels[index].region, region[2 + axis]
+        last = region[axis] + length + CELL > whole[axis] + whole[2 + axis]
+        return length // CELL if last else (length - window[axis]) // CELL + 1
+
+    def row(index: int, region: Region) -> tuple[int, ...]:
+        cells = region[2] // CELL, region[3] // CELL
+        return index, *levels[index].size, *region[:2], *cells, corners(index, region, 0), corners(index, region, 1)
 
     jobs = []
     for listed in gather_bands(levels, bands_of, pixels):
-        bands = frozen([row(index, *region) for index, region in listed], np.int64)
+        bands = frozen([row(index, region) for index, region in listed], np.int64)
         jobs.append(_Job(levels[listed[0][0]].octave, bands, int(bands[:, 5].max()), int(bands[:, 6].max())))
     return jobs
 

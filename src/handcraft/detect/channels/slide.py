@@ -35,8 +35,8 @@ def _record(hits: Array, count: int, forest: int, band: Array, x: int, y: int, s
 def slide(cells: Array, band: Array, trees: Trees, forest: int, hits: Array, count: int) -> int:
     offsets, thresholds, leaves, pass_marks, forests = trees
     first, end, width, height = forests[forest]
-    columns = band[5] - width + 1
-    for y in range(min(band[7], band[6] - height + 1)):
+    columns = min(band[7], band[5] - width + 1)
+    for y in range(min(band[8], band[6] - height + 1)):
         for x in range(0, columns, WIDTH):
             base, live = y * cells.shape[1] * cells.shape[2] + x, (1 << min(columns - x, WIDTH)) - 1
             sums, batch = splat(0, np.int16, WIDTH), first
