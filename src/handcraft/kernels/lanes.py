@@ -257,8 +257,6 @@ def shuffler(order: Callable[[int], Any]) -> Callable[..., Any]:
 
 
 join = shuffler(lambda count: range(2 * count))
-evens = shuffler(lambda count: range(0, 2 * count, 2))
-odds = shuffler(lambda count: range(1, 2 * count, 2))
 interleave = shuffler(lambda count: [index // 2 + index % 2 * count for index in range(2 * count)])
 
 

@@ -28,7 +28,7 @@ from handcraft.models.records import RECORD_MODULES
 
 FORMAT_VERSION = 1
 MAX_FILE_BYTES = 8 << 30
-_LONGEST_EMPTY = 1 << 20
+_LONGEST_EMPTY = 1 << 20  # an empty array of any length takes no room in the file
 MAX_HEADER_BYTES = 100_000_000  # safetensors reads no more
 
 
@@ -120,9 +120,7 @@ def _build(value: Any, arrays: dict[str, Array], depth: int) -> Any:
     if "array" in value:
         array = arrays.pop(value["array"])  # once only, or a small file could ask for endless copies
         require(array.dtype.kind in "biu" or array.dtype in (np.float32, np.float64), f"it holds {array.dtype} values")
-        require(
-            array.size or max(array.shape) <= _LONGEST_EMPTY, "an array's shape is out of range"
-        )  # an empty one takes no room
+        require(array.size or max(array.shape) <= _LONGEST_EMPTY, "an array's shape is out of range")
         return array
     if "entries" in value:
         return {key: _build(entry, arrays, depth - 1) for key, entry in value["entries"].items()}

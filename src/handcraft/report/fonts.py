@@ -3,23 +3,18 @@
 from functools import lru_cache
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 from PIL import ImageFont
 
-Font = ImageFont.FreeTypeFont | ImageFont.ImageFont
+Font = ImageFont.FreeTypeFont
 
 
 @lru_cache(maxsize=32)
 def font_of(size: int) -> Font:
     """Matplotlib's DejaVu Sans, found without the slow import. Pillow's own font has little beyond ASCII."""
-    package = find_spec("matplotlib")
-    if (
-        package
-        and package.origin
-        and (path := Path(package.origin).parent / "mpl-data/fonts/ttf/DejaVuSans.ttf").exists()
-    ):
-        return ImageFont.truetype(path, size)
-    return ImageFont.load_default(size)
+    package: Any = find_spec("matplotlib")
+    return ImageFont.truetype(Path(package.origin).parent / "mpl-data/fonts/ttf/DejaVuSans.ttf", size)
 
 
 def one_line(text: str) -> str:

@@ -5,6 +5,7 @@ them. The snapshot holds every list and item, so no address in it can be freed o
 """
 
 import ctypes
+import sysconfig
 from collections.abc import Iterator, Sequence
 from itertools import chain, starmap
 from typing import Any
@@ -31,7 +32,8 @@ class _Layout(ctypes.Structure):
     )
 
 
-_READABLE = ctypes.sizeof(_Layout) == list.__basicsize__  # on any other layout, lists always count as changed
+# On any other layout, or with no GIL to hold, lists always count as changed.
+_READABLE = ctypes.sizeof(_Layout) == list.__basicsize__ and not sysconfig.get_config_var("Py_GIL_DISABLED")
 
 
 class ListSnapshot:
