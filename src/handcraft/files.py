@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import BinaryIO
 from handcraft.errors import HandcraftError
 
 PathLike = str | os.PathLike[str]
+_DESCRIPTOR_FOLDERS = Path("/dev"), Path("/dev/fd"), Path("/proc/self/fd")
 
 
 def check_writable(path: PathLike) -> None:
@@ -22,14 +24,28 @@ def check_writable(path: PathLike) -> None:
         raise HandcraftError(f"{target}: cannot write in {folder}")
 
 
+def is_stream(path: Path) -> bool:
+    """A device or a pipe, which must stay what it is. So must a file that /dev/stdout leads to."""
+    return path.exists() and (not path.is_file() or path.absolute().parent in _DESCRIPTOR_FOLDERS)
+
+
+def discard_drafts(path: Path) -> None:
+    """Those that a killed `replacing` left behind."""
+    for draft in path.parent.glob(f"{_draft_prefix(path)}*.part"):
+        draft.unlink(missing_ok=True)
+
+
+def _draft_prefix(target: Path) -> str:
+    return f".{zlib.crc32(os.fsencode(target.name)):08x}-"
+
+
 @contextmanager
 def replacing(path: PathLike) -> Iterator[BinaryIO]:
     """A stream whose content takes the place of `path`, and its permissions, only once all of it is on disk."""
     check_writable(path)
     given = Path(path)
     try:
-        special = given.exists() and not given.is_file()  # a device or a pipe must stay what it is
-        with given.open("wb") if special else _draft_of(Path(os.path.realpath(given))) as stream:
+        with given.open("ab") if is_stream(given) else _draft_of(Path(os.path.realpath(given))) as stream:
             yield stream
     except BrokenPipeError:
         raise
@@ -40,7 +56,7 @@ def replacing(path: PathLike) -> Iterator[BinaryIO]:
 @contextmanager
 def _draft_of(target: Path) -> Iterator[BinaryIO]:
     target.parent.mkdir(parents=True, exist_ok=True)
-    draft = target.with_name(f".{os.urandom(16).hex()}.part")
+    draft = target.with_name(f"{_draft_prefix(target)}{os.urandom(12).hex()}.part")
     try:
         with draft.open("wb") as stream:
             with suppress(OSError):  # there is no old file, or its file system has no permissions

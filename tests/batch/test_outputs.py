@@ -18,6 +18,7 @@ from support import command_line, run
 from videos import moving_face, write_video
 
 import handcraft as hc
+from handcraft.files import replacing
 
 DETECT = "detect", "face", "photos"
 OUT = Path("out.jsonl")
@@ -169,3 +170,62 @@ def test_a_terminal_gets_a_bar_and_every_row(photos):
     process.wait()
     assert b" of 8 files" in shown
     assert shown.count(b"long.mp4") >= 600
+
+
+def test_inputs_that_are_given_twice_continue(photos):
+    command = "detect", "face", *["photos/b.bmp"] * 3, "photos", "photos"
+    expected = run(*command, "--json").stdout
+    for room in 300, 1500:
+        with_room_for(room, *command, "-o", OUT)
+    run(*command, "-o", OUT)
+    assert OUT.read_text() == expected
+
+
+@pytest.mark.parametrize("name", ["out.jsonl", "out.csv"])
+def test_a_mistyped_input_leaves_earlier_results(photos, name):
+    run(*DETECT, "-o", name)
+    before = Path(name).read_bytes()
+    assert "no such file" in run("detect", "face", "fotos", "-o", name).stderr
+    assert Path(name).read_bytes() == before
+
+
+def test_a_folder_needs_its_format(photos):
+    assert "--format yolo" in run(*DETECT, "-o", "labels/").stderr
+    assert not Path("labels").exists()
+
+
+@pytest.mark.parametrize("format", ["jsonl", "csv"])
+def test_standard_output_is_added_to(photos, format):
+    Path("log").write_text("earlier\n")
+    with Path("log").open("a") as log:
+        subprocess.run(command_line(*DETECT, "-o", "/dev/stdout", "--format", format), stdout=log, check=False)
+    assert Path("log").read_text().startswith("earlier\n")
+    assert "z.jpg" in Path("log").read_text()
+
+
+def test_pictures_among_the_inputs_are_not_inputs_next_time(photos):
+    first, again = (run(*DETECT, "--json", "--draw", "photos/found").stdout for _ in range(2))
+    assert first == again != ""
+    assert len(run("detect", "face", "photos/found", "--json").stdout.splitlines()) == 6
+    assert "name a new folder" in run("detect", "face", ".", "--draw", "photos/more").stderr
+
+
+def test_yolo_labels_mirror_the_input_folder_and_heed_the_sets_classes(photos):
+    shutil.copytree(photos / "more", "set/images/train")
+    command = "detect", "face", "set/images", "-o", "set/labels", "--format", "yolo"
+    Path("deploy.yaml").write_text("a: 1\n---\nb: 2\n")
+    Path("set/data.yaml").write_text("train: images/train\nnames: [car]\n")
+    assert "lacks face" in run(*command).stderr
+    Path("set/data.yaml").unlink()
+    assert run(*command).returncode == 0
+    assert Path("set/labels/train/a.txt").exists()
+    assert hc.read_dataset("set").labels == ("face",)
+
+
+def test_a_killed_videos_draft_is_cleared_away(photos):
+    write_video(photos / "c.mp4", moving_face(3))
+    unfinished = replacing("drawn/c.mp4")
+    unfinished.__enter__()
+    assert len(list(Path("drawn").iterdir())) == 1
+    run("detect", "face", "photos/c.mp4", "--draw", "drawn")
+    assert list(Path("drawn").iterdir()) == [Path("drawn/c.mp4")]

@@ -1,5 +1,6 @@
 """Reading, streaming over and annotating videos."""
 
+import gc
 import itertools
 import json
 import subprocess
@@ -27,7 +28,14 @@ def difference(first, second):
 
 @pytest.mark.parametrize(
     ("name", "codec"),
-    [("a.mp4", "h264"), ("猫: 1.mkv", "h264"), ("a.avi", "mpeg4"), ("a.ts", "h264"), ("a.h264", "h264")],
+    [
+        ("a.mp4", "h264"),
+        ("猫: 1.mkv", "h264"),
+        ("a.avi", "mpeg4"),
+        ("b.avi", "h264"),
+        ("a.ts", "h264"),
+        ("a.h264", "h264"),
+    ],
 )
 def test_frames_come_in_order_with_their_times(tmp_path, name, codec):
     frames = moving_face(13)
@@ -49,13 +57,16 @@ def test_a_phones_rotation_is_honoured(tmp_path, rotation, mirror):
 
 
 def test_the_command_gives_the_librarys_results_and_an_annotated_video(tmp_path):
-    path = write_video(tmp_path / "clip.mov", [np.rot90(frame) for frame in moving_face(10)], rotation=-90)
+    path = write_video(
+        tmp_path / "clip.mov", [np.rot90(frame) for frame in moving_face(10)], rotation=-90, aspect="4/3"
+    )
     found = lines(run("detect", "face", path, "--every", 3, "--json", "--draw", tmp_path / "out"))
     assert [(line["frame"], line["time"]) for line in found] == [(0, 0), (3, 0.12), (6, 0.24), (9, 0.36)]
     expected = hc.load("face").stream(frame.pixels for frame in hc.read_video(path, every=3))
     assert [line["detections"] for line in found] == [each.records() for each in expected]
     drawn = list(hc.read_video(tmp_path / "out" / "clip.mov.mp4"))
     assert [frame.time for frame in drawn] == [0, 0.12, 0.24, 0.36]
+    assert drawn[0].pixel_aspect == 0.75
     for frame, line, plain in zip(drawn, found, moving_face(10)[::3], strict=True):
         [face] = line["detections"]
         x1, _, x2, y2 = map(round, face["box"])
@@ -152,3 +163,14 @@ def test_a_stream_keeps_its_order_as_work_turns_light_and_heavy():
     numbers, by_the_caller = zip(*parallel_stream(work, range(240)), strict=True)
     assert numbers == tuple(range(240))
     assert not by_the_caller[0]
+
+
+def test_no_frame_waits_for_the_garbage_collector(tmp_path):
+    path = write_video(tmp_path / "a.mp4", moving_face(3), rotation=90)
+    gc.collect()
+    gc.disable()
+    try:
+        assert sum(frame.pixels.shape == (200, 160, 3) for frame in hc.read_video(path)) == 3
+        assert not [each for each in gc.get_objects() if type(each) is av.VideoFrame]
+    finally:
+        gc.enable()

@@ -4,9 +4,11 @@ Each line is written as soon as it is known. Until the run ends, a hidden file b
 """
 
 import json
+import math
 import os
 import sys
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import chain, pairwise, takewhile
@@ -50,7 +52,7 @@ class Journal:
         self._path, self._files, self._settings = path, files, json.dumps(settings, sort_keys=True).encode()
         self._marker = path.with_name(f".{path.name}.unfinished")
         self._fails, self._whole_videos = fails, whole_videos
-        self._done = HashSet(())
+        self._done = self._wanted = HashSet(())
         self._cut_off: Input | None = None
         self.errors: list[str] = []  # of the earlier run, which still hold
 
@@ -61,9 +63,14 @@ class Journal:
     def remaining(self) -> Iterator[Input]:
         if self._cut_off:
             yield self._cut_off
+        repeats: Counter[str] = Counter()
         for path in self._files:
-            if not (self._cut_off and path == self._cut_off.path) and not (self._done and str(path) in self._done):
+            name = str(path)
+            done = self._done.count(name) + bool(self._cut_off and path == self._cut_off.path)
+            if repeats[name] >= done:
                 yield Input(path)
+            elif self._wanted.count(name) > 1:
+                repeats[name] += 1
 
     @contextmanager
     def writing(self) -> Iterator[Callable[[Outcome], None]]:
@@ -88,6 +95,7 @@ class Journal:
         if (earlier := self._marker.read_bytes()) != self._settings:
             raise self._other_run(f"with another model or other options: {earlier.decode(errors='replace')}")
         dropped: list[tuple[int, int]] = []
+        self._wanted = HashSet(map(str, self._files))
         self._done = HashSet(self._sound_files(dropped))
         if len(dropped) > 1:
             self._marker.unlink()  # a kill must not leave half-moved lines to be continued
@@ -98,11 +106,11 @@ class Journal:
 
     def _sound_files(self, dropped: list[tuple[int, int]]) -> Iterator[str]:
         """The files that are done. Adds the byte ranges to drop, the last of which runs to the end."""
-        began, wanted, end = self._marker.stat().st_mtime_ns, HashSet(map(str, self._files)), 0
+        began, end = self._marker.stat().st_mtime_ns, 0
         for lines, following in pairwise(chain(_lines_by_file(self._path), [None])):
             assert lines is not None
             path, end = Path(lines.name), lines.end
-            if lines.name not in wanted:
+            if lines.name not in self._wanted:
                 if os.path.lexists(path):
                     raise self._other_run(f"over other inputs, such as {path}")
                 continue  # a file that is gone keeps its result
@@ -139,7 +147,7 @@ def _lines_by_file(path: Path) -> Iterator[_Lines]:
                 record = json.loads(line)
             except ValueError:
                 break
-            if group and group.name != record["image"]:
+            if group and not _continues(group, record):
                 yield group
                 group = None
             start, error = (group.start, group.error) if group else (end, None)
@@ -147,6 +155,12 @@ def _lines_by_file(path: Path) -> Iterator[_Lines]:
             group = _Lines(record["image"], start, end, record.get("frame"), record.get("error", error))
     if group:
         yield group
+
+
+def _continues(lines: _Lines, record: Record) -> bool:
+    """Only a video has several lines: rising frames, and perhaps an error. A file may be given twice in a row."""
+    same = lines.name == record["image"] and lines.last_frame is not None
+    return same and record.get("frame", math.inf) > lines.last_frame
 
 
 def _cut_out(path: Path, ranges: list[tuple[int, int]]) -> None:

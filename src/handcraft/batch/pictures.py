@@ -1,15 +1,17 @@
 """Where `--draw` puts each picture and annotated video: under its input's name and sub-folders."""
 
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 
 from handcraft.batch.hashes import HashSet, identity
 from handcraft.batch.outcomes import Outcome
-from handcraft.data.listing import Listing, is_video
+from handcraft.data.listing import DRAWN_MARK, Listing, is_video
+from handcraft.data.video import read_video
 from handcraft.data.video_writer import writing_video
 from handcraft.errors import HandcraftError
-from handcraft.files import check_writable, replacing
+from handcraft.files import check_writable, discard_drafts, replacing
+from handcraft.kernels.buffers import Array
 
 
 class Pictures:
@@ -24,9 +26,15 @@ class Pictures:
         for picture in map(self._place, inputs if originals else ()):
             if identity(picture) in originals:
                 raise HandcraftError(f"--draw {folder} would write over the input {picture}; choose another folder")
+        self._to_mark = inputs.encloses(folder) and not (folder / DRAWN_MARK).exists()
+        if self._to_mark and folder.exists() and any(folder.iterdir()):
+            raise HandcraftError(f"--draw {folder}: is among the inputs, and holds other files; name a new folder")
 
     @contextmanager
     def writing(self) -> Iterator[Callable[[Outcome], None]]:
+        if self._to_mark:
+            self._folder.mkdir(parents=True, exist_ok=True)
+            (self._folder / DRAWN_MARK).touch()
         with ExitStack() as video:
             write_frame = None
 
@@ -40,10 +48,14 @@ class Pictures:
                     with replacing(self._place(outcome.path)) as file:
                         file.write(picture)
                 elif picture is not None:
-                    write_frame = write_frame or video.enter_context(writing_video(self._place(outcome.path)))
+                    write_frame = write_frame or video.enter_context(self._video_of(outcome.path))
                     write_frame(picture, outcome.record["time"])
 
             yield write
+
+    def _video_of(self, path: Path) -> AbstractContextManager[Callable[[Array, float], None]]:
+        discard_drafts(self._place(path))
+        return writing_video(self._place(path), next(read_video(path)).pixel_aspect)
 
     def _place(self, path: Path) -> Path:
         kept = (".mp4",) if is_video(path) else (".png", ".jpg", ".jpeg")

@@ -17,14 +17,14 @@ from handcraft.batch.outcomes import Outcome
 from handcraft.data.formats.yolo import names_near
 from handcraft.data.listing import Listing, walk
 from handcraft.errors import HandcraftError
-from handcraft.files import replacing
+from handcraft.files import is_stream, replacing
 
 _CLASSES = "classes.txt"
 
 
 @contextmanager
 def writing_coco(path: Path, labels: Sequence[str]) -> Iterator[Callable[[Outcome], None]]:
-    if path.is_file() and path.stat().st_size:
+    if path.exists() and not is_stream(path) and path.stat().st_size:
         raise HandcraftError(f"{path}: exists, and may hold corrections; delete it, or name another file")
     ids = {label: number for number, label in enumerate(labels, 1)}
     image_ids, box_ids, folder = count(1), count(1), path.absolute().parent
@@ -64,8 +64,9 @@ class YoloFolder:
             raise HandcraftError(f"{folder}: is a file, and YOLO labels need a folder")
         self._folder, self._images = folder, images
         taken = HashSet(chain([str(folder / _CLASSES).casefold()], (str(self._file(p)).casefold() for p in images)))
+        given = HashSet(map(str, images))
         for image in images:
-            if taken.count(str(self._file(image)).casefold()) > 1:
+            if taken.count(str(self._file(image)).casefold()) > given.count(str(image)):
                 raise HandcraftError(f"{image}: its labels would share {self._file(image)} with others; rename it")
         self._names = self._numbering([" ".join(label.split()) for label in labels])
         numbers = {name: number for number, name in self._names.items()}
@@ -96,14 +97,14 @@ class YoloFolder:
         return self._folder / self._images.below_root(image).with_suffix(".txt")
 
     def _numbering(self, labels: list[str]) -> dict[int, str]:
-        """That of the labels that are there already, or else the model's."""
+        """That of the set that is there already, or else the model's."""
         known = names_near(self._folder, self._folder)
         if set(labels) <= set(known.values()):
             return known
-        if any(name.endswith(".txt") for _, names in walk(self._folder) for name in names):
+        if known or any(name.endswith(".txt") for _, names in walk(self._folder) for name in names):
             missing = ", ".join(label for label in labels if label not in known.values())
             raise HandcraftError(
-                f"{self._folder}: holds labels whose list of classes lacks {missing}; "
-                f"add that to {_CLASSES}, or name another folder"
+                f"{self._folder}: the list of classes in or above it lacks {missing}; "
+                f"add that to its {_CLASSES} or data.yaml, or name a folder elsewhere"
             )
         return dict(enumerate(labels))

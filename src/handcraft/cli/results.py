@@ -19,8 +19,8 @@ from handcraft.cli.common import say
 from handcraft.cli.screen import Screen, Table
 from handcraft.cluster import attempt, spread_here, workers
 from handcraft.data.listing import Listing, is_image, is_video
-from handcraft.errors import HandcraftError, one_of
-from handcraft.files import replacing
+from handcraft.errors import HandcraftError, MissingFileError, one_of
+from handcraft.files import is_stream, replacing
 
 Writer = Callable[[Outcome], object]
 _FORMATS = {".csv": "csv", ".json": "coco"}
@@ -46,6 +46,8 @@ class Run:
     def over(self, inputs: Iterable[Path]) -> None:
         self.format = self._settled_format()
         files = Listing(inputs, videos=self.every is not None and self.format not in _PRELABELS)
+        if self.output and not any(path.exists() for path in files.inputs):  # a typo must not cost earlier results
+            raise MissingFileError(f"{files.inputs[0]}: no such file or folder")
         if files.videos and (self.every is None or self.format in _PRELABELS):
             what = "command" if self.every is None else "format"
             raise HandcraftError(f"{next(filter(is_video, files))}: is a video, and this {what} takes only images")
@@ -83,6 +85,9 @@ class Run:
             if self.format:
                 raise HandcraftError("--format says how -o is written, so give -o too")
             return None
+        if not self.format and (self.output.is_dir() or not (self.output.suffix or is_stream(self.output))):
+            yolo = ", or give --format yolo for a folder of labels" * ("x1" in self.columns)
+            raise HandcraftError(f"{self.output}: name a .jsonl or .csv file{yolo}")
         format = self.format or _FORMATS.get(self.output.suffix.lower(), "jsonl")
         one_of("--format", format, ("jsonl", "csv", *_PRELABELS))
         if format in _PRELABELS and "x1" not in self.columns:
@@ -117,7 +122,7 @@ class Run:
             self._writers.append(stack.enter_context(writing_coco(path, self.labels)))
         elif self.format == "yolo":
             return self._open_yolo(stack, path, files)
-        elif path.exists() and not path.is_file():  # a pipe cannot be continued
+        elif is_stream(path):  # it cannot be continued
             stream = stack.enter_context(replacing(path))
             self._writers.append(lambda outcome: stream.write(json_line(outcome.record)))
         else:

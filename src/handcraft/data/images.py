@@ -18,6 +18,7 @@ from handcraft.data.listing import IMAGE_FORMATS
 from handcraft.errors import HandcraftError, MissingFileError
 from handcraft.files import PathLike
 from handcraft.image.arrays import as_pixels
+from handcraft.image.turns import EXIF_TURNS
 from handcraft.kernels.buffers import Array, scratch
 
 ImageLike = PathLike | Array | Image.Image
@@ -37,10 +38,6 @@ _DAMAGE = (
 )
 _PREVIEW_SIZE = (96, 96)
 _DIRECT = ("JPEG", "MPO", "PNG")
-# For each EXIF orientation: whether rows become columns, and then the direction of each.
-_TURNS = dict(
-    enumerate([(swap, *steps) for swap in (False, True) for steps in ((1, 1), (1, -1), (-1, -1), (-1, 1))], 1)
-)
 
 
 class ImageHeader(NamedTuple):
@@ -164,7 +161,7 @@ def _is_deep_colour(picture: Any) -> bool:
 
 def _orientation(picture: Image.Image) -> int:
     value = picture.getexif().get(ExifTags.Base.Orientation)
-    return int(value) if value in _TURNS else 1
+    return int(value) if value in EXIF_TURNS else 1
 
 
 def _upright(picture: Image.Image) -> Array:
@@ -173,8 +170,7 @@ def _upright(picture: Image.Image) -> Array:
 
 
 def _turned(values: Array, picture: Image.Image) -> Array:
-    swap, down, across = _TURNS[_orientation(picture)]
-    return (values.swapaxes(0, 1) if swap else values)[::down, ::across]
+    return EXIF_TURNS[_orientation(picture)].apply(values)
 
 
 def _decoded_directly(picture: Any) -> Array:

@@ -25,6 +25,7 @@ VIDEO_SUFFIXES = frozenset(
     {".mp4", ".m4v", ".mov", ".3gp", ".mkv", ".webm", ".avi", ".wmv", ".flv", ".ogv", ".mpg", ".mpeg", ".ts", ".mts"}
     | {".m2ts", ".mxf", ".dv", ".y4m", ".h264", ".h265", ".hevc", ".mjpeg", ".mjpg"}
 )
+DRAWN_MARK = ".handcraft-pictures"  # in a sub-folder of pictures that were drawn from the images around it
 _VIDEO_ENDINGS = tuple(VIDEO_SUFFIXES)
 
 
@@ -42,11 +43,12 @@ def is_video(path: Path) -> bool:
 
 def walk(folder: PathLike) -> Iterator[tuple[Path, list[str]]]:
     """`folder` and each one below it with its files' names, sorted, without hidden ones."""
-    seen = set()
+    seen: set[str] = set()
     for parent, folders, names in os.walk(folder, onerror=_warn_of_folder, followlinks=True):
         real = os.path.realpath(parent)
-        folders[:] = [] if real in seen else sorted(name for name in folders if not is_hidden(name))
-        if real not in seen:  # a link may lead back up
+        passed_over = real in seen or (DRAWN_MARK in names and bool(seen))  # a link may lead back up
+        folders[:] = [] if passed_over else sorted(name for name in folders if not is_hidden(name))
+        if not passed_over:
             yield Path(parent), sorted(name for name in names if not is_hidden(name))
         seen.add(real)
 
@@ -95,11 +97,16 @@ class Listing:
 
     @cached_property
     def _root(self) -> str:
-        return os.path.commonpath({os.path.normpath(folder.absolute()) for folder, _ in self._groups})
+        return os.path.commonpath({_absolute(path if path.is_dir() else path.parent) for path in self.inputs})
 
     def below_root(self, path: Path) -> Path:
-        """One of the files, from the folder that holds them all. Links keep their own names."""
+        """One of the files, from the folder that holds all the inputs. Links keep their own names."""
         return Path(os.path.relpath(path, self._root))
+
+    def encloses(self, folder: Path) -> bool:
+        """Whether one of the inputs is a folder above it."""
+        above = set(folder.resolve().parents)
+        return any(path.is_dir() and path.resolve() in above for path in self.inputs)
 
     def _add(self, folder: Path, names: list[str]) -> None:
         if names:
@@ -107,3 +114,7 @@ class Listing:
             self._count += len(names)
             self.videos += sum(name.lower().endswith(_VIDEO_ENDINGS) for name in names)
             self.longest = max(self.longest, len(str(folder / max(names, key=len))))
+
+
+def _absolute(path: Path) -> str:
+    return os.path.normpath(path.absolute())

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
@@ -9,17 +10,21 @@ import numpy as np
 
 from handcraft.errors import HandcraftError, MissingFileError, import_extra, whole_number
 from handcraft.files import PathLike
+from handcraft.image.packing import without_padding
+from handcraft.image.turns import UPRIGHT, Turn
 from handcraft.kernels.buffers import Array
 from handcraft.kernels.threads import thread_count
 
 MAX_FRAME_PIXELS = 1 << 26  # twice 8K
 # A playlist, whatever its file is called, would make FFmpeg open other files and addresses.
-_ONLY_THIS_FILE = {
+_OPTIONS = {
     "format_whitelist": "mov,matroska,avi,mpeg,mpegts,mpegvideo,asf,flv,ogg,h264,hevc,mjpeg,yuv4mpegpipe,mxf,dv",
     "protocol_whitelist": "file",
+    "fflags": "-genpts",  # the time stamps that it makes up for AVI are out of order
 }
 _EXACT_LENGTH = ("mov", "matroska")  # other containers only estimate their duration
 _MOST_THREADS = 8
+_RESTART = 1.0  # seconds by which time stamps go back where two recordings were joined
 _LENGTH_SLACK = 0.25  # seconds
 
 
@@ -29,12 +34,17 @@ class VideoFrame:
 
     number: int  # from 0
     time: float  # in seconds from the first frame
+    pixel_aspect: Fraction = field(repr=False)  # a pixel's width over its height
     _decoded: Any = field(repr=False)
+    _turn: Turn = field(repr=False)
 
     @property
     def pixels(self) -> Array:
         """(h, w, 3) RGB. They are converted on each use, by the thread that asks."""
-        return np.ascontiguousarray(self._decoded.to_ndarray(format="rgb24", threads=1))
+        if self._turn == UPRIGHT:
+            return np.ascontiguousarray(self._decoded.to_ndarray(format="rgb24", threads=1))
+        words = self._decoded.to_ndarray(format="rgba", threads=1).view(np.uint32)[..., 0]
+        return without_padding(self._turn.apply(words))
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.array(self.pixels, dtype, copy=copy or None)
@@ -50,7 +60,7 @@ def read_video(path: PathLike, *, every: int = 1) -> Iterator[VideoFrame]:
 
 def _frames(av: Any, path: PathLike, every: int) -> Iterator[VideoFrame]:
     try:
-        with av.open(f"file:{Path(path)}", container_options=_ONLY_THIS_FILE, metadata_errors="ignore") as container:
+        with av.open(f"file:{Path(path)}", container_options=_OPTIONS, metadata_errors="ignore") as container:
             stream = container.streams.best("video")
             if stream is None or stream.codec_context is None:
                 raise HandcraftError(f"{path}: holds no video that can be decoded")
@@ -59,12 +69,12 @@ def _frames(av: Any, path: PathLike, every: int) -> Iterator[VideoFrame]:
             stream.codec_context.options = {"max_pixels": str(MAX_FRAME_PIXELS)}
             stream.codec_context.thread_type = "AUTO"
             stream.codec_context.thread_count = min(thread_count(), _MOST_THREADS)
-            turner = None
-            for number, (time, frame) in enumerate(_timed(_decoded(av, container, stream, path), stream.guessed_rate)):
-                turner = turner or _Turner(av, frame)
+            turn, aspect = None, stream.sample_aspect_ratio or Fraction(1)
+            for number, (time, frame) in enumerate(_timed(_decoded(av, container, stream, path), stream)):
+                turn = turn or _turn_of(av, frame)
                 if number % every == 0:
-                    yield VideoFrame(number, time, turner.upright(frame))
-            if turner is None:
+                    yield VideoFrame(number, time, 1 / aspect if turn.swap else aspect, frame, turn)
+            if turn is None:
                 raise HandcraftError(f"{path}: holds no frames")
     except av.FFmpegError as error:
         cause = "not a video, or a damaged one" if isinstance(error, ValueError) else error.strerror
@@ -95,41 +105,25 @@ def _decoded(av: Any, container: Any, stream: Any, path: PathLike) -> Iterator[A
         raise HandcraftError(f"{path}: the video is damaged near frame {damaged}; frames may be missing or wrong")
 
 
-def _timed(frames: Iterable[Any], rate: Any) -> Iterator[tuple[float, Any]]:
+def _timed(frames: Iterable[Any], stream: Any) -> Iterator[tuple[float, Any]]:
     """Seconds from the first frame. Where time stamps are absent or go back, the frame rate stands in."""
-    interval = 1 / float(rate or 25)
-    time, last = -interval, None
+    interval = 1 / float(stream.guessed_rate or 25)
+    time, origin = -interval, None
     for frame in frames:
-        stamp = frame.time
-        time += stamp - last if stamp is not None and last is not None and stamp > last else interval
-        last = stamp
+        following = time + interval
+        if frame.best_effort_timestamp is not None:
+            stamp = float(frame.best_effort_timestamp * stream.time_base)
+            if origin is None or stamp - origin < time - _RESTART:
+                origin = stamp - following
+            following = stamp - origin if stamp - origin > time else following
+        time = following
         yield round(time, 6), frame
 
 
-class _Turner:
-    """Turns and mirrors frames as the first one's display matrix says: phones store them as the sensor lay."""
-
-    def __init__(self, av: Any, first: Any) -> None:
-        matrix = first.side_data.get("DISPLAYMATRIX")
-        a, b, _, c, d = np.frombuffer(matrix, np.int32)[:5].tolist() if matrix else (1, 0, 0, 0, 1)
-        across, down = (c, b) if abs(b) > abs(a) else (a, d)
-        self._filters = ["transpose"] * (abs(b) > abs(a)) + ["hflip"] * (across < 0) + ["vflip"] * (down < 0)
-        self._av = av
-        self._form: Any = None
-
-    def upright(self, frame: Any) -> Any:
-        if not self._filters:
-            return frame
-        if self._form != (form := (frame.width, frame.height, frame.format.name)):
-            self._form, self._graph = form, self._av.filter.Graph()
-            source = self._graph.add(
-                "buffer",
-                video_size=f"{frame.width}x{frame.height}",
-                pix_fmt=frame.format.name,
-                time_base="1/1000",
-                colorspace=str(frame.colorspace),
-                range=str(frame.color_range),
-            )
-            self._graph.link_nodes(source, *map(self._graph.add, [*self._filters, "buffersink"])).configure()
-        self._graph.vpush(frame)
-        return self._graph.vpull()
+def _turn_of(av: Any, frame: Any) -> Turn:
+    """By its display matrix: phones store frames as the sensor lay."""
+    # `frame.side_data` would tie the frame into a cycle, which keeps it in memory.
+    matrix = av.sidedata.sidedata.SideDataContainer(frame).get("DISPLAYMATRIX")
+    a, b, _, c, d = np.frombuffer(matrix, np.int32)[:5].tolist() if matrix else (1, 0, 0, 0, 1)
+    down, across = (b, c) if abs(b) > abs(a) else (d, a)
+    return Turn(abs(b) > abs(a), -1 if down < 0 else 1, -1 if across < 0 else 1)

@@ -17,12 +17,12 @@ _BT709, _LIMITED_RANGE = 1, 1  # FFmpeg's numbers
 
 
 @contextmanager
-def writing_video(path: PathLike) -> Iterator[Callable[[Array, float], None]]:
+def writing_video(path: PathLike, pixel_aspect: Fraction) -> Iterator[Callable[[Array, float], None]]:
     """Gives `write(pixels, seconds)`. The MP4 file appears, whole, when the block ends."""
     av = import_extra("av", "video", f"{path}: writing video")
     try:
         with replacing(path) as file, av.open(file, "w", format="mp4") as container:
-            encoder = _Encoder(av, container)
+            encoder = _Encoder(av, container, pixel_aspect)
             yield encoder.write
             encoder.finish()
     except av.FFmpegError as error:
@@ -32,8 +32,8 @@ def writing_video(path: PathLike) -> Iterator[Callable[[Array, float], None]]:
 class _Encoder:
     """Keeps one frame back: a frame lasts until the next, and the last one as long as the one before."""
 
-    def __init__(self, av: Any, container: Any) -> None:
-        self._av, self._container = av, container
+    def __init__(self, av: Any, container: Any, pixel_aspect: Fraction) -> None:
+        self._av, self._container, self._pixel_aspect = av, container, pixel_aspect
         self._stream: Any = None
         self._held: Any = None
         self._interval = 3_600  # ticks
@@ -66,6 +66,7 @@ class _Encoder:
         codec = stream.codec_context
         codec.time_base, codec.colorspace, codec.color_range = _TICK, _BT709, _LIMITED_RANGE
         codec.thread_count, codec.thread_type, codec.max_b_frames = thread_count(), "FRAME", 0
+        codec.sample_aspect_ratio = self._pixel_aspect
         return stream
 
     def _mux(self, packets: list[Any]) -> None:

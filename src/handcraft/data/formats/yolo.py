@@ -166,8 +166,17 @@ def names_near(labels: Path, given: Path) -> dict[int, str]:
         folders.append(above(folders[-1]))
     for folder in (*folders, given):
         for file in children(folder):
-            if is_config(file) and has_names(file):
+            if is_config(file) and _is_of_a_set(file):
                 return _configured_names(file, _config(file))
             if is_name_list(file):
                 return dict(enumerate(map(str.strip, read_text(file).strip().splitlines())))
     return {}
+
+
+def _is_of_a_set(config: Path) -> bool:
+    try:
+        return has_names(config)
+    except HandcraftError:
+        if config.stem.lower() in ("data", "dataset"):
+            raise
+        return False  # some other program's
