@@ -160,3 +160,10 @@ def test_a_classifier_has_few_parts_and_shallow_trees(forged, classifier):
 def test_a_tiny_alarm_level_does_not_overflow(forged, classifier):
     model = forged(classifier, "Classifier", alarms=np.array([2, 1e-320]))
     assert model.predict(np.zeros((32, 32), np.uint8)) == "b"
+
+
+def test_a_kernels_width_fits_float32():
+    from handcraft.learn.scorers import KernelMachine, Linear
+
+    with pytest.raises(hc.HandcraftError, match="width"):
+        KernelMachine("intersection", 1e308, np.ones((1, 3)), Linear(np.ones((2, 1)), np.zeros(2)))

@@ -131,7 +131,7 @@ class KernelMachine(Scorer):
 
     def __post_init__(self) -> None:
         one_of("kernel", self.kernel, KERNELS)
-        real_number("width", self.width, 1e-12)
+        real_number("width", self.width, 1e-12, self._LARGEST)
         require(isinstance(self.linear, Linear), "its kernel machine has no weights")
         self._freeze(examples=(np.float32, (self.linear.shape[1], np.shape(self.examples)[1])))
         require((self.examples >= 0).all(), "its histograms hold negative values")
