@@ -98,7 +98,7 @@ def test_a_finished_run_is_replaced_but_another_file_is_not(photos):
     run(*DETECT, "-o", OUT)
     run(*DETECT, "-o", OUT, "--min-size", 150)
     assert [line.get("detections", []) for line in records()] == [[]] * 7
-    for name in "notes.txt", "labels.json":
+    for name in "notes.txt", "labels.json", "labels.csv":
         Path(name).write_text("by hand")
         assert "exists" in run(*DETECT, "-o", name).stderr
         assert Path(name).read_text() == "by hand"

@@ -1,5 +1,6 @@
 """Records as rows, for tables and CSV: one for each object, match or label."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,9 +9,11 @@ from typing import Any
 from handcraft.batch.jobs import Record
 from handcraft.batch.outcomes import Outcome
 from handcraft.data.csv_cells import BYTE_ORDER_MARK, csv_line, file_cell, text_cell
-from handcraft.files import replacing
+from handcraft.errors import HandcraftError
+from handcraft.files import is_stream, replacing
 
 SIDES = ("x1", "y1", "x2", "y2")
+_OUR_HEADER = re.compile(BYTE_ORDER_MARK.encode() + rb"image,.*,error\n")
 
 
 def rows_of(record: Record) -> list[Record]:
@@ -22,6 +25,11 @@ def rows_of(record: Record) -> list[Record]:
 
 @contextmanager
 def writing_csv(path: Path, columns: Sequence[str]) -> Iterator[Callable[[Outcome], None]]:
+    if path.exists() and not is_stream(path):
+        with path.open("rb") as earlier:
+            header = earlier.readline(1000)
+        if header and not _OUR_HEADER.fullmatch(header):
+            raise HandcraftError(f"{path}: exists, and holds something other than results; name another file")
     with replacing(path) as file:
 
         def write(outcome: Outcome) -> None:

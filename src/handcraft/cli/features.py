@@ -40,7 +40,7 @@ def features(
     one_of("the output's extension", output.suffix.lower(), SUFFIXES)
     check_writable(output)
     feature = _make_feature(name, settings or [])
-    paths, failed = Listing(inputs), 0
+    paths = Listing(inputs)
     if size is None:
         sides = _common_size(feature, paths)
     else:
@@ -48,19 +48,17 @@ def features(
         sides = width, height
 
     def readable(vectors: Iterable[Any]) -> Iterator[tuple[str, Any]]:
-        nonlocal failed
         for path, vector in zip(paths, vectors, strict=True):
             screen.advance()
             if isinstance(vector, HandcraftError):
-                failed += 1
                 screen.error(str(vector) if str(path) in str(vector) else f"{path}: {vector}")
             else:
                 yield str(path), vector
 
     with workers(cluster) as spread, Screen(len(paths)) as screen:
         length = write_vectors(output, readable(spread(Describe(feature, sides), paths)))
-    say(f"Wrote {len(paths) - failed:,} of {len(paths):,} images to {output}, with {length:,} values each.")
-    if failed:
+    say(f"Wrote {len(paths) - screen.errors:,} of {len(paths):,} images to {output}, with {length:,} values each.")
+    if screen.errors:
         raise typer.Exit(1)
 
 

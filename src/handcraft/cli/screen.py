@@ -25,6 +25,7 @@ class Screen:
         self._terminal = sys.stderr.isatty()
         self._bar: Any = None
         self._held: list[str] = []
+        self.errors = 0
 
     def __enter__(self) -> "Screen":
         return self
@@ -41,6 +42,7 @@ class Screen:
             print(line, flush=True)
 
     def error(self, message: str) -> None:
+        self.errors += 1
         if self._bar:
             self._held.append(printable(f"error: {message}"))
         else:
