@@ -23,7 +23,7 @@ R = TypeVar("R")
 
 CONNECT_SECONDS = 10
 WAIT_FOR_WORKERS_SECONDS = 120
-_TASK_SECONDS = 0.25  # long enough to hide the scheduler's milliseconds, and short enough to redo
+_TASK_SECONDS = 0.6  # long enough to hide the scheduler's milliseconds, and short enough to redo
 _TASK_BYTES = 8 << 20
 _TASK_IMAGES = 512
 _TASKS_PER_THREAD = 3
@@ -89,9 +89,9 @@ class _Cluster:
             shared = self._submit(pickle.loads, pickle.dumps(function))
             threads = self._threads()
         pending: deque[Any] = deque()
-        portable, count = map(_portable, images), 2
+        batches, count = _Batches(map(_portable, images)), 4
         while True:
-            while len(pending) < _TASKS_PER_THREAD * threads and (batch := _take(portable, count)):
+            while len(pending) < _TASKS_PER_THREAD * threads and (batch := batches.take(count, threads)):
                 with self._explained():
                     pending.append(self._submit(_work, shared, pickle.dumps(batch)))
             if not pending:
@@ -145,14 +145,26 @@ def _portable(image: Any) -> Any:
     return np.asarray(image) if hasattr(image, "__array__") else image
 
 
-def _take(images: Iterator[Any], count: int) -> list[Any]:
-    batch, size = [], 0
-    for image in images:
-        batch.append(image)
-        size += getattr(image, "nbytes", 0)
-        if len(batch) == count or size >= _TASK_BYTES:
-            break
-    return batch
+class _Batches:
+    """Reads ahead, so that the last batches can shrink and all the workers finish together."""
+
+    def __init__(self, images: Iterator[Any]) -> None:
+        self._images, self._bytes = images, 0
+        self._ahead: deque[Any] = deque()
+
+    def take(self, count: int, threads: int) -> list[Any]:
+        while len(self._ahead) < 2 * threads * count and self._bytes < 2 * _TASK_BYTES * threads:
+            if (image := next(self._images, self)) is self:
+                count = min(count, -(-len(self._ahead) // (2 * threads)))
+                break
+            self._ahead.append(image)
+            self._bytes += getattr(image, "nbytes", 0)
+        batch: list[Any] = []
+        least = self._bytes - _TASK_BYTES
+        while self._ahead and len(batch) < count and self._bytes > least:
+            batch.append(self._ahead.popleft())
+            self._bytes -= getattr(batch[-1], "nbytes", 0)
+        return batch
 
 
 def _work(function: Callable[[Any], Any], batch: bytes) -> tuple[list[Any], float]:

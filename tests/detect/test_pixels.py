@@ -13,6 +13,7 @@ from handcraft.image.packing import without_padding
 from handcraft.image.planes import to_planes
 from handcraft.image.resize import halve, resize, resize_parts
 from handcraft.image.smooth_resize import smooth_resize
+from handcraft.image.turns import EXIF_TURNS
 from handcraft.image.warp import warp
 
 pytestmark = pytest.mark.kernel
@@ -78,7 +79,8 @@ def test_smooth_resize_in_bands():
     np.testing.assert_array_equal(smooth_resize(image, (97, 40)), narrowed.resize((97, 40), Image.Resampling.BILINEAR))
 
 
-@given(sides, sides)
-def test_padding_is_dropped(width, height):
+@given(st.integers(1, 600), sides, st.sampled_from(list(EXIF_TURNS.values())))
+def test_padding_is_dropped_from_a_turned_image(width, height, turn):
     padded = noise(height, width, 4)
-    np.testing.assert_array_equal(without_padding(padded.view(np.uint32)[..., 0]), padded[..., :3])
+    words = turn.apply(padded.view(np.uint32)[..., 0])
+    np.testing.assert_array_equal(without_padding(words), turn.apply(padded[..., :3]))

@@ -6,6 +6,7 @@ from handcraft.kernels.buffers import Array, frozen
 from handcraft.kernels.compile import inline, kernel
 from handcraft.kernels.lanes import Lanes, at, join, load, put, reinterpret, shuffler, store
 
+_RUN = 256  # pixels
 # Two overlapping halves hold four pixels each, so that no byte has to cross between 128-bit registers.
 _pixel_words = shuffler(lambda _: [3 * (i // 4) + min(i % 4, 2) + 8 * (i // 16) for i in range(32)])
 _three_of_four = shuffler(lambda _: [4 * (index // 3) + index % 3 for index in range(12)] + [0] * 4)
@@ -14,13 +15,28 @@ _three_of_four = shuffler(lambda _: [4 * (index // 3) + index % 3 for index in r
 def without_padding(words: Array) -> Array:
     """(h, w) uint32, whose bytes are red, green, blue and one more, as (h, w, 3)."""
     pixels = np.empty((*words.shape, 3), np.uint8)
-    _pack(frozen(words), pixels)
+    if words.flags.c_contiguous or min(words.shape) < 2:
+        _pack(frozen(words), pixels)
+    else:
+        _pack_turned(words, np.empty(_RUN, np.uint32), pixels)
     return pixels
 
 
 @kernel
 def _pack(words: Array, pixels: Array) -> None:
     pack_pixels(words, words.size, pixels, 0)
+
+
+@kernel
+def _pack_turned(words: Array, run: Array, pixels: Array) -> None:
+    """In strips, so that a turned image's source rows stay in the cache."""
+    height, width = words.shape
+    for left in range(0, width, _RUN):
+        for y in range(height):
+            source = words[y, left : left + _RUN]
+            for x in range(len(source)):
+                run[x] = source[x]
+            pack_pixels(run, len(source), pixels, 3 * (y * width + left))
 
 
 @inline
