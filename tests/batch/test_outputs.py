@@ -99,9 +99,9 @@ def test_a_finished_run_is_replaced_but_another_file_is_not(photos):
     run(*DETECT, "-o", OUT, "--min-size", 150)
     assert [line.get("detections", []) for line in records()] == [[]] * 7
     for name in "notes.txt", "labels.json", "labels.csv":
-        Path(name).write_text("by hand")
+        Path(name).write_text(own := '{"image": "a.jpg", "label": "cat"}\n')
         assert "exists" in run(*DETECT, "-o", name).stderr
-        assert Path(name).read_text() == "by hand"
+        assert Path(name).read_text() == own
 
 
 def test_a_closed_pipe_ends_the_run_quietly(photos):

@@ -6,6 +6,7 @@ Each line is written as soon as it is known. Until the run ends, a hidden file b
 import json
 import math
 import os
+import re
 import sys
 import time
 from collections import Counter
@@ -23,6 +24,7 @@ from handcraft.errors import HandcraftError
 from handcraft.files import check_writable, replacing
 
 _START = b'{"image": '
+_RESULT = re.compile(rb'{"image": ".*, "(detections|score|matches|error)": ')
 _PIECE = 1 << 20
 
 
@@ -86,8 +88,8 @@ class Journal:
 
     def _take_over(self, file: BinaryIO) -> None:
         file.seek(0)
-        start = file.read(len(_START))
-        if not _START.startswith(start):
+        start = file.read(_PIECE).partition(b"\n")[0]
+        if file.tell() and not _RESULT.match(start) and not self._marker.exists():
             raise HandcraftError(f"{self._path}: exists, and holds something other than results; name another file")
         if not start or not self._marker.exists():
             file.truncate(0)
