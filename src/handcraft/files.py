@@ -14,6 +14,10 @@ PathLike = str | os.PathLike[str]
 _DESCRIPTOR_FOLDERS = Path("/dev"), Path("/dev/fd"), Path("/proc/self/fd")
 
 
+def is_path(value: object) -> bool:
+    return isinstance(value, str | os.PathLike)
+
+
 def check_writable(path: PathLike) -> None:
     """Refuse, before long work, an output path that could not be written after it."""
     target = Path(path)

@@ -12,7 +12,7 @@ import numpy as np
 from handcraft.checked import require
 from handcraft.data.frames import Frames, each_frame
 from handcraft.data.images import load_image
-from handcraft.errors import real_number
+from handcraft.detect.detections import checked_corners
 from handcraft.kernels.buffers import Array, frozen
 from handcraft.kernels.compile import inline, kernel, routine
 
@@ -36,8 +36,7 @@ def track(frames: Frames, box: Sequence[float]) -> Iterator[Tracked]:
 
     `frames` is a video file, a folder, or any iterable of images. An object that is lost is sought in the whole frame.
     """
-    require(np.iterable(box) and len(box) == 4, f"box must be (x1, y1, x2, y2), not {box!r}")
-    corners = np.array([real_number("each side of box", side, -1e9, 1e9) for side in box])
+    corners = checked_corners(box)
     require((corners[2:] - corners[:2] >= 1).all(), f"box must be (x1, y1, x2, y2) with x2 > x1 and y2 > y1: {box!r}")
     return _follow((_with_channels(load_image(frame)) for frame in each_frame(frames)), corners)
 

@@ -10,6 +10,7 @@ import numpy as np
 from handcraft.data.images import load_image
 from handcraft.detect.detections import Detections
 from handcraft.errors import HandcraftError
+from handcraft.files import is_path
 from handcraft.image.smooth_resize import smooth_resize
 from handcraft.kernels.buffers import Array
 
@@ -53,7 +54,7 @@ class Classify:
         try:
             label, score = self.model.classify(pixels, threshold=self.threshold)
         except HandcraftError as error:
-            raise HandcraftError(f"{image}: {error}" if _is_file(image) else str(error)) from None
+            raise HandcraftError(f"{image}: {error}" if is_path(image) else str(error)) from None
         size, picture = (pixels.shape[1], len(pixels)), None
         if self.draw:
             x, y, width, height = self.model.framing.region or (0, 0, *size)
@@ -71,15 +72,11 @@ class Describe:
         return self.feature(smooth_resize(load_image(image), self.size) if self.size else image)
 
 
-def _is_file(image: Any) -> bool:
-    return hasattr(image, "__fspath__")
-
-
 def _picture(image: Any, pixels: Array, found: Detections) -> bytes | Array:
     from handcraft.report.draw import draw_detections, encode_picture
 
     picture = draw_detections(pixels, found)
-    if not _is_file(image):
+    if not is_path(image):
         return np.asarray(picture)
     encode_picture(picture, Path(image), stream := io.BytesIO())
     return stream.getvalue()

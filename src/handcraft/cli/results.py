@@ -15,6 +15,7 @@ from handcraft.batch.hashes import identity
 from handcraft.batch.jobs import Answer
 from handcraft.batch.journal import Journal
 from handcraft.batch.outcomes import Input, Outcome, outcomes
+from handcraft.batch.pictures import Pictures
 from handcraft.cli.common import say
 from handcraft.cli.outputs import PRELABELS, Opened, open_output, output_format
 from handcraft.cli.screen import Screen, Table
@@ -42,7 +43,7 @@ class Run:
         files = self._listing(inputs, videos=self.every is not None and format not in PRELABELS)
         columns = ["image", *(("frame", "time") if files.videos else ()), *self.columns]
         table = None if self.as_json or self.output else Table(columns, files.longest, self.labels)
-        pictures = self._pictures(files)
+        pictures = Pictures(self.draw, files) if self.draw else None
         with ExitStack() as stack:
             spread = stack.enter_context(workers(self.cluster))
             if len(files) == 1 and not files.videos and not self.cluster:
@@ -83,13 +84,6 @@ class Run:
             what = "command" if self.every is None else "format"
             raise HandcraftError(f"{next(filter(is_video, files))}: is a video, and this {what} takes only images")
         return files
-
-    def _pictures(self, files: Listing) -> Any:
-        if self.draw is None:
-            return None
-        from handcraft.batch.pictures import Pictures
-
-        return Pictures(self.draw, files)
 
     def _show(self, screen: Screen, table: Table | None, outcome: Outcome) -> None:
         if outcome.answer is None:

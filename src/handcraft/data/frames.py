@@ -12,6 +12,7 @@ from handcraft.data.images import ImageLike
 from handcraft.data.listing import Listing, is_image
 from handcraft.data.video import read_video
 from handcraft.errors import HandcraftError
+from handcraft.features.base import is_batch
 from handcraft.files import PathLike
 from handcraft.kernels.threads import parallel_stream
 
@@ -24,9 +25,8 @@ def each_frame(frames: Frames) -> Iterator[Any]:
     if isinstance(frames, str | os.PathLike):
         path = Path(frames)
         return iter(Listing([path])) if path.is_dir() or is_image(path) else read_video(path)
-    lone = isinstance(frames, np.ndarray) and (frames.ndim == 2 or (frames.ndim == 3 and frames.shape[2] <= 4))
-    if lone or not isinstance(frames, Iterable):
-        given = "one image" if lone else type(frames).__name__
+    if not is_batch(frames):
+        given = "one image" if isinstance(frames, np.ndarray) else type(frames).__name__
         raise HandcraftError(f"frames must be a video file, a folder or an iterable of images, not {given}")
     return iter(frames)
 

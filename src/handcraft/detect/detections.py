@@ -1,11 +1,13 @@
 """What a detector returns, and how boxes are compared."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from handcraft.errors import HandcraftError
+from handcraft.checked import require
+from handcraft.errors import HandcraftError, real_number
 from handcraft.kernels.buffers import Array
 
 
@@ -45,22 +47,19 @@ def areas(boxes: Array) -> Array:
     return (boxes[..., 2] - boxes[..., 0]) * (boxes[..., 3] - boxes[..., 1])
 
 
-def _shared(first: Array, second: Array) -> Array:
-    sides = np.minimum(first[..., 2:], second[..., 2:]) - np.maximum(first[..., :2], second[..., :2])
-    return np.maximum(sides[..., 0], 0) * np.maximum(sides[..., 1], 0)
+def checked_corners(box: Sequence[float]) -> Array:
+    """A user's (x1, y1, x2, y2) as four floats."""
+    require(np.iterable(box) and len(box) == 4, f"box must be (x1, y1, x2, y2), not {box!r}")
+    return np.array([real_number("each side of box", side, -1e9, 1e9) for side in box])
 
 
 def intersections(first: Array, second: Array) -> Array:
     """The area that each box of `first` (rows) shares with each of `second` (columns)."""
-    return _shared(first[:, None], second)
-
-
-def paired_iou(first: Array, second: Array) -> Array:
-    """Intersection over union of the boxes at the same place in both."""
-    shared = _shared(first, second)
-    return shared / np.maximum(areas(first) + areas(second) - shared, 1e-12)
+    sides = np.minimum(first[:, None, 2:], second[..., 2:]) - np.maximum(first[:, None, :2], second[..., :2])
+    return np.maximum(sides[..., 0], 0) * np.maximum(sides[..., 1], 0)
 
 
 def iou(first: Array, second: Array) -> Array:
     """Intersection over union of each box of `first` (rows) with each of `second` (columns)."""
-    return paired_iou(first[:, None], second)
+    shared = intersections(first, second)
+    return shared / np.maximum(areas(first)[:, None] + areas(second) - shared, 1e-12)

@@ -108,10 +108,16 @@ def plan_scan(
     return ScanPlan(tuple(level_at(size, first * ratio**step, (across, down)) for step in steps), spans)
 
 
+def template_hits(
+    pyramid: Pyramid, templates: Sequence[Template], ranges: Sequence[tuple[float, float]]
+) -> tuple[tuple[Level, ...], list[Hits]]:
+    kind = type(templates[0].scorer)
+    levels, spans = plan_scan(pyramid.size, tuple(each.frame for each in templates), tuple(ranges), kind.scale_ratio)
+    return levels, kind.scan(pyramid, levels, [each.scorer for each in templates], spans)
+
+
 def scan_templates(
     pyramid: Pyramid, templates: Sequence[Template], ranges: Sequence[tuple[float, float]]
 ) -> list[Candidates]:
-    kind = type(templates[0].scorer)
-    levels, spans = plan_scan(pyramid.size, tuple(each.frame for each in templates), tuple(ranges), kind.scale_ratio)
-    found = kind.scan(pyramid, levels, [each.scorer for each in templates], spans)
+    levels, found = template_hits(pyramid, templates, ranges)
     return [template.candidates(hits, levels) for template, hits in zip(templates, found, strict=True)]

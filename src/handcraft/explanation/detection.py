@@ -6,10 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from handcraft.checked import require
-from handcraft.detect.detections import iou
+from handcraft.detect.detections import checked_corners, iou
 from handcraft.detect.pyramid import Hits, Level, Pyramid, hit_boxes, level_at
-from handcraft.detect.template import MIN_SCALE, Template, plan_scan
-from handcraft.errors import real_number
+from handcraft.detect.template import MIN_SCALE, Template, template_hits
 from handcraft.explanation.result import Explanation
 from handcraft.explanation.votes import window_votes
 from handcraft.kernels.buffers import Array
@@ -51,9 +50,7 @@ def explain_detection(model: Detector, pixels: Array, label: str | None, box: Se
 
 def strongest_window(model: Detector, pyramid: Pyramid, place: Array, label: str | None) -> Window | None:
     """Of the windows that the model's own scan accepts at `place`, the one furthest above its floor."""
-    kind, frames = type(model.templates[0].scorer), tuple(each.frame for each in model.templates)
-    levels, spans = plan_scan(pyramid.size, frames, tuple(model.scan_ranges(pyramid)), kind.scale_ratio)
-    found = kind.scan(pyramid, levels, [each.scorer for each in model.templates], spans)
+    levels, found = template_hits(pyramid, model.templates, model.scan_ranges(pyramid))
     windows = []
     for template, hits in zip(model.templates, found, strict=True):
         near = hits.take(iou(hit_boxes(hits, levels, template.frame.box), place)[:, 0] >= _SAME_PLACE)
@@ -72,7 +69,6 @@ def _window_at(model: Detector, pyramid: Pyramid, place: Array, label: str | Non
 
 
 def _checked_box(box: Sequence[float], size: tuple[int, int]) -> Array:
-    require(np.iterable(box) and len(box) == 4, f"box must be (x1, y1, x2, y2), not {box!r}")
-    place = np.array([[real_number("each side of box", side, -1e9, 1e9) for side in box]]).clip(0, size * 2)
+    place = checked_corners(box)[None].clip(0, size * 2)
     require((place[0, 2:] - place[0, :2] >= 1).all(), f"the box covers none of this image of {size[0]}x{size[1]}")
     return place

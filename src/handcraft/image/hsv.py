@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from handcraft.image.packing import eight_colours
+from handcraft.image.packing import eight_colours, pack_pixels
 from handcraft.kernels.buffers import Array, frozen
 from handcraft.kernels.compile import inline, kernel
 from handcraft.kernels.lanes import (
@@ -11,15 +11,11 @@ from handcraft.kernels.lanes import (
     convert,
     floor,
     join,
-    lane,
     maximum,
     minimum,
     multiply_add,
-    put,
     ramp,
-    reinterpret,
     select,
-    shuffler,
     splat,
     store,
 )
@@ -27,13 +23,13 @@ from handcraft.kernels.lanes import (
 HUES = 180
 LANES = 32  # the chain of operations is long, so several registers go through it side by side
 
-_three_of_four = shuffler(lambda _: [i for i in range(4 * LANES) if i % 4 < 3])
+_RUN = 16 * LANES  # pixels
 
 
 def to_hsv(pixels: Array) -> Array:
     """(h, w, 3) RGB bytes as HSV bytes."""
     hsv = np.empty(pixels.shape, np.uint8)
-    _convert(frozen(pixels), hsv)
+    _convert(frozen(pixels), np.empty(_RUN, np.int32), hsv)
     return hsv
 
 
@@ -73,14 +69,11 @@ def hsv_lanes(red: Lanes, green: Lanes, blue: Lanes) -> tuple[Lanes, Lanes, Lane
 
 
 @kernel
-def _convert(pixels: Array, hsv: Array) -> None:
-    for first in range(0, pixels.size // 3, LANES):
-        red, green, blue = load_colours(pixels, first)
-        hue, saturation, value = hsv_lanes(red, green, blue)
-        words = reinterpret(convert(hue + saturation * 256 + value * 65536, np.int32), np.uint8)
-        packed = _three_of_four(words, words)
-        if 3 * (first + LANES) <= hsv.size:
-            store(hsv, 3 * first, packed)
-        else:
-            for index in range(hsv.size - 3 * first):
-                put(hsv, 3 * first + index, lane(packed, index))
+def _convert(pixels: Array, words: Array, hsv: Array) -> None:
+    for first in range(0, pixels.size // 3, _RUN):
+        count = min(_RUN, pixels.size // 3 - first)
+        for index in range(0, count, LANES):
+            red, green, blue = load_colours(pixels, first + index)
+            hue, saturation, value = hsv_lanes(red, green, blue)
+            store(words, index, convert(hue + saturation * 256 + value * 65536, np.int32))
+        pack_pixels(words, count, hsv, 3 * first)

@@ -72,8 +72,12 @@ class Part:
 
 def within(pixels: Array, fewest: int, most: int) -> Array:
     """The image with its area brought into that range."""
+    return frozen(smooth_resize(pixels, size_within(pixels, fewest, most)))
+
+
+def size_within(pixels: Array, fewest: int, most: int) -> tuple[int, int]:
     height, width = pixels.shape[:2]
     if fewest <= height * width <= most:
-        return frozen(pixels)
+        return width, height
     scale = math.sqrt(min(max(height * width, fewest), most) / (height * width))
-    return frozen(smooth_resize(pixels, (max(round(width * scale), 1), max(round(height * scale), 1))))
+    return max(round(width * scale), 1), max(round(height * scale), 1)

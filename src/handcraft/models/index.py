@@ -15,7 +15,7 @@ from handcraft.checked import Checked, require
 from handcraft.cluster import workers
 from handcraft.data.images import ImageLike
 from handcraft.errors import HandcraftError, HandcraftWarning, MissingFileError, one_of, whole_number
-from handcraft.files import PathLike
+from handcraft.files import PathLike, is_path
 from handcraft.kernels.buffers import Array
 from handcraft.models.file import read_record, write_record
 from handcraft.progress import Progress, checked_progress
@@ -26,7 +26,6 @@ from handcraft.search.sources import (
     file_stamp,
     fingerprint,
     full_path,
-    is_path,
     list_sources,
     read_reduced,
     relative_name,

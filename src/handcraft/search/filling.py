@@ -9,11 +9,12 @@ import numpy as np
 
 from handcraft.cluster import Spread
 from handcraft.errors import HandcraftError
+from handcraft.files import is_path
 from handcraft.kernels.buffers import Array
 from handcraft.kernels.threads import chunks, parallel_stream
 from handcraft.progress import Progress
 from handcraft.search.pictures import dead_leaves
-from handcraft.search.sources import file_stamp, fingerprint, is_path, read_reduced
+from handcraft.search.sources import file_stamp, fingerprint, read_reduced
 from handcraft.search.tables import Table
 
 SAMPLE = 200  # images to learn from

@@ -10,7 +10,7 @@ from handcraft.data.images import ImageLike, load_image
 from handcraft.data.listing import expand_inputs
 from handcraft.errors import HandcraftError, MissingFileError
 from handcraft.features.base import is_batch
-from handcraft.files import PathLike
+from handcraft.files import PathLike, is_path
 from handcraft.kernels.buffers import Array
 from handcraft.search.pictures import SIDE, at_side
 
@@ -39,10 +39,6 @@ def list_sources(images: Images) -> list[Any]:
 def full_path(*parts: PathLike) -> str:
     """Links are not followed, so that one beside an index can move with it."""
     return os.path.normpath(Path(*parts).absolute())
-
-
-def is_path(image: Any) -> bool:
-    return isinstance(image, str | os.PathLike)
 
 
 def read_reduced(image: ImageLike) -> Array:

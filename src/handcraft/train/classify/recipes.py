@@ -24,7 +24,7 @@ from handcraft.features.textons import Textons
 from handcraft.image.smooth_resize import smooth_resize
 from handcraft.kernels.buffers import Array
 from handcraft.kernels.threads import chunks, parallel_map
-from handcraft.models.framing import Part, within
+from handcraft.models.framing import Part, size_within
 from handcraft.progress import Progress
 from handcraft.train.classify.photos import Photos
 
@@ -121,7 +121,7 @@ def describe_photos(name: str, ingredient: Ingredient, photos: Photos, progress:
 def _for_vocabulary(size: tuple[int, int] | None, pixels: Array) -> Array:
     """A little smaller than it is described. Residuals from words fitted to the very same descriptors add up to zero,
     so each held-out image would look like the opposite of its class."""
-    width, height = within(pixels, *_ENCODED_PIXELS).shape[1::-1]
+    width, height = size_within(pixels, *_ENCODED_PIXELS)
     return smooth_resize(pixels, size or (round(0.8 * width), round(0.8 * height)))
 
 
