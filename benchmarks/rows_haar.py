@@ -9,7 +9,7 @@ from skimage import feature, transform
 import handcraft as hc
 from benchmarks.harness import Row, photo
 from handcraft.compat import skimage as drop_in
-from handcraft.features.haar_shapes import enumerate_shapes
+from handcraft.features.haar.shapes import enumerate_shapes
 
 
 def each_crop(library, tables, types=None, coordinates=None):

@@ -9,7 +9,7 @@ from scipy.spatial import KDTree
 
 import handcraft as hc
 from benchmarks.harness import Row, photo
-from handcraft.features.keypoints import SIFT
+from handcraft.features.sift.keypoints import SIFT
 
 
 def alike(ours, peer):

@@ -24,7 +24,7 @@ from videos import moving_face, write_video
 
 import handcraft as hc
 from handcraft.cli.commands import app
-from handcraft.data.drawn import draw_scene, write_scenes
+from handcraft.datasets.drawn import draw_scene, write_scenes
 from handcraft.train import detector as training
 
 ROOT = Path(__file__).parents[1]

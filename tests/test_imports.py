@@ -23,23 +23,23 @@ LAYERS = [
     "models",
     "search",
     "cluster",
-    "data",
+    "opencv",
+    "datasets",
+    "io.frames",
     "detect",
     "encode",
     "learn",
     "features",
     "image.integral",  # like a feature, it takes paths as well as arrays
-    "data.images data.listing data.file_copy",
+    "io",
     "image",
-    "checked",
     "kernels",
-    "files progress",
-    "errors",
+    "core",
 ]
 DEPTHS = {name: depth for depth, names in enumerate(LAYERS) for name in names.split()}
 # Results show themselves in a notebook, or as a page, by importing `report` only when they are asked to.
 DISPLAY_HOOKS = {"_repr_html_", "save_report"}
-LAZY_BY_NAME = {("features.catalogue", "handcraft")}
+LAZY_BY_NAME = {("features.registry", "handcraft")}
 
 
 def layer_of(module):

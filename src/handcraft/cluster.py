@@ -15,8 +15,8 @@ from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
-from handcraft.data.file_copy import FileCopy
-from handcraft.errors import HandcraftError, HandcraftWarning, import_extra
+from handcraft.core.errors import HandcraftError, HandcraftWarning, import_extra
+from handcraft.io.file_copy import FileCopy
 from handcraft.kernels.threads import on_one_thread, parallel_stream
 
 R = TypeVar("R")
@@ -29,7 +29,7 @@ _TASK_IMAGES = 512
 _TASKS_PER_THREAD = 3
 
 
-class Spread(Protocol):
+class Executor(Protocol):
     def __call__(self, function: Callable[[Any], R], images: Iterable[Any]) -> Iterator[R | HandcraftError]:
         """`function` of each image, lazily and in order. An image's error takes the place of its result."""
 
@@ -42,15 +42,15 @@ def attempt(function: Callable[[Any], R], image: Any) -> R | HandcraftError:
         return HandcraftError(str(error))  # without the traceback, which holds the pixels
 
 
-def spread_here(function: Callable[[Any], R], images: Iterable[Any]) -> Iterator[R | HandcraftError]:
+def local_executor(function: Callable[[Any], R], images: Iterable[Any]) -> Iterator[R | HandcraftError]:
     return parallel_stream(partial(attempt, function), images)
 
 
 @contextmanager
-def workers(cluster: str | None) -> Iterator[Spread]:
+def workers(cluster: str | None) -> Iterator[Executor]:
     """The workers of the Dask scheduler at that address, or else this machine's cores."""
     if cluster is None:
-        yield spread_here
+        yield local_executor
         return
     distributed = import_extra("distributed", "cluster", "a cluster")
     with distributed.utils.silence_logging_cmgr(logging.CRITICAL):  # it would add tracebacks to our errors

@@ -14,9 +14,9 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 import handcraft
+from handcraft.core.errors import HandcraftError
 from handcraft.encode.base import Encoder
-from handcraft.errors import HandcraftError
-from handcraft.features.catalogue import FEATURES, default_settings
+from handcraft.features.registry import FEATURES, default_settings
 from handcraft.kernels.buffers import Array
 
 _NAMES = ("SIFT", "Spots", "BagOfWords", "SpatialPyramid", "VLAD", "FisherVector", "PCA")

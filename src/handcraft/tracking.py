@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from handcraft.checked import require
-from handcraft.data.frames import Frames, each_frame
-from handcraft.data.images import load_image
+from handcraft.core.arguments import require
 from handcraft.detect.detections import checked_corners
+from handcraft.io.frames import Frames, each_frame
+from handcraft.io.images import load_image
 from handcraft.kernels.buffers import Array, frozen
 from handcraft.kernels.compile import inline, kernel, routine
 

@@ -18,7 +18,7 @@ from support import command_line, run
 from videos import moving_face, write_video
 
 import handcraft as hc
-from handcraft.files import replacing
+from handcraft.core.files import replacing
 
 DETECT = "detect", "face", "photos"
 OUT = Path("out.jsonl")

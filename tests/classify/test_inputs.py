@@ -7,8 +7,8 @@ from boards import boards, save_in_folders
 from support import run
 
 import handcraft as hc
-from handcraft.data.labelled import list_labelled
-from handcraft.data.notes import Notes
+from handcraft.datasets.labelled import list_labelled
+from handcraft.datasets.notes import Notes
 
 
 @pytest.fixture

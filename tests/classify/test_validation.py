@@ -8,7 +8,7 @@ from PIL import Image
 
 import handcraft as hc
 from handcraft.learn.scorers import softmax
-from handcraft.train.classify.calibration import alarm_level, fit_sharpness
+from handcraft.train.classify.calibration import class_threshold, fit_inverse_temperature
 from handcraft.train.classify.folds import assign_folds
 from handcraft.train.classify.validation import Trial, unbiased_probabilities
 
@@ -40,11 +40,11 @@ def test_calibration_finds_the_true_sharpness():
     random = np.random.default_rng(0)
     scores = random.normal(size=(4000, 1, 3))
     classes = (softmax(2.5 * scores[:, 0]).cumsum(axis=1) < random.random((4000, 1))).sum(axis=1)
-    assert fit_sharpness(scores, classes) == pytest.approx(2.5, rel=0.1)
+    assert fit_inverse_temperature(scores, classes) == pytest.approx(2.5, rel=0.1)
 
 
-def test_the_alarm_level_keeps_the_wanted_share():
-    assert alarm_level(np.arange(1, 200) / 200, 0.95) == pytest.approx(0.05)
+def test_the_class_threshold_keeps_the_wanted_share():
+    assert class_threshold(np.arange(1, 200) / 200, 0.95) == pytest.approx(0.05)
 
 
 def test_recall_trades_misses_for_false_alarms():

@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from handcraft import HandcraftError, read_dataset
-from handcraft.data.read import read_backgrounds
-from handcraft.data.xml import read_xml
+from handcraft.datasets.read import read_backgrounds
+from handcraft.io.xml import read_xml
 
 CAT = ("cat", 8, 12, 24, 36)
 CORNER, SIDE = st.integers(0, 80).map(lambda n: n / 4), st.integers(2, 28)

@@ -6,9 +6,9 @@ import pytest
 from PIL import Image, ImageOps
 
 import handcraft as hc
-from handcraft.data.images import read_header, read_preview
-from handcraft.data.listing import list_images
 from handcraft.image.arrays import as_pixels
+from handcraft.io.images import read_header, read_preview
+from handcraft.io.listing import list_images
 
 PICTURE = np.kron(np.random.default_rng(0).integers(0, 256, (3, 4, 3)), np.ones((16, 16, 1))).astype(np.uint8)
 

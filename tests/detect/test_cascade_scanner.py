@@ -10,7 +10,7 @@ from skimage import data as pictures
 
 import handcraft as hc
 from handcraft.compat.opencv import CascadeClassifier
-from handcraft.detect.grouping import group_boxes
+from handcraft.opencv.grouping import group_boxes
 
 pytestmark = pytest.mark.kernel
 PHOTO = cv2.cvtColor(pictures.astronaut(), cv2.COLOR_RGB2GRAY)

@@ -9,9 +9,9 @@ from skimage import data as pictures
 
 import handcraft as hc
 from handcraft.detect.channels.compute import MARGIN, patch_channels
-from handcraft.detect.channels.model import Forest
+from handcraft.detect.channels.model import SoftCascade
 from handcraft.detect.detections import areas, intersections, iou
-from handcraft.detect.linear import slide
+from handcraft.detect.hog.template import slide
 from handcraft.detect.pyramid import Hits, Pyramid, level_at
 from handcraft.detect.suppression import CONTAINED, SAME_OBJECT, suppress, vote
 from handcraft.image.planes import to_planes
@@ -54,7 +54,7 @@ def random_forest(window, colour, seed):
     pairs = random.integers(cells, size=(24, 7, 2))
     pairs[:, ::3, 1] = cells
     leaves = random.integers(-99, 99, (24, 8))
-    return Forest(window, colour, pairs, random.integers(-20, 30, (24, 7)), leaves, np.arange(6) * 12)
+    return SoftCascade(window, colour, pairs, random.integers(-20, 30, (24, 7)), leaves, np.arange(6) * 12)
 
 
 def plain_sums(forest, channels):
@@ -67,7 +67,7 @@ def plain_sums(forest, channels):
             node = 2 * node + 1 + (values[rows, cells[node, 0]] - values[rows, cells[node, 1]] > thresholds[node])
         sums += forest.leaves[tree, node - 7]
         if tree % 4 == 3:
-            sums[sums < forest.pass_marks[tree // 4]] = np.nan
+            sums[sums < forest.rejection_thresholds[tree // 4]] = np.nan
     return sums / 256
 
 
@@ -80,7 +80,7 @@ def test_scanning_gives_what_training_would_compute_window_by_window(colour, thr
     pyramid = Pyramid(to_planes(pictures.astronaut()[:200, 100:361], colour=colour))
     levels = tuple(level_at(pyramid.size, scale, (3, 4)) for scale in (1.1, 2.3, 30))
     forests = [random_forest((12, 16), colour, 1), random_forest((20, 8), colour, 2)]
-    for forest, hits in zip(forests, Forest.scan(pyramid, levels, forests, [range(3)] * 2), strict=True):
+    for forest, hits in zip(forests, SoftCascade.scan(pyramid, levels, forests, [range(3)] * 2), strict=True):
         places = [
             (index, x, y)
             for index, (left, top, columns, rows) in enumerate(level.region for level in levels)

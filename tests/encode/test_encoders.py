@@ -18,9 +18,9 @@ from handcraft.encode.fisher import FisherVector
 from handcraft.encode.pca import PCA
 from handcraft.encode.vlad import VLAD
 from handcraft.encode.words import BagOfWords, SpatialPyramid
-from handcraft.features.keypoints import SIFT
+from handcraft.features.sift.keypoints import SIFT
 from handcraft.learn.affine import Affine
-from handcraft.learn.vocabulary import fit_axes, fit_centres, fit_mixture
+from handcraft.learn.vocabulary import fit_axes, fit_mixture, kmeans
 
 pytestmark = pytest.mark.kernel
 
@@ -46,7 +46,7 @@ def test_affine_is_a_matrix_product(count, inputs, outputs):
 
 def test_k_means_is_as_tight_as_scikit_learns():
     points = hc.DenseSIFT().extract(PHOTO).values
-    ours = cdist(points, fit_centres(points, 20, np.random.default_rng(0)), "sqeuclidean").min(axis=1).sum()
+    ours = cdist(points, kmeans(points, 20, np.random.default_rng(0)), "sqeuclidean").min(axis=1).sum()
     assert ours < 1.05 * cluster.KMeans(20, random_state=0).fit(points).inertia_
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from handcraft import Detections
-from handcraft.data.dataset import Sample
+from handcraft.datasets.dataset import Sample
 from handcraft.evaluation.boxes import score_detections
 from handcraft.evaluation.matching import match_detections
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import handcraft as hc
-from handcraft.data.drawn import draw_scene, write_scenes
+from handcraft.datasets.drawn import draw_scene, write_scenes
 
 
 @pytest.fixture(scope="session")

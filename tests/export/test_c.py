@@ -11,7 +11,7 @@ from PIL import Image
 from support import run
 
 import handcraft as hc
-from handcraft.errors import HandcraftError
+from handcraft.core.errors import HandcraftError
 from handcraft.export.api import export
 
 STRICT = ["-std=c99", "-pedantic", "-Wall", "-Wextra", "-Werror"]
@@ -71,7 +71,9 @@ def test_options_strides_and_the_smallest_work_buffer(detector, scenes, tmp_path
 )
 def test_classifiers_give_the_same_labels(method, options, classifier, scenes, tmp_path):
     model = replace(classifier(method, **options), labels=(AWKWARD, "b", "c"))
-    model = replace(model, framing=replace(model.framing, most_pixels=20_000), alarms=np.array([2, 0.3, 2]))
+    model = replace(
+        model, preprocessing=replace(model.preprocessing, most_pixels=20_000), class_thresholds=np.array([2, 0.3, 2])
+    )
     build(model, tmp_path)
     tiny = [] if options else [scenes[0][:1, :1], scenes[0][:5, :40]]
     for image in (*scenes, scenes[0][:96, :96], scenes[1][..., 0].copy(), *tiny):
@@ -142,12 +144,12 @@ def test_refusals_say_what_to_do(classifier, detector, tmp_path):
 
 def test_ten_lbp_classes_fit_64_kb_as_bytes(classifier, scenes, tmp_path):
     model = classifier("lbp")
-    weights = np.random.default_rng(0).normal(0, 1 / model.sharpness, (10, model.scorer.shape[1]))
+    weights = np.random.default_rng(0).normal(0, 1 / model.inverse_temperature, (10, model.scorer.shape[1]))
     model = replace(
         model,
         labels=tuple("abcdefghij"),
         scorer=replace(model.scorer, weights=weights, bias=np.zeros(10)),
-        alarms=np.full(10, 2),
+        class_thresholds=np.full(10, 2),
         counts=np.ones(10),
         validation=replace(model.validation, recalls=(1,) * 10),
     )

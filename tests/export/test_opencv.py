@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 
 import handcraft as hc
-from handcraft.detect.linear import hog_settings, slide
-from handcraft.detect.opencv_plan import opencv_hits
+from handcraft.detect.hog.template import hog_settings, slide
 from handcraft.export.api import export
 from handcraft.export.opencv import counting_cascade
-from handcraft.features.hog_grid import block_planes
+from handcraft.features.hog.grid import block_planes
+from handcraft.opencv.scan_plan import opencv_hits
 
 cv2 = pytest.importorskip("cv2")
 
@@ -45,7 +45,7 @@ def test_each_hog_template_gets_a_file_that_scores_alike(detector, scenes, tmp_p
 
 def test_a_barely_accepted_window_casts_no_vote_in_opencv(detector):
     template = replace(detector("haar").templates[0], calibration=(np.log(10), 4.0))
-    changes = counting_cascade(template, 0.5).pass_marks - template.scorer.pass_marks
+    changes = counting_cascade(template, 0.5).rejection_thresholds - template.scorer.rejection_thresholds
     assert changes[0] == 0
     assert (changes[1:-1] < 0).all()
     assert changes[-1] == pytest.approx(0.6, abs=1e-4)

@@ -9,7 +9,7 @@ from skimage import feature, transform
 
 import handcraft as hc
 from handcraft.compat import skimage as ours
-from handcraft.features.haar_shapes import count_shapes, enumerate_shapes
+from handcraft.features.haar.shapes import count_shapes, enumerate_shapes
 
 pytestmark = pytest.mark.kernel
 CROPS = np.random.default_rng(0).integers(0, 256, (19, 7, 9), np.uint8)

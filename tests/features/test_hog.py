@@ -9,7 +9,7 @@ from skimage import color, data, feature
 
 import handcraft as hc
 from handcraft.compat.skimage._hog import hog
-from handcraft.features.hog_grid import DalalTriggs, block_planes
+from handcraft.features.hog.grid import DalalTriggs, block_planes
 
 pytestmark = pytest.mark.kernel
 

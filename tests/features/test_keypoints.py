@@ -7,7 +7,7 @@ from scipy.spatial import KDTree
 from skimage import data
 
 import handcraft as hc
-from handcraft.features.keypoints import SIFT
+from handcraft.features.sift.keypoints import SIFT
 
 pytestmark = pytest.mark.kernel
 

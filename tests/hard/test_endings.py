@@ -11,7 +11,7 @@ import pytest
 from support import command_line
 
 import handcraft as hc
-from handcraft.files import replacing
+from handcraft.core.files import replacing
 
 resource = pytest.importorskip("resource")
 needs_full_device = pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")

@@ -76,16 +76,16 @@ def nested(depth):
 @pytest.mark.parametrize(
     ("kind", "fields", "cause"),
     [
-        ("Detector", {"training": {"data": "x"}}, "damaged"),
-        ("Detector", {"training": {"rounds": [1, 2, 3]}}, "damaged"),
-        ("Detector", {"training": {"deep": nested(70)}}, "nested more than 64"),
-        ("Detector", {"training": {"mean": float("nan")}}, "NaN"),
-        ("Detector", {"image_hashes": np.zeros((2**40, 0))}, "shape is out of range"),
+        ("WindowDetector", {"training": {"data": "x"}}, "damaged"),
+        ("WindowDetector", {"training": {"rounds": [1, 2, 3]}}, "damaged"),
+        ("WindowDetector", {"training": {"deep": nested(70)}}, "nested more than 64"),
+        ("WindowDetector", {"training": {"mean": float("nan")}}, "NaN"),
+        ("WindowDetector", {"image_hashes": np.zeros((2**40, 0))}, "shape is out of range"),
         ("Template", {"label": "a" * 256}, "class name is too long"),
         ("Template", {"scales": (0.001, 1)}, "out of range"),
         ("Refiner", {"bias": np.zeros(4, np.float16)}, "float16"),
         ("Refiner", {"bias": np.full(4, 3e38, np.float32)}, "out of range"),
-        ("Frame", {"window": (100_000, 100_000)}, "out of range"),
+        ("WindowLayout", {"window": (100_000, 100_000)}, "out of range"),
     ],
 )
 def test_forged_detectors_are_refused(forged, kind, fields, cause):
@@ -98,7 +98,7 @@ def test_forged_scorers_are_refused(forged, detectors):
     with pytest.raises(hc.HandcraftError, match="weight is out of range"):
         forged(cascade, "Cascade", weights=cascade.templates[0].scorer.weights * 1e38)
     with pytest.raises(hc.HandcraftError, match="bias"):
-        forged(hog, "HogTemplate", bias=[1.0], pass_mark=[1.0])
+        forged(hog, "HogTemplate", bias=[1.0], rejection_threshold=[1.0])
     with pytest.raises(hc.HandcraftError, match="4,096 blocks"):
         forged(hog, "HogTemplate", window=(256, 256), cell=2)
 
@@ -112,7 +112,7 @@ def test_settings_of_other_types_are_settled(forged):
 
 def test_a_scorer_that_accepts_everything_is_cut_short(forged, detectors, monkeypatch):
     monkeypatch.setattr("handcraft.detect.template.MAX_HITS", 3)
-    model = forged(holding(detectors, "HogTemplate"), "HogTemplate", pass_mark=-1e6)
+    model = forged(holding(detectors, "HogTemplate"), "HogTemplate", rejection_threshold=-1e6)
     noise = np.random.default_rng(0).integers(0, 256, (200, 200), np.uint8)
     assert 0 < len(model.candidates(model.pyramid(noise))[0].boxes) <= 3
     assert detectors[1].detect(noise, threshold=0).scores.max() > 0.5
@@ -157,8 +157,8 @@ def test_a_classifier_has_few_parts_and_shallow_trees(forged, classifier):
 
 
 @pytest.mark.filterwarnings("error")
-def test_a_tiny_alarm_level_does_not_overflow(forged, classifier):
-    model = forged(classifier, "Classifier", alarms=np.array([2, 1e-320]))
+def test_a_tiny_class_threshold_does_not_overflow(forged, classifier):
+    model = forged(classifier, "Classifier", class_thresholds=np.array([2, 1e-320]))
     assert model.predict(np.zeros((32, 32), np.uint8)) == "b"
 
 

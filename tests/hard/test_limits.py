@@ -15,9 +15,9 @@ from PIL import Image
 
 import handcraft as hc
 from handcraft.compat import opencv
-from handcraft.data.images import read_header
-from handcraft.data.labelled import list_labelled
-from handcraft.data.notes import Notes
+from handcraft.datasets.labelled import list_labelled
+from handcraft.datasets.notes import Notes
+from handcraft.io.images import read_header
 
 resource = pytest.importorskip("resource")
 

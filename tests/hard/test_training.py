@@ -11,7 +11,7 @@ from PIL import Image
 from support import command_line
 
 import handcraft as hc
-from handcraft.data.drawn import draw_scene, write_scenes
+from handcraft.datasets.drawn import draw_scene, write_scenes
 from handcraft.train.detect import scenes as kept_scenes
 
 
@@ -95,5 +95,5 @@ def test_a_class_that_is_stored_differently_is_pointed_out(tmp_path, mode, side,
             noise = Image.fromarray(random.integers(0, 256, (form[1], form[1], 3), np.uint8))
             noise.convert(form[0]).save(tmp_path / label / f"{number}.{form[2]}")
     with pytest.warns(hc.HandcraftWarning, match=said):
-        framing = hc.train_classifier(tmp_path, feature=hc.LBP()).framing
-    assert (framing.grey, framing.most_pixels < 48 * 48) == (mode == "L", side == 24)
+        preprocessing = hc.train_classifier(tmp_path, feature=hc.LBP()).preprocessing
+    assert (preprocessing.grey, preprocessing.most_pixels < 48 * 48) == (mode == "L", side == 24)

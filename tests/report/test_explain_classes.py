@@ -56,7 +56,7 @@ def _brick_with_gravel(index):
 
 
 def _log_odds(model, image, label):
-    scores = model.framed_scores(model.framing(image))
+    scores = model.framed_scores(model.preprocessing(image))
     return 2 * scores[model.labels.index(label)] - scores.sum()
 
 
@@ -78,7 +78,7 @@ def test_contributions_add_up_to_the_models_log_odds(name):
 
 def test_a_linear_models_base_is_its_bias():
     model = _textures("lbp")
-    bias = model.scorer.bias * model.sharpness
+    bias = model.scorer.bias * model.inverse_temperature
     assert hc.explain(model, _brick_with_gravel(0), label="brick").base == pytest.approx(bias[0] - bias[1])
 
 

@@ -9,7 +9,7 @@ import pytest
 from support import run
 
 import handcraft as hc
-from handcraft.data.dataset import Sample
+from handcraft.datasets.dataset import Sample
 from handcraft.evaluation.boxes import score_detections
 from handcraft.evaluation.mistakes import Cause, sort_out
 from handcraft.report.page import render_page

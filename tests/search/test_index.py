@@ -13,8 +13,8 @@ from support import data
 from views import view
 
 import handcraft as hc
-from handcraft.data.listing import list_images
 from handcraft.evaluation.retrieval import mean_average_precision
+from handcraft.io.listing import list_images
 from handcraft.search import filling, keypoints, vectors
 from handcraft.search.methods import METHODS
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from skimage import data as pictures
 
-from handcraft.errors import HandcraftError
+from handcraft.core.errors import HandcraftError
 from handcraft.evaluation.retrieval import average_precision, mean_average_precision
 from handcraft.search.diffusion import diffuse
 from handcraft.search.geometry import check_geometry

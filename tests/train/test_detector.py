@@ -13,7 +13,7 @@ from PIL import Image
 from support import command_line, run
 
 import handcraft as hc
-from handcraft.data.drawn import draw_scene, write_scenes
+from handcraft.datasets.drawn import draw_scene, write_scenes
 from handcraft.detect.detections import iou
 from handcraft.models import file
 
@@ -152,7 +152,7 @@ def test_a_file_with_a_valid_checksum_is_still_checked(arrows, tmp_path, fault):
     description = json.dumps(file._describe(arrows, arrays))
     if fault == "cell":
         arrays["0"] = np.full_like(arrays["0"], 60_000)
-    description = description.replace('"Forest"', '"Popen"') if fault == "class" else description
+    description = description.replace('"SoftCascade"', '"Popen"') if fault == "class" else description
     header = {
         "version": 1 + (fault == "version"),
         "checksum": file._checksum(description, arrays),

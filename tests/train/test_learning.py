@@ -9,8 +9,8 @@ from sklearn.svm import LinearSVC
 from handcraft.detect.cascade.samples import pack_patches
 from handcraft.detect.cascade.values import WIDENING
 from handcraft.learn.boosting import resample
-from handcraft.learn.forest import arrange, boost_trees, find_leaves
 from handcraft.learn.svm import fit_svm
+from handcraft.learn.tree_boosting import arrange, boost_trees, find_leaves
 from handcraft.train.detect.stumps import StumpSearch, feature_pool, feature_values, goes_left
 
 pytestmark = pytest.mark.kernel

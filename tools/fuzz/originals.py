@@ -11,13 +11,13 @@ from cascades import random_cascade
 
 import handcraft as hc
 from handcraft.compat import opencv
-from handcraft.data.drawn import OUTLINES, draw_scene
-from handcraft.detect.frame import Frame
-from handcraft.detect.linear import HogTemplate
+from handcraft.datasets.drawn import OUTLINES, draw_scene
+from handcraft.detect.frame import WindowLayout
+from handcraft.detect.hog.template import HogTemplate
 from handcraft.encode.pooling import Pooling
 from handcraft.learn.scorers import KERNELS, KernelMachine, Linear, Neighbours, Trees
 from handcraft.models.classifier import Validation
-from handcraft.models.framing import Framing, Part
+from handcraft.models.preprocessing import Part, Preprocessing
 from handcraft.search.methods import METHODS
 from handcraft.train.classify.recipes import INGREDIENTS
 
@@ -97,7 +97,7 @@ def detectors(scratch: Path) -> list[Any]:
         scorers.append(found[-1].templates[0].scorer)
         path.unlink()
     for scorer in scorers:
-        template = replace(first, scorer=scorer, frame=Frame(scorer.window, scorer.window), scales=(1.0, 4.0))
+        template = replace(first, scorer=scorer, frame=WindowLayout(scorer.window, scorer.window), scales=(1.0, 4.0))
         found.append(replace(face, templates=(template, replace(template, label="other")), training={}))
     return found
 
@@ -120,9 +120,11 @@ def classifiers() -> list[Any]:
         Neighbours(examples, [0, 3], np.ones(length)),
         *(KernelMachine(kernel, 1.0, examples, linear) for kernel in KERNELS),
     ]
-    framing, validation = Framing((2, 2, 90, 70), 50_000), Validation(1.0, 1.0, (1.0, 1.0), 3, 6)
+    preprocessing, validation = Preprocessing((2, 2, 90, 70), 50_000), Validation(1.0, 1.0, (1.0, 1.0), 3, 6)
     return [
-        hc.Classifier(("a", "b"), "drawn", framing, (part,), scorer, 1.0, [2, 0.5], validation, "memory", [3, 3], [1])
+        hc.Classifier(
+            ("a", "b"), "drawn", preprocessing, (part,), scorer, 1.0, [2, 0.5], validation, "memory", [3, 3], [1]
+        )
         for part, scorer in [*pairs, *((part, scorer) for scorer in scorers)]
     ]
 

@@ -10,9 +10,9 @@ import numpy as np
 
 import handcraft as hc
 from handcraft.compat import opencv
-from handcraft.data.labelled import list_labelled
-from handcraft.data.notes import Notes
-from handcraft.data.read import read_backgrounds
+from handcraft.datasets.labelled import list_labelled
+from handcraft.datasets.notes import Notes
+from handcraft.datasets.read import read_backgrounds
 from tools.fuzz import originals
 from tools.fuzz.mutations import mutate_binary, mutate_file, mutate_model
 

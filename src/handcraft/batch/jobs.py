@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from handcraft.data.images import load_image
+from handcraft.core.errors import HandcraftError
+from handcraft.core.files import is_path
 from handcraft.detect.detections import Detections
-from handcraft.errors import HandcraftError
-from handcraft.files import is_path
 from handcraft.image.smooth_resize import smooth_resize
+from handcraft.io.images import load_image
 from handcraft.kernels.buffers import Array
 
 if TYPE_CHECKING:
@@ -19,11 +19,11 @@ if TYPE_CHECKING:
     from handcraft.models.classifier import Classifier
     from handcraft.models.detector import Detector
 
-Record = dict[str, Any]
+Fields = dict[str, Any]
 
 
 class Answer(NamedTuple):
-    fields: Record
+    fields: Fields
     size: tuple[int, int] = (0, 0)  # of the upright image
     picture: bytes | Array | None = None  # an image's as a file, and a frame's as pixels
 
@@ -57,7 +57,7 @@ class Classify:
             raise HandcraftError(f"{image}: {error}" if is_path(image) else str(error)) from None
         size, picture = (pixels.shape[1], len(pixels)), None
         if self.draw:
-            x, y, width, height = self.model.framing.region or (0, 0, *size)
+            x, y, width, height = self.model.preprocessing.region or (0, 0, *size)
             judged = Detections(np.array([x, y, x + width - 1, y + height - 1]), np.array(score), np.array(label))
             picture = _picture(image, pixels, judged)
         return Answer({"label": label, "score": score}, size, picture)

@@ -17,18 +17,18 @@ from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from handcraft.batch.hashes import HashSet
-from handcraft.batch.jobs import Record
+from handcraft.batch.jobs import Fields
 from handcraft.batch.outcomes import Input, Outcome
-from handcraft.data.listing import Listing, is_video
-from handcraft.errors import HandcraftError
-from handcraft.files import check_writable, replacing
+from handcraft.core.errors import HandcraftError
+from handcraft.core.files import check_writable, replacing
+from handcraft.io.listing import Listing, is_video
 
 _START = b'{"image": '
 _RESULT = re.compile(rb'{"image": ".*, "(detections|score|matches|error)": ')
 _PIECE = 1 << 20
 
 
-def json_line(record: Record) -> bytes:
+def json_line(record: Fields) -> bytes:
     return json.dumps(record).encode() + b"\n"
 
 
@@ -46,7 +46,7 @@ class Journal:
     """`fails` says whether a file still has an error. With `whole_videos`, one that was cut off starts again."""
 
     def __init__(
-        self, path: Path, files: Listing, settings: Record, fails: Callable[[Path], bool], *, whole_videos: bool
+        self, path: Path, files: Listing, settings: Fields, fails: Callable[[Path], bool], *, whole_videos: bool
     ) -> None:
         check_writable(path)
         if not all(given.is_absolute() for given in files.inputs):
@@ -159,7 +159,7 @@ def _lines_by_file(path: Path) -> Iterator[_Lines]:
         yield group
 
 
-def _continues(lines: _Lines, record: Record) -> bool:
+def _continues(lines: _Lines, record: Fields) -> bool:
     """Only a video has several lines: rising frames, and perhaps an error. A file may be given twice in a row."""
     same = lines.name == record["image"] and lines.last_frame is not None
     return same and record.get("frame", math.inf) > lines.last_frame

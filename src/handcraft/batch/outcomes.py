@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from handcraft.batch.jobs import Answer, Record
-from handcraft.cluster import Spread
-from handcraft.data.listing import is_video
-from handcraft.data.video import read_video
-from handcraft.errors import HandcraftError
+from handcraft.batch.jobs import Answer, Fields
+from handcraft.cluster import Executor
+from handcraft.core.errors import HandcraftError
+from handcraft.io.listing import is_video
+from handcraft.io.video import read_video
 
 
 class Input(NamedTuple):
@@ -19,13 +19,13 @@ class Input(NamedTuple):
 
 class Outcome(NamedTuple):
     path: Path
-    record: Record  # as its JSON line has it
+    record: Fields  # as its JSON line has it
     answer: Answer | None  # None after an error
     starts_file: bool
 
 
-def outcomes(inputs: Iterable[Input], job: Callable[[Any], Answer], spread: Spread, every: int) -> Iterator[Outcome]:
-    places: deque[tuple[Path, Record, bool]] = deque()
+def outcomes(inputs: Iterable[Input], job: Callable[[Any], Answer], spread: Executor, every: int) -> Iterator[Outcome]:
+    places: deque[tuple[Path, Fields, bool]] = deque()
 
     def images() -> Iterator[Any]:
         for path, first_frame in inputs:
@@ -42,7 +42,7 @@ def outcomes(inputs: Iterable[Input], job: Callable[[Any], Answer], spread: Spre
             yield Outcome(path, record | {"error": f"{where}{answer}"}, None, starts_file)
 
 
-def _images(path: Path, first_frame: int, every: int) -> Iterator[tuple[Record, Any]]:
+def _images(path: Path, first_frame: int, every: int) -> Iterator[tuple[Fields, Any]]:
     if not is_video(path):
         yield {}, path
         return

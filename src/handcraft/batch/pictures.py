@@ -6,11 +6,11 @@ from pathlib import Path
 
 from handcraft.batch.hashes import HashSet, identity
 from handcraft.batch.outcomes import Outcome
-from handcraft.data.listing import DRAWN_MARK, Listing, is_video
-from handcraft.data.video import read_video
-from handcraft.data.video_writer import writing_video
-from handcraft.errors import HandcraftError
-from handcraft.files import check_writable, discard_drafts, replacing
+from handcraft.core.errors import HandcraftError
+from handcraft.core.files import check_writable, discard_drafts, replacing
+from handcraft.io.listing import DRAWN_MARK, Listing, is_video
+from handcraft.io.video import read_video
+from handcraft.io.video_writer import writing_video
 from handcraft.kernels.buffers import Array
 
 

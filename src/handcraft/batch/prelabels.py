@@ -14,10 +14,10 @@ from pathlib import Path
 
 from handcraft.batch.hashes import HashSet
 from handcraft.batch.outcomes import Outcome
-from handcraft.data.formats.yolo import names_near
-from handcraft.data.listing import Listing, walk
-from handcraft.errors import HandcraftError
-from handcraft.files import is_stream, replacing
+from handcraft.core.errors import HandcraftError
+from handcraft.core.files import is_stream, replacing
+from handcraft.datasets.formats.yolo import names_near
+from handcraft.io.listing import Listing, walk
 
 _CLASSES = "classes.txt"
 

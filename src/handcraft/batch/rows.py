@@ -6,17 +6,17 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from handcraft.batch.jobs import Record
+from handcraft.batch.jobs import Fields
 from handcraft.batch.outcomes import Outcome
-from handcraft.data.csv_cells import BYTE_ORDER_MARK, csv_line, file_cell, text_cell
-from handcraft.errors import HandcraftError
-from handcraft.files import is_stream, replacing
+from handcraft.core.errors import HandcraftError
+from handcraft.core.files import is_stream, replacing
+from handcraft.io.csv_cells import BYTE_ORDER_MARK, csv_line, file_cell, text_cell
 
 SIDES = ("x1", "y1", "x2", "y2")
 _OUR_HEADER = re.compile(BYTE_ORDER_MARK.encode() + rb"image,.*,error\n")
 
 
-def rows_of(record: Record) -> list[Record]:
+def rows_of(record: Fields) -> list[Fields]:
     """An image with nothing in it, or with an error, has one row too."""
     found = [each | dict(zip(SIDES, each["box"], strict=True)) for each in record.get("detections", ())]
     found += [{"match": str(each["image"]), "score": each["score"]} for each in record.get("matches", ())]

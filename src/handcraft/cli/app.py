@@ -43,7 +43,7 @@ def main() -> None:
 
 def _run() -> int | str | None:
     from handcraft.cli.commands import app
-    from handcraft.errors import HandcraftError
+    from handcraft.core.errors import HandcraftError
 
     try:
         try:

@@ -6,7 +6,8 @@ from typing import Annotated
 import typer
 
 from handcraft.cli.common import Cluster, Draw, Every, Inputs, Json, Output, Seed, Threads, numbers, say
-from handcraft.errors import HandcraftError, real_number
+from handcraft.core.arguments import real_number
+from handcraft.core.errors import HandcraftError
 
 _METHODS = "auto, or lbp, hog, color, spots, grid, words, textons, pyramid, vlad, fisher, or several joined by +."
 _CLASSIFIERS = "ridge, svm, logistic, forest, stumps, nearest, chi-squared or intersection."

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from handcraft.errors import HandcraftError
+from handcraft.core.errors import HandcraftError
 from handcraft.kernels.threads import set_threads
 
 if TYPE_CHECKING:

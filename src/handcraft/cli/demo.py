@@ -34,7 +34,7 @@ def demo(
 
     import handcraft as hc
     from handcraft.cli.progress import ConsoleProgress
-    from handcraft.data.drawn import draw_scene, write_scenes
+    from handcraft.datasets.drawn import draw_scene, write_scenes
     from handcraft.models.load import BUNDLED
     from handcraft.report.draw import save_picture
 

@@ -9,9 +9,10 @@ from typing import Annotated, Any
 import typer
 
 from handcraft.cli.common import Cluster, Images, Threads, numbers, say
-from handcraft.errors import HandcraftError, one_of, whole_number
-from handcraft.features.catalogue import FEATURES, default_settings, feature_class
-from handcraft.files import check_writable
+from handcraft.core.arguments import one_of, whole_number
+from handcraft.core.errors import HandcraftError
+from handcraft.core.files import check_writable
+from handcraft.features.registry import FEATURES, default_settings, feature_class
 
 _WORDS = {"true": True, "false": False, "none": None}
 _ANY_SIZE = ("LBP", "ColorHistogram")  # their length does not follow the image's size
@@ -34,8 +35,8 @@ def features(
     from handcraft.batch.jobs import Describe
     from handcraft.cli.screen import Screen
     from handcraft.cluster import workers
-    from handcraft.data.listing import Listing
-    from handcraft.data.vectors import SUFFIXES, write_vectors
+    from handcraft.io.listing import Listing
+    from handcraft.io.vectors import SUFFIXES, write_vectors
 
     one_of("the output's extension", output.suffix.lower(), SUFFIXES)
     check_writable(output)
@@ -89,7 +90,7 @@ def _value(text: str) -> Any:
 
 def _common_size(feature: Any, paths: Iterable[Path]) -> tuple[int, int] | None:
     """The commonest size, if the images' own sizes would give vectors of several lengths."""
-    from handcraft.data.images import read_header
+    from handcraft.io.images import read_header
 
     kind = type(feature).__name__
     if kind in _ANY_SIZE or (kind in _SIZE_SETTINGS and getattr(feature, _SIZE_SETTINGS[kind])):

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from handcraft.cli.common import say
-from handcraft.errors import one_of
+from handcraft.core.arguments import one_of
 
 
 def fetch(

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from handcraft.cli.common import Model, console, say
-from handcraft.errors import HandcraftError
+from handcraft.core.errors import HandcraftError
 
 
 def inspect(
@@ -26,7 +26,7 @@ def inspect(
     loaded = load(model)
     console().print("\n".join(loaded.describe()), soft_wrap=True)
     if output:
-        from handcraft.data.listing import expand_inputs
+        from handcraft.io.listing import expand_inputs
         from handcraft.report.draw import save_picture
         from handcraft.report.learned import draw_model
         from handcraft.report.output import PICTURE, check_output

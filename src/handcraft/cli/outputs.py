@@ -9,9 +9,10 @@ from handcraft.batch.journal import Journal, json_line
 from handcraft.batch.outcomes import Input, Outcome
 from handcraft.batch.rows import writing_csv
 from handcraft.cli.common import say
-from handcraft.data.listing import Listing, is_image, is_video
-from handcraft.errors import HandcraftError, one_of
-from handcraft.files import is_stream, replacing
+from handcraft.core.arguments import one_of
+from handcraft.core.errors import HandcraftError
+from handcraft.core.files import is_stream, replacing
+from handcraft.io.listing import Listing, is_image, is_video
 
 PRELABELS = ("coco", "yolo")
 _BY_SUFFIX = {".csv": "csv", ".json": "coco"}

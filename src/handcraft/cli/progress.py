@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from rich.text import Text
 
 from handcraft.cli.common import console, say
-from handcraft.progress import Progress
+from handcraft.core.progress import Progress
 
 _LOG_INTERVAL = 5.0  # seconds
 

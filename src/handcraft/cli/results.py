@@ -18,10 +18,10 @@ from handcraft.batch.outcomes import Input, Outcome, outcomes
 from handcraft.batch.pictures import Pictures
 from handcraft.cli.common import say
 from handcraft.cli.outputs import PRELABELS, Opened, open_output, output_format
-from handcraft.cli.screen import Screen, Table
-from handcraft.cluster import attempt, spread_here, workers
-from handcraft.data.listing import Listing, is_video
-from handcraft.errors import HandcraftError, MissingFileError
+from handcraft.cli.screen import ResultTable, Screen
+from handcraft.cluster import attempt, local_executor, workers
+from handcraft.core.errors import HandcraftError, MissingFileError
+from handcraft.io.listing import Listing, is_video
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Run:
         format = self._format()
         files = self._listing(inputs, videos=self.every is not None and format not in PRELABELS)
         columns = ["image", *(("frame", "time") if files.videos else ()), *self.columns]
-        table = None if self.as_json or self.output else Table(columns, files.longest, self.labels)
+        table = None if self.as_json or self.output else ResultTable(columns, files.longest, self.labels)
         pictures = Pictures(self.draw, files) if self.draw else None
         with ExitStack() as stack:
             spread = stack.enter_context(workers(self.cluster))
@@ -85,7 +85,7 @@ class Run:
             raise HandcraftError(f"{next(filter(is_video, files))}: is a video, and this {what} takes only images")
         return files
 
-    def _show(self, screen: Screen, table: Table | None, outcome: Outcome) -> None:
+    def _show(self, screen: Screen, table: ResultTable | None, outcome: Outcome) -> None:
         if outcome.answer is None:
             screen.error(outcome.record["error"])
         elif table:
@@ -103,7 +103,7 @@ class Run:
         return Journal(path, files, settings, self._fails, whole_videos=self.draw is not None)
 
     def _fails(self, path: Path) -> bool:
-        return any(each.answer is None for each in outcomes([Input(path)], self.job, spread_here, self.every or 1))
+        return any(each.answer is None for each in outcomes([Input(path)], self.job, local_executor, self.every or 1))
 
 
 def _ignore(_: Outcome) -> None:

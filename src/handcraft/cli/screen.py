@@ -5,7 +5,7 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
-from handcraft.batch.jobs import Record
+from handcraft.batch.jobs import Fields
 from handcraft.batch.rows import rows_of
 from handcraft.cli.common import console
 
@@ -78,7 +78,7 @@ class Screen:
             self._held.clear()
 
 
-class Table:
+class ResultTable:
     """Rows that line up without knowing the ones to come."""
 
     def __init__(self, columns: Sequence[str], name_width: int, labels: Sequence[str]) -> None:
@@ -89,7 +89,7 @@ class Table:
         }
         self._header = [self._line({name: name for name in columns})]
 
-    def lines(self, record: Record) -> str:
+    def lines(self, record: Fields) -> str:
         lines, self._header = self._header, []
         for row in rows_of(record):
             cells = {name: format(row[name], _NUMBERS.get(name, "")) for name in self._widths if name in row}

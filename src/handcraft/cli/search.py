@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from handcraft.cli.common import Cluster, Images, Json, Output, Seed, Threads, say
-from handcraft.errors import HandcraftError
-from handcraft.files import check_writable
+from handcraft.core.errors import HandcraftError
+from handcraft.core.files import check_writable
 
 if TYPE_CHECKING:
     from handcraft.models.index import Index, Match
@@ -71,7 +71,7 @@ def search(
     """Find the indexed images that look like these, or show the same thing."""
     from handcraft.batch.jobs import Answer
     from handcraft.cli.results import Run
-    from handcraft.data.listing import Listing
+    from handcraft.io.listing import Listing
     from handcraft.models.index import Index
 
     loaded = Index.load(index)

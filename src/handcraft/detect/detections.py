@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from handcraft.checked import require
-from handcraft.errors import HandcraftError, real_number
+from handcraft.core.arguments import real_number, require
+from handcraft.core.errors import HandcraftError
+from handcraft.detect.geometry import box_corners, rectangle_corners, wrapped
 from handcraft.kernels.buffers import Array
 
 
@@ -18,11 +19,28 @@ class Detections:
     boxes: Array  # (n, 4) float x1 y1 x2 y2, in pixels
     scores: Array  # (n,) in 0..1
     labels: Array  # (n,) str
+    rectangles: Array | None = None  # (n, 5) from a model that turns: see `detect.geometry`
+
+    @classmethod
+    def empty(cls, *, turned: bool = False) -> "Detections":
+        return cls(np.zeros((0, 4)), np.zeros(0), np.zeros(0, str), np.zeros((0, 5)) if turned else None)
+
+    @property
+    def corners(self) -> Array:
+        """(n, 4, 2): the object's own top left, top right, bottom right and bottom left. If upright, the box's."""
+        return box_corners(self.boxes) if self.rectangles is None else rectangle_corners(self.rectangles)
+
+    @property
+    def angles(self) -> Array:
+        """(n,) degrees from -180 to 180, anticlockwise as seen. They are 0 for an upright model."""
+        return np.zeros(len(self)) if self.rectangles is None else wrapped(self.rectangles[:, 4])
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "boxes", np.asarray(self.boxes, np.float64).reshape(-1, 4))
         object.__setattr__(self, "scores", np.asarray(self.scores, np.float64).reshape(-1))
         object.__setattr__(self, "labels", np.asarray(self.labels, np.str_).reshape(-1))
+        if self.rectangles is not None:
+            object.__setattr__(self, "rectangles", np.asarray(self.rectangles, np.float64).reshape(len(self.boxes), 5))
         if not len(self.boxes) == len(self.scores) == len(self.labels):
             raise HandcraftError(f"{len(self.boxes)} boxes, {len(self.scores)} scores and {len(self.labels)} labels")
 
@@ -30,7 +48,8 @@ class Detections:
         return len(self.scores)
 
     def __getitem__(self, which: Any) -> "Detections":
-        return Detections(self.boxes[which], self.scores[which], self.labels[which])
+        rectangles = None if self.rectangles is None else self.rectangles[which]
+        return Detections(self.boxes[which], self.scores[which], self.labels[which], rectangles)
 
     def _repr_html_(self) -> str:
         from handcraft.report.notebook import detections_html
@@ -40,7 +59,11 @@ class Detections:
     def records(self) -> list[dict[str, Any]]:
         """One plain dictionary for each object, as `--json` prints them."""
         rows = zip(self.boxes.round(2).tolist(), self.scores.round(6).tolist(), self.labels.tolist(), strict=True)
-        return [{"box": box, "score": score, "label": label} for box, score, label in rows]
+        records = [{"box": box, "score": score, "label": label} for box, score, label in rows]
+        if self.rectangles is not None:
+            poses = zip(records, self.corners.round(3).tolist(), self.angles.round(3).tolist(), strict=True)
+            records = [record | {"corners": corners, "angle": angle} for record, corners, angle in poses]
+        return records
 
 
 def areas(boxes: Array) -> Array:

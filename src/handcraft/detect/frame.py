@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from handcraft.checked import require
+from handcraft.core.arguments import require
 from handcraft.kernels.buffers import Array
 
 _UNMOVED = np.eye(2)
 
 
 @dataclass(frozen=True)
-class Frame:
+class WindowLayout:
     """The object is centred in the window. It may be the larger of the two."""
 
     window: tuple[int, int]

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from handcraft.checked import Checked, require
+from handcraft.core.arguments import require
 from handcraft.detect.channels.compute import MARGIN, channel_count, patch_channels
-from handcraft.detect.frame import Frame, centred_boxes, centres
+from handcraft.detect.frame import WindowLayout, centred_boxes, centres
 from handcraft.detect.pyramid import Pyramid
 from handcraft.image.resize import halve
 from handcraft.kernels.buffers import Array
+from handcraft.kernels.checked import Checked
 from handcraft.kernels.threads import chunks
 
 _BATCH_PIXELS = 1 << 22
@@ -26,14 +27,14 @@ def pooled_channels(patches: Array) -> Array:
 class Refiner(Checked):
     """Predicts the shift of the centre, as a share of the object, and the logarithms of the changes in size."""
 
-    frame: Frame
+    frame: WindowLayout
     colour: bool
     weights: Array  # (4, pooled cells)
     bias: Array
     limits: Array  # (2, 4) the least and the most that training saw
 
     def __post_init__(self) -> None:
-        require(isinstance(self.frame, Frame) and min(self.frame.window) >= 4, "its refiner has no frame")
+        require(isinstance(self.frame, WindowLayout) and min(self.frame.window) >= 4, "its refiner has no frame")
         vars(self).update(colour=bool(self.colour))
         cells = channel_count(self.colour) * (self.frame.window[0] // 4) * (self.frame.window[1] // 4)
         self._freeze(weights=(np.float32, (4, cells)), bias=(np.float32, (4,)), limits=(np.float32, (2, 4)))

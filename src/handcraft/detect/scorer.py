@@ -4,13 +4,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import ClassVar, Self
 
-from handcraft.checked import Checked, require
+from handcraft.core.arguments import require
 from handcraft.detect.pyramid import Hits, Level, Pyramid
+from handcraft.kernels.checked import Checked
 
 MAX_WINDOW_SIDE = 512
 
 
-class Scorer(Checked, ABC):
+class WindowScorer(Checked, ABC):
     """Judges windows of one size."""
 
     method: str

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from handcraft.checked import require
-from handcraft.detect.frame import Frame
+from handcraft.core.arguments import require
+from handcraft.detect.frame import WindowLayout
 from handcraft.detect.pyramid import Hits, Level, Pyramid, hit_boxes, level_at
 from handcraft.detect.refine import Refiner
-from handcraft.detect.scorer import Scorer
+from handcraft.detect.scorer import WindowScorer
 from handcraft.detect.suppression import vote
 from handcraft.kernels.buffers import Array, frozen
 
@@ -34,16 +34,18 @@ _NO_CANDIDATES = Candidates(frozen(np.zeros((0, 4))), frozen(np.zeros(0)))
 @dataclass(frozen=True, eq=False)
 class Template:
     label: str
-    scorer: Scorer
-    frame: Frame
+    scorer: WindowScorer
+    frame: WindowLayout
     scales: tuple[float, float]  # the range that is scanned by default
     overlap: float = 0.3  # the IoU up to which two boxes can be two objects
     calibration: tuple[float, float] = (0.0, 1.0)  # the evidence that scores 0.5, and the log odds per unit more
     refiner: Refiner | None = None
 
     def __post_init__(self) -> None:
-        require(isinstance(self.label, str) and isinstance(self.scorer, Scorer), "a class has no name or no scorer")
-        require(isinstance(self.frame, Frame) and self.frame.window == self.scorer.window, "its windows differ")
+        require(
+            isinstance(self.label, str) and isinstance(self.scorer, WindowScorer), "a class has no name or no scorer"
+        )
+        require(isinstance(self.frame, WindowLayout) and self.frame.window == self.scorer.window, "its windows differ")
         require(isinstance(self.refiner, Refiner | None), "its refiner is something else")
         (low, high), (middle, slope) = self.scales, self.calibration
         sound = MIN_SCALE <= low <= high < 1e9 and 0 < self.overlap < 1 and abs(middle) < 1e9 and 0 < slope < 1e9
@@ -80,7 +82,7 @@ class Template:
         return self.calibration[0] + (2 * scores - 1) / np.sqrt(scores * (1 - scores)) / self.calibration[1]
 
 
-def describe_sizes(frame: Frame, scales: tuple[float, float]) -> str:
+def describe_sizes(frame: WindowLayout, scales: tuple[float, float]) -> str:
     low, high = (scale * min(frame.object) for scale in scales)
     return f"from {low:.0f} pixels up" if high > 1e5 else f"from {low:.0f} to {high:.0f} pixels"
 
@@ -92,7 +94,7 @@ class ScanPlan(NamedTuple):
 
 @lru_cache(maxsize=64)
 def plan_scan(
-    size: tuple[int, int], frames: tuple[Frame, ...], ranges: tuple[tuple[float, float], ...], ratio: float
+    size: tuple[int, int], frames: tuple[WindowLayout, ...], ranges: tuple[tuple[float, float], ...], ratio: float
 ) -> ScanPlan:
     """The levels on which each frame's range of scales is scanned, in an image of `size`."""
     paddings = [np.subtract(frame.window, frame.object) / 2 + OVERHANG * np.array(frame.object) for frame in frames]

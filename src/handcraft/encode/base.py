@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from handcraft.data.images import ImageLike
-from handcraft.errors import HandcraftError, whole_number
+from handcraft.core.arguments import whole_number
+from handcraft.core.errors import HandcraftError
 from handcraft.features.base import Feature, is_batch
+from handcraft.io.images import ImageLike
 from handcraft.kernels.buffers import Array, frozen
 
 Shapes = dict[str, tuple[int, ...]]

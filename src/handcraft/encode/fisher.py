@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from handcraft.core.errors import HandcraftError
 from handcraft.encode.base import Shapes, signed_root, unit
 from handcraft.encode.pooling import Pooling
-from handcraft.errors import HandcraftError
 from handcraft.kernels.buffers import Array
 from handcraft.learn.assignment import Assigner
 

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from handcraft.data.images import ImageLike
+from handcraft.core.arguments import flag, settle, whole_number
+from handcraft.core.errors import HandcraftError
 from handcraft.encode.base import Encoder, Fitted, unit
 from handcraft.encode.vlad import VLAD
-from handcraft.errors import HandcraftError, whole_number
 from handcraft.features.base import Feature
-from handcraft.features.local import flag, settle
+from handcraft.io.images import ImageLike
 from handcraft.kernels.buffers import Array
 
 _INNER = "feature."  # starts the names of the inner encoder's arrays

@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from handcraft.data.images import ImageLike
+from handcraft.core.arguments import flag, settle, whole_number, whole_numbers
+from handcraft.core.errors import HandcraftError
 from handcraft.encode.base import Encoder, Fitted, Shapes
-from handcraft.errors import HandcraftError, whole_number
-from handcraft.features.local import Descriptors, LocalFeature, flag, settle, whole_numbers
-from handcraft.features.sift import DenseSIFT
+from handcraft.features.local import Descriptors, LocalFeature
+from handcraft.features.sift.dense import DenseSIFT
+from handcraft.io.images import ImageLike
 from handcraft.kernels.buffers import Array
 from handcraft.kernels.threads import parallel_stream
 from handcraft.learn.affine import Affine
@@ -90,9 +91,9 @@ class Pooling(Encoder):
         return {"centres": (self.words, self._point_length)}
 
     def _learn_words(self, points: Array, random: np.random.Generator) -> dict[str, Array]:
-        from handcraft.learn.vocabulary import fit_centres
+        from handcraft.learn.vocabulary import kmeans
 
-        return {"centres": fit_centres(points, self.words, random)}
+        return {"centres": kmeans(points, self.words, random)}
 
     def _assigner(self, arrays: Mapping[str, Array]) -> Assigner:
         return Assigner.nearest(arrays["centres"])

@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from handcraft.data.dataset import Sample
+from handcraft.core.arguments import real_number
+from handcraft.core.errors import HandcraftError
+from handcraft.datasets.dataset import Sample
 from handcraft.detect.detections import Detections
-from handcraft.errors import HandcraftError, real_number
 from handcraft.evaluation.matching import box_flags, match_detections
 from handcraft.evaluation.reportable import Reportable
 from handcraft.kernels.buffers import Array

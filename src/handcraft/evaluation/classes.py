@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from handcraft.data.label_table import Example
-from handcraft.data.labelled import fingerprint, list_labelled, own_values
-from handcraft.data.notes import Notes, first_few
-from handcraft.errors import HandcraftError
+from handcraft.core.errors import HandcraftError
+from handcraft.datasets.label_table import Example
+from handcraft.datasets.labelled import fingerprint, list_labelled, own_values
+from handcraft.datasets.notes import Notes, first_few
 from handcraft.evaluation.confusion import confusion_matrix, recalls_of
 from handcraft.evaluation.reportable import Reportable
 from handcraft.image.arrays import as_pixels
@@ -114,11 +114,11 @@ def _answers(model: Classifier, example: Example, seed: int) -> _Outcome | str:
         return values
     try:
         start = time.perf_counter()
-        framed, random = model.framing(as_pixels(values, model.bits)), np.random.default_rng(seed)
+        framed, random = model.preprocessing(as_pixels(values, model.bits)), np.random.default_rng(seed)
         plain = model.framed_probabilities(framed)
         seconds = time.perf_counter() - start
         changed = [model.framed_probabilities(change(framed, random)) for change in CHANGES.values()]
     except HandcraftError as error:
         return f"{example.name}: {error}"
-    answers = decide(np.array([plain, *changed]), model.alarms)
+    answers = decide(np.array([plain, *changed]), model.class_thresholds)
     return _Outcome(answers, float(plain[answers[0]]), bool(fingerprint(values) in model.fingerprints), seconds)

@@ -7,15 +7,15 @@ from collections.abc import Collection
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Protocol
 
-from handcraft.data.dataset import Dataset, Sample
-from handcraft.data.images import load_image
-from handcraft.data.notes import first_few
-from handcraft.data.read import read_dataset
+from handcraft.core.errors import HandcraftError, HandcraftWarning
+from handcraft.core.files import PathLike
+from handcraft.datasets.dataset import Dataset, Sample
+from handcraft.datasets.notes import first_few
+from handcraft.datasets.read import read_dataset
 from handcraft.detect.detections import Detections
-from handcraft.errors import HandcraftError, HandcraftWarning
 from handcraft.evaluation.boxes import DetectorEvaluation, checked_iou, score_detections
 from handcraft.evaluation.loaded import loaded_model
-from handcraft.files import PathLike
+from handcraft.io.images import load_image
 from handcraft.kernels.threads import parallel_map
 
 if TYPE_CHECKING:

@@ -3,7 +3,7 @@
 import os
 from typing import Any
 
-from handcraft.errors import HandcraftError
+from handcraft.core.errors import HandcraftError
 
 
 def loaded_model(model: Any) -> Any:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from handcraft.data.dataset import Sample
+from handcraft.datasets.dataset import Sample
 from handcraft.detect import detections
 from handcraft.detect.detections import Detections, areas, intersections
 from handcraft.kernels.buffers import Array

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from handcraft.data.dataset import Sample
+from handcraft.datasets.dataset import Sample
 from handcraft.detect.detections import iou
 from handcraft.evaluation.boxes import DetectorEvaluation
 from handcraft.evaluation.matching import box_flags, match_detections

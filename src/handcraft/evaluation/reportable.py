@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from handcraft.files import PathLike
+from handcraft.core.files import PathLike
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

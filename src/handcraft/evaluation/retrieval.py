@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Hashable, Iterable, Mapping
 
-from handcraft.errors import HandcraftError
+from handcraft.core.errors import HandcraftError
 
 
 def average_precision(ranking: Iterable[Hashable], relevant: Collection[Hashable]) -> float:

@@ -4,7 +4,7 @@ import numpy as np
 
 from handcraft.explanation.result import Explanation
 from handcraft.explanation.terms import margin_terms
-from handcraft.explanation.voters import blank_vector, hand_back
+from handcraft.explanation.voters import attribute, blank_vector
 from handcraft.kernels.buffers import Array
 from handcraft.learn.scorers import decide, softmax
 from handcraft.models.classifier import Classifier
@@ -13,13 +13,13 @@ _CELLS = 48  # along the map's longer side
 
 
 def explain_class(model: Classifier, pixels: Array, label: str | None) -> Explanation:
-    framed = model.framing(pixels)
+    framed = model.preprocessing(pixels)
     scores = model.framed_scores(framed)
     probabilities = softmax(scores)
-    chosen = int(decide(probabilities, model.alarms)) if label is None else model.labels.index(label)
+    chosen = int(decide(probabilities, model.class_thresholds)) if label is None else model.labels.index(label)
     rival = next(int(index) for index in np.argsort(-scores) if index != chosen)
     heat, base = _evidence(model, framed, chosen, rival)
-    x, y, width, height = model.framing.region or (0, 0, pixels.shape[1], len(pixels))
+    x, y, width, height = model.preprocessing.region or (0, 0, pixels.shape[1], len(pixels))
     name, score, total = model.labels[chosen], float(probabilities[chosen]), float(scores[chosen] - scores[rival])
     verdict = f"{name} scores {score:.3f}, against {probabilities[rival]:.3f} for {model.labels[rival]}"
     # Every pixel votes, so a large bias would tint the whole map. With it spread, no colour means a tie.
@@ -33,5 +33,5 @@ def _evidence(model: Classifier, framed: Array, chosen: int, rival: int) -> tupl
     terms, base = margin_terms(model.scorer, np.concatenate(vectors), np.concatenate(blanks), chosen, rival)
     rows, columns = (max(round(side * _CELLS / max(framed.shape[:2])), 1) for side in framed.shape[:2])
     by_part = np.split(terms, np.cumsum([len(vector) for vector in vectors[:-1]], dtype=int))
-    heat = np.sum([hand_back(*pair, own, (rows, columns)) for pair, own in zip(seen, by_part, strict=True)], axis=0)
-    return heat * model.sharpness, base * model.sharpness
+    heat = np.sum([attribute(*pair, own, (rows, columns)) for pair, own in zip(seen, by_part, strict=True)], axis=0)
+    return heat * model.inverse_temperature, base * model.inverse_temperature

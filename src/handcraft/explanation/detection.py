@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from handcraft.checked import require
+from handcraft.core.arguments import require
 from handcraft.detect.detections import checked_corners, iou
 from handcraft.detect.pyramid import Hits, Level, Pyramid, hit_boxes, level_at
 from handcraft.detect.template import MIN_SCALE, Template, template_hits
 from handcraft.explanation.result import Explanation
 from handcraft.explanation.votes import window_votes
 from handcraft.kernels.buffers import Array
-from handcraft.models.detector import Detector
+from handcraft.models.window_detector import WindowDetector
 
 _SAME_PLACE = 0.4  # IoU
 
@@ -23,7 +23,9 @@ class Window(NamedTuple):
     hit: Hits
 
 
-def explain_detection(model: Detector, pixels: Array, label: str | None, box: Sequence[float] | None) -> Explanation:
+def explain_detection(
+    model: WindowDetector, pixels: Array, label: str | None, box: Sequence[float] | None
+) -> Explanation:
     pyramid, found = model.pyramid(pixels), model.detect(pixels, threshold=0)
     if label is not None:
         found = found[found.labels == label]
@@ -48,7 +50,7 @@ def explain_detection(model: Detector, pixels: Array, label: str | None, box: Se
     return Explanation(name, score, verdict, votes.total, votes.base, tuple(region.tolist()), votes.heat, pixels)
 
 
-def strongest_window(model: Detector, pyramid: Pyramid, place: Array, label: str | None) -> Window | None:
+def strongest_window(model: WindowDetector, pyramid: Pyramid, place: Array, label: str | None) -> Window | None:
     """Of the windows that the model's own scan accepts at `place`, the one furthest above its floor."""
     levels, found = template_hits(pyramid, model.templates, model.scan_ranges(pyramid))
     windows = []
@@ -59,7 +61,7 @@ def strongest_window(model: Detector, pyramid: Pyramid, place: Array, label: str
     return max(windows, key=lambda window: window.hit.scores[0] - window.template.scorer.floor, default=None)
 
 
-def _window_at(model: Detector, pyramid: Pyramid, place: Array, label: str | None) -> Window:
+def _window_at(model: WindowDetector, pyramid: Pyramid, place: Array, label: str | None) -> Window:
     """The window centred on `place`, of the template whose shape suits it best."""
     templates = [each for each in model.templates if label in (None, each.label)]
     template = max(templates, key=lambda each: iou(each.frame.fitted(place), place)[0, 0])

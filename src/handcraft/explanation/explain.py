@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
-from handcraft.checked import require
-from handcraft.data.images import ImageLike, load_image
-from handcraft.errors import one_of
+from handcraft.core.arguments import one_of, require
 from handcraft.evaluation.loaded import loaded_model
 from handcraft.explanation.result import Explanation
+from handcraft.io.images import ImageLike, load_image
 
 
 def explain(

@@ -5,7 +5,7 @@ from typing import Any
 
 from PIL import Image
 
-from handcraft.files import PathLike
+from handcraft.core.files import PathLike
 from handcraft.kernels.buffers import Array
 from handcraft.report.draw import save_picture
 from handcraft.report.heat import draw_evidence

@@ -5,7 +5,7 @@ import numpy as np
 from handcraft.detect.cascade.corners import rectangle_corners
 from handcraft.detect.cascade.model import Cascade
 from handcraft.detect.channels.compute import patch_channels
-from handcraft.detect.channels.model import Forest
+from handcraft.detect.channels.model import SoftCascade
 from handcraft.explanation.layouts import lbp_cells
 from handcraft.image.integral import integral
 from handcraft.kernels.buffers import Array
@@ -14,7 +14,7 @@ from handcraft.learn.trees import NODES, UNIT
 _LBP_BITS = (128, 64, 32, 1, 0, 16, 2, 4, 8)  # of the nine cells, row by row
 
 
-def forest_votes(forest: Forest, windows: Array) -> Array:
+def forest_votes(forest: SoftCascade, windows: Array) -> Array:
     """(trees, n) for windows (n, planes, rows, columns) with the channels' margin."""
     channels = patch_channels(windows)[:, : forest.shape[0]].reshape(len(windows), -1)
     values = np.pad(channels, [(0, 0), (0, 1)]).T.copy()  # one past the last cell reads as 0

@@ -5,19 +5,19 @@ from typing import Any
 
 import numpy as np
 
+from handcraft.core.arguments import whole_pair
+from handcraft.core.errors import HandcraftError
 from handcraft.encode.pca import FittedPCA
 from handcraft.encode.pooling import FittedPooling, Members
-from handcraft.errors import HandcraftError
 from handcraft.explanation.canvas import Canvas
 from handcraft.explanation.layouts import block_cells
 from handcraft.features.base import Feature
-from handcraft.features.color import ColorHistogram
-from handcraft.features.haar import Haar
-from handcraft.features.haar_shapes import GRIDS
-from handcraft.features.hog import HOG
-from handcraft.features.lbp import LBP
+from handcraft.features.color.feature import ColorHistogram
+from handcraft.features.haar.feature import Haar
+from handcraft.features.haar.shapes import GRIDS
+from handcraft.features.hog.feature import HOG
+from handcraft.features.lbp.feature import LBP
 from handcraft.features.local import DenseFeature
-from handcraft.features.pairs import whole_pair
 from handcraft.features.spots import Spots
 from handcraft.kernels.buffers import Array
 from handcraft.kernels.threads import chunks
@@ -36,7 +36,7 @@ def blank_vector(feature: Feature, pixels: Array, vector: Array) -> Array:
     return np.zeros_like(vector)
 
 
-def hand_back(feature: Feature, pixels: Array, terms: Array, grid: tuple[int, int]) -> Array:
+def attribute(feature: Feature, pixels: Array, terms: Array, grid: tuple[int, int]) -> Array:
     """A map of `grid` rows and columns over `pixels`, whose sum is that of `terms`."""
     kinds: dict[type, Callable[[Any, Array, Array, Canvas], Array]] = {
         LBP: _histogram,
@@ -92,7 +92,7 @@ def _pca(feature: FittedPCA, pixels: Array, terms: Array, canvas: Canvas) -> Arr
     inner, axes = feature.inner.describe(pixels).astype(float), feature.arrays["axes"]
     projected = inner @ axes
     weights = axes @ np.divide(terms, projected, out=np.zeros_like(terms), where=projected != 0)
-    return hand_back(feature.inner, pixels, inner * weights, canvas.grid)
+    return attribute(feature.inner, pixels, inner * weights, canvas.grid)
 
 
 def _pooling(feature: FittedPooling, pixels: Array, terms: Array, canvas: Canvas) -> Array:

@@ -12,11 +12,11 @@ import numpy as np
 
 from handcraft.detect.cascade.model import Cascade
 from handcraft.detect.channels.compute import MARGIN
-from handcraft.detect.channels.model import Forest
-from handcraft.detect.linear import HogTemplate, hog_settings
+from handcraft.detect.channels.model import SoftCascade
+from handcraft.detect.hog.template import HogTemplate, hog_settings
 from handcraft.explanation.layouts import block_cells, template_blocks
 from handcraft.explanation.trees import cascade_votes, forest_votes
-from handcraft.features.hog_grid import dalal_triggs_plan
+from handcraft.features.hog.grid import dalal_triggs_plan
 from handcraft.kernels.buffers import Array, frozen
 from handcraft.learn.trees import BATCH, UNIT
 
@@ -35,7 +35,7 @@ class Votes(NamedTuple):
 
 
 def window_votes(scorer: Any, cut: Cut) -> Votes:
-    voters: dict[type, Callable[[Any, Cut], Votes]] = {HogTemplate: _hog, Forest: _forest, Cascade: _cascade}
+    voters: dict[type, Callable[[Any, Cut], Votes]] = {HogTemplate: _hog, SoftCascade: _forest, Cascade: _cascade}
     return voters[type(scorer)](scorer, cut)
 
 
@@ -44,13 +44,13 @@ def _hog(template: HogTemplate, cut: Cut) -> Votes:
     plan = dalal_triggs_plan(pixels.shape, hog_settings(template.cell))
     terms = plan.planes(pixels)[:, 1:-1, 1 : plan.columns - 1] * template.weights.astype(float)
     total = float(terms.sum() + template.bias)
-    rejection = f"the raw score is below {template.pass_mark:.2f}" * (total < template.pass_mark)
+    rejection = f"the raw score is below {template.rejection_threshold:.2f}" * (total < template.rejection_threshold)
     return Votes(block_cells(template_blocks(terms)).sum(axis=2), template.bias, total, rejection)
 
 
-def _forest(forest: Forest, cut: Cut) -> Votes:
+def _forest(forest: SoftCascade, cut: Cut) -> Votes:
     heat, base, sums = _share_out(lambda windows: forest_votes(forest, windows), cut(MARGIN), MARGIN)
-    failed = np.flatnonzero(sums[BATCH - 1 :: BATCH] < forest.pass_marks * UNIT)
+    failed = np.flatnonzero(sums[BATCH - 1 :: BATCH] < forest.rejection_thresholds * UNIT)
     rejection = f"it is rejected after {BATCH * (failed[0] + 1)} of {len(sums)} trees" if len(failed) else ""
     return Votes(heat, base, float(sums[-1]), rejection)
 
@@ -59,8 +59,8 @@ def _cascade(cascade: Cascade, cut: Cut) -> Votes:
     """Where each stage starts from 0, the total is the sum of the stages' margins over their pass marks."""
     planes = cut(0)[:1]
     heat, base, sums = _share_out(lambda windows: cascade_votes(cascade, windows), planes, 0)
-    sums, marks = sums[cascade.stage_ends - 1], 0.0 if cascade.cumulative else float(cascade.pass_marks.sum())
-    failed = np.flatnonzero((sums if cascade.cumulative else np.diff(sums, prepend=0)) < cascade.pass_marks)
+    sums, marks = sums[cascade.stage_ends - 1], 0.0 if cascade.cumulative else float(cascade.rejection_thresholds.sum())
+    failed = np.flatnonzero((sums if cascade.cumulative else np.diff(sums, prepend=0)) < cascade.rejection_thresholds)
     rejection = f"it is rejected at stage {failed[0] + 1} of {len(sums)}" if len(failed) else ""
     if cascade.method == "haar" and planes[0, 1:-1, 1:-1].std() <= cascade.min_deviation:
         rejection = "it has too little contrast to be judged"

@@ -7,16 +7,16 @@ from typing import Any, NamedTuple
 
 import jinja2
 
-from handcraft.errors import HandcraftError, one_of, whole_number
+from handcraft.core.arguments import one_of, whole_number, whole_pair
+from handcraft.core.errors import HandcraftError
+from handcraft.core.files import PathLike, check_writable, replacing
 from handcraft.export.c_classifier import classifier_program
 from handcraft.export.c_detector import detector_program
 from handcraft.export.c_source import MARK, MAX_SIDE, read_source
 from handcraft.export.opencv import opencv_xml
-from handcraft.features.pairs import whole_pair
-from handcraft.files import PathLike, check_writable, replacing
 from handcraft.models.classifier import Classifier
-from handcraft.models.detector import Detector
 from handcraft.models.load import load
+from handcraft.models.window_detector import WindowDetector
 
 _USUAL_SIZE = (320, 240)
 
@@ -29,7 +29,7 @@ class Exported(NamedTuple):
 
 
 def export(
-    model: Detector | Classifier | PathLike, to: str, path: PathLike, size: tuple[int, int] | None = None
+    model: WindowDetector | Classifier | PathLike, to: str, path: PathLike, size: tuple[int, int] | None = None
 ) -> Exported:
     """Write a model for "opencv" as an XML file, or for "c" as a folder with model.h, model.c and main.c.
 
@@ -40,7 +40,7 @@ def export(
     if not isinstance(path, str | os.PathLike):
         raise HandcraftError(f"path must be a path, not {path!r}")
     loaded = load(model) if isinstance(model, str | os.PathLike) else model
-    if not isinstance(loaded, Detector | Classifier):
+    if not isinstance(loaded, WindowDetector | Classifier):
         raise HandcraftError(
             f"only detectors and classifiers can be exported, not this {type(loaded).__name__.lower()}"
         )
@@ -54,16 +54,16 @@ def export(
     return exported._replace(notes=(*exported.notes, *_conditions(loaded)))
 
 
-def _conditions(model: Detector | Classifier) -> Iterator[str]:
+def _conditions(model: WindowDetector | Classifier) -> Iterator[str]:
     """What holds for the model in any form."""
     if model.bits:
         yield f"The model was trained on {model.bits}-bit images; give the export their top 8 bits"
-    if isinstance(model, Detector) and (notice := model.training.get("notice")):
+    if isinstance(model, WindowDetector) and (notice := model.training.get("notice")):
         yield str(notice)
 
 
-def _to_opencv(model: Detector | Classifier, path: Path) -> Exported:
-    if not isinstance(model, Detector):
+def _to_opencv(model: WindowDetector | Classifier, path: Path) -> Exported:
+    if not isinstance(model, WindowDetector):
         raise HandcraftError("OpenCV has no format for classifiers; use --to c")
     if model.method == "channels":
         raise HandcraftError(
@@ -86,7 +86,7 @@ def _to_opencv(model: Detector | Classifier, path: Path) -> Exported:
 
 
 def _to_c(model: Any, folder: Path, width: int, height: int) -> Exported:
-    detects = isinstance(model, Detector)
+    detects = isinstance(model, WindowDetector)
     program = detector_program(model) if detects else classifier_program(model)
     if folder.exists() and not folder.is_dir():
         raise HandcraftError(f"{folder}: is a file; C is exported to a folder")

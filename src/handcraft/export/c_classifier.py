@@ -5,19 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from handcraft.errors import HandcraftError
+from handcraft.core.errors import HandcraftError
 from handcraft.export.c_source import Program
-from handcraft.features.color import ColorHistogram
-from handcraft.features.hog import HOG
-from handcraft.features.hog_cells import byte_thresholds
-from handcraft.features.lbp import LBP
-from handcraft.features.lbp_circle import TIE_MARGIN, UNIT, circle
-from handcraft.features.lbp_labels import METHODS, UNIFORM, label_count, write_labels
+from handcraft.features.color.feature import ColorHistogram
+from handcraft.features.hog.cells import byte_thresholds
+from handcraft.features.hog.feature import HOG
+from handcraft.features.lbp.circle import TIE_MARGIN, UNIT, circle
+from handcraft.features.lbp.feature import LBP
+from handcraft.features.lbp.labels import METHODS, UNIFORM, label_count, write_labels
 from handcraft.image.hsv import HUES
 from handcraft.kernels.buffers import Array
 from handcraft.learn.scorers import Linear
 from handcraft.models.classifier import Classifier
-from handcraft.models.framing import Part
+from handcraft.models.preprocessing import Part
 
 _CODE_BYTES = 8_000
 _POINTS = 8
@@ -27,28 +27,28 @@ _ALIGNMENTS = 64
 
 
 def classifier_program(classifier: Classifier) -> Program:
-    parts, framing, scorer = classifier.parts, classifier.framing, classifier.scorer
+    parts, preprocessing, scorer = classifier.parts, classifier.preprocessing, classifier.scorer
     names = [_describer(part) for part in parts]
     if None in names or len(set(names)) < len(names) or not isinstance(scorer, Linear):
         raise HandcraftError(
             f"a classifier by {classifier.method} cannot be exported to C; train one with --method lbp, --method hog "
             "or --method color (or several, as in lbp+color) and a linear classifier, which is the default"
         )
-    program = Program(not framing.grey, _CODE_BYTES)
+    program = Program(not preprocessing.grey, _CODE_BYTES)
     channels, work = 3 if program.colour else 1, program.work
-    program.define(MOST_PIXELS=framing.most_pixels, HISTOGRAMS=names != ["hog"])
+    program.define(MOST_PIXELS=preprocessing.most_pixels, HISTOGRAMS=names != ["hog"])
     program.define(DESCRIBERS=", ".join(f"describe_{name}" for name in names))
-    program.table("region", framing.region or (0, 0, 0, 0), np.int32)
+    program.table("region", preprocessing.region or (0, 0, 0, 0), np.int32)
     program.table("part_sizes", [part.size or (0, 0) for part in parts])
     program.table("part_roots", [part.root for part in parts])
-    program.table("alarms", classifier.alarms.clip(1e-37), np.float32)
+    program.table("class_thresholds", classifier.class_thresholds.clip(1e-37), np.float32)
     program.sources += ["smooth_resize.c", "linear.c"]
     for name, part in zip(names, parts, strict=True):
         needed = {"lbp": _add_lbp, "hog": _add_hog, "color": _add_color}[str(name)](program, part)
         work.fixed = max(work.fixed, needed + channels * math.prod(part.size or (0,)) + _ALIGNMENTS)
-    _add_weights(program, scorer, classifier.sharpness, sum(_energy(part, scorer.shape[1]) for part in parts))
+    _add_weights(program, scorer, classifier.inverse_temperature, sum(_energy(part, scorer.shape[1]) for part in parts))
     program.sources.append("classify.c")
-    work.per_side, work.shrunk_pixels, work.shrunk_channels = 4, framing.most_pixels, channels
+    work.per_side, work.shrunk_pixels, work.shrunk_channels = 4, preprocessing.most_pixels, channels
     return program
 
 
@@ -73,9 +73,9 @@ def _energy(part: Part, length: int) -> float:
     return math.prod(feature._grid)
 
 
-def _add_weights(program: Program, scorer: Linear, sharpness: float, energy: float) -> None:
+def _add_weights(program: Program, scorer: Linear, inverse_temperature: float, energy: float) -> None:
     """Whole numbers, with a step for each value of the vector."""
-    weights = scorer.weights.T.astype(float) * sharpness
+    weights = scorer.weights.T.astype(float) * inverse_temperature
     weights -= (weights.max(axis=1) + weights.min(axis=1))[:, None] / 2  # the softmax ignores what all classes share
     reach = np.abs(weights).max(axis=1)
     error = math.sqrt(energy * np.mean((reach / 127) ** 2) / 12)
@@ -86,7 +86,7 @@ def _add_weights(program: Program, scorer: Linear, sharpness: float, energy: flo
     program.define(WEIGHT_UNIT=unit)
     program.table("weight_steps", steps, np.uint16)
     program.table("weights", np.rint(weights / (steps[:, None] * unit)), dtype)
-    program.table("biases", scorer.bias * sharpness, np.float32)
+    program.table("biases", scorer.bias * inverse_temperature, np.float32)
 
 
 def _labels(method: int) -> Array:

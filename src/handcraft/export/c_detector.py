@@ -6,20 +6,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from handcraft.core.errors import HandcraftError
 from handcraft.detect import suppression, template
 from handcraft.detect.cascade.model import Cascade
 from handcraft.detect.cascade.program import max_gain
 from handcraft.detect.channels import compute
-from handcraft.detect.channels.model import Forest
-from handcraft.detect.linear import BLOCK_VALUES, HogTemplate, hog_settings
+from handcraft.detect.channels.model import SoftCascade
+from handcraft.detect.hog.template import BLOCK_VALUES, HogTemplate, hog_settings
 from handcraft.detect.refine import Refiner
-from handcraft.errors import HandcraftError
 from handcraft.export.c_source import MAX_SIDE, Program
-from handcraft.features.hog_grid import _cell_weights
+from handcraft.features.hog.grid import _cell_weights
 from handcraft.image.planes import NEUTRAL
 from handcraft.learn import trees
-from handcraft.models.detector import Detector
 from handcraft.models.opencv_detector import OpenCVDetector
+from handcraft.models.window_detector import WindowDetector
 
 _CODE_BYTES = 16_000
 _HIT_BYTES = 12
@@ -46,7 +46,7 @@ class _Grid(NamedTuple):
         return self.columns * self.cell + 2 * self.margin
 
 
-def detector_program(detector: Detector) -> Program:
+def detector_program(detector: WindowDetector) -> Program:
     if isinstance(detector, OpenCVDetector):
         raise HandcraftError(
             "a cascade from OpenCV is scanned in OpenCV's own way, which the C code does not have; "
@@ -90,7 +90,7 @@ def detector_program(detector: Detector) -> Program:
     return program
 
 
-def _add_plan(program: Program, detector: Detector) -> int:
+def _add_plan(program: Program, detector: WindowDetector) -> int:
     """What scanning and voting need. The result is the most levels that any image can have."""
     templates, ratio = detector.templates, detector.templates[0].scorer.scale_ratio
     frames = tuple(each.frame for each in templates)
@@ -122,7 +122,10 @@ def _add_cascades(program: Program, cascades: Sequence[Cascade], grid: _Grid) ->
     program.table("units", units, np.float64)
     program.table("cumulative", [each.cumulative for each in cascades])
     program.joined("leaves", (2 * np.rint(each.leaves / (2 * unit)) for each, unit in scaled))
-    program.joined("pass_marks", (np.ceil((each.pass_marks / unit).clip(-(2**30), 2**30)) for each, unit in scaled))
+    program.joined(
+        "rejection_thresholds",
+        (np.ceil((each.rejection_thresholds / unit).clip(-(2**30), 2**30)) for each, unit in scaled),
+    )
     program.joined("rectangles", (each.rectangles[:, : 3 if haar else 1] for each in cascades))
     program.starts("stage_starts", (len(each.stage_ends) for each in cascades))
     program.starts("tree_starts", np.concatenate([np.diff(each.stage_ends, prepend=0) for each in cascades]))
@@ -141,7 +144,7 @@ def _add_cascades(program: Program, cascades: Sequence[Cascade], grid: _Grid) ->
     return 4 * (1 + haar) * (grid.tallest + 1) * (grid.columns + 1) + grid.columns
 
 
-def _add_forests(program: Program, forests: Sequence[Forest], grid: _Grid, channels: int) -> int:
+def _add_forests(program: Program, forests: Sequence[SoftCascade], grid: _Grid, channels: int) -> int:
     places = []
     for forest in forests:
         count, height, width = forest.shape
@@ -152,9 +155,9 @@ def _add_forests(program: Program, forests: Sequence[Forest], grid: _Grid, chann
     program.joined(
         "places", (np.where(each < 0, nowhere, each) for each in places), "u2" if nowhere == _NO_CELL else "i4"
     )
-    for name in ("thresholds", "leaves", "pass_marks"):
+    for name in ("thresholds", "leaves", "rejection_thresholds"):
         program.joined(name, (getattr(forest, name) for forest in forests))
-    program.starts("batch_starts", (len(forest.pass_marks) for forest in forests))
+    program.starts("batch_starts", (len(forest.rejection_thresholds) for forest in forests))
     program.sources.append("scan_channels.c")
     return grid.tallest * grid.columns * channels
 
@@ -165,7 +168,7 @@ def _add_hog(program: Program, scorers: Sequence[HogTemplate], grid: _Grid) -> i
     program.table("cell_weights", _cell_weights(settings.block[0], grid.cell, sum(settings.block) / 8), np.float32)
     program.joined("weights", (each.weights.transpose(1, 2, 0) for each in scorers), np.float32)
     program.starts("weight_starts", (each.weights.size for each in scorers))
-    program.table("pass_marks", [each.pass_mark - each.bias for each in scorers], np.float32)
+    program.table("rejection_thresholds", [each.rejection_threshold - each.bias for each in scorers], np.float32)
     program.sources += ["block_norm.c", "scan_hog.c"]
     return 4 * BLOCK_VALUES * grid.tallest * grid.columns + 13 * grid.pixels
 

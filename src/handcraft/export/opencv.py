@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from handcraft.detect.cascade.model import Cascade
-from handcraft.detect.linear import HogTemplate, hog_settings
+from handcraft.detect.hog.template import HogTemplate, hog_settings
 from handcraft.detect.template import Template
 from handcraft.export.c_source import MARK
-from handcraft.models.opencv_cascade import PASS_SLACK
-from handcraft.models.opencv_hog import WEIGHTS, hog_xml, xml_document
+from handcraft.opencv.cascade_reader import PASS_SLACK
+from handcraft.opencv.hog_writer import WEIGHTS, hog_xml, xml_document
 
 # Shares of the margin over the last pass mark that a lone window needs to be a detection.
 _EASING, _TIGHTENING = 0.25, 0.06
@@ -29,9 +29,9 @@ def counting_cascade(template: Template, threshold: float) -> Cascade:
     if not cascade.cumulative:  # it came from OpenCV
         return cascade
     margin = np.exp(float(template.evidence(np.clip(threshold, 0.1, 0.9))))
-    changes = -np.linspace(0, _EASING * min(margin, _MOST_EASED), len(cascade.pass_marks))
+    changes = -np.linspace(0, _EASING * min(margin, _MOST_EASED), len(cascade.rejection_thresholds))
     changes[-1] = _TIGHTENING * margin
-    return replace(cascade, pass_marks=cascade.pass_marks + changes)
+    return replace(cascade, rejection_thresholds=cascade.rejection_thresholds + changes)
 
 
 def opencv_xml(template: Template, threshold: float) -> str:
@@ -72,7 +72,7 @@ def _cascade(cascade: Cascade) -> Iterator[str]:
             _tag("maxWeakCount", len(stage))
             + _tag("stageThreshold", mark + PASS_SLACK)
             + _list("weakClassifiers", stage)
-            for stage, mark in zip(stages, cascade.pass_marks, strict=True)
+            for stage, mark in zip(stages, cascade.rejection_thresholds, strict=True)
         ),
     )
     yield _list("features", features)

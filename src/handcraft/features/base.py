@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from handcraft.data.images import ImageLike, load_image
-from handcraft.errors import HandcraftError
+from handcraft.core.errors import HandcraftError
+from handcraft.io.images import ImageLike, load_image
 from handcraft.kernels.buffers import Array
 from handcraft.kernels.threads import chunks, parallel_map, thread_count
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from handcraft.errors import HandcraftError
+from handcraft.core.errors import HandcraftError
 from handcraft.kernels.buffers import Array, frozen, round_up
 from handcraft.kernels.compile import inline, kernel
 from handcraft.kernels.lanes import Lanes, load, maximum, minimum, multiply_add, splat, total

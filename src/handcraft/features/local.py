@@ -1,17 +1,17 @@
 """What local descriptors share: an image gives many short vectors, each with its place."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from handcraft.data.images import ImageLike, load_image
-from handcraft.errors import HandcraftError, whole_number
+from handcraft.core.errors import HandcraftError
 from handcraft.features.base import Feature
 from handcraft.image.grey import to_grey
+from handcraft.io.images import ImageLike, load_image
 from handcraft.kernels.buffers import Array
 from handcraft.kernels.threads import chunks, parallel_map
 
@@ -143,23 +143,3 @@ class DenseFeature(LocalFeature):
         grid[..., 1] = np.arange(band.rows.start, band.rows.stop, dtype=np.float32)[:, None] * self.step + centre
         found.sizes[:] = band.side
         return found
-
-
-def whole_numbers(name: str, values: Any, low: int, high: int) -> tuple[int, ...]:
-    """One whole number or several, as a tuple."""
-    listed = tuple(values) if isinstance(values, Iterable) and not isinstance(values, str) else (values,)
-    if not listed:
-        raise HandcraftError(f"{name} must hold at least one number")
-    return tuple(whole_number(name, value, low, high) for value in listed)
-
-
-def flag(name: str, value: Any) -> bool:
-    if not isinstance(value, bool | np.bool_):
-        raise HandcraftError(f"{name} must be True or False, not {value!r}")
-    return bool(value)
-
-
-def settle(settings: Any, **checked: Any) -> None:
-    """Put checked values in the fields of a frozen dataclass."""
-    for name, value in checked.items():
-        object.__setattr__(settings, name, value)

@@ -5,12 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from handcraft.data.images import ImageLike, load_image
-from handcraft.errors import whole_number
+from handcraft.core.arguments import settle, whole_number
 from handcraft.features.base import Feature
-from handcraft.features.local import settle
 from handcraft.image.grey import to_grey
 from handcraft.image.resize import halve
+from handcraft.io.images import ImageLike, load_image
 from handcraft.kernels.buffers import Array, frozen, scratch
 from handcraft.kernels.compile import inline, kernel
 from handcraft.kernels.lanes import Lanes, at, load, maximum, minimum, splat, store

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from handcraft.errors import real_number, whole_number
-from handcraft.features.local import Band, DenseFeature, settle
+from handcraft.core.arguments import real_number, settle, whole_number
+from handcraft.features.local import Band, DenseFeature
 from handcraft.kernels.buffers import Array, scratch
 from handcraft.kernels.compile import kernel
 from handcraft.kernels.lanes import at, convert, load, multiply_add, put, ramp, select, splat, store, total

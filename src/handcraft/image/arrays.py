@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from handcraft.errors import HandcraftError, whole_number
+from handcraft.core.arguments import whole_number
+from handcraft.core.errors import HandcraftError
 from handcraft.kernels.buffers import Array, frozen
 
 _FLOAT_SLACK = 1e-3  # resampling leaves values a hair outside 0..1

@@ -3,9 +3,10 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from handcraft.data.images import ImageLike, load_image
-from handcraft.errors import HandcraftError, one_of
+from handcraft.core.arguments import one_of
+from handcraft.core.errors import HandcraftError
 from handcraft.image.grey import to_grey
+from handcraft.io.images import ImageLike, load_image
 from handcraft.kernels.buffers import Array
 from handcraft.kernels.compile import kernel
 from handcraft.kernels.lanes import at, put

@@ -17,75 +17,65 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-import platformdirs
-from numba.core import caching, event
+from numba.core import caching, compiler, event, serialize
 from numba.core.runtime import rtsys
+from platformdirs import user_cache_dir
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 _PACKAGE = Path(__file__).parents[1]
+_WITHOUT_KERNELS = "handcraft.core", "handcraft.io"  # nothing in them is compiled into a kernel
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
 
 def kernel(function: F) -> F:
     """Compile `function` at its first call from Python, and cache it on disk."""
-    saved = numba.config.CACHE_DIR
-    root = saved or platformdirs.user_cache_dir("handcraft", appauthor=False)
-    checked = "-checked" if numba.config.BOUNDSCHECK else ""
-    numba.config.CACHE_DIR = os.fspath(Path(root, "kernels", _fingerprint(function.__module__) + checked))
-    try:
-        compiled = numba.njit(**_OPTIONS)(function)
-        with suppress(RuntimeError):  # there is nowhere to write
-            compiled._cache = _Cache(function)
-        return cast(F, compiled)
-    finally:
-        numba.config.CACHE_DIR = saved
+    compiled = numba.njit(**_OPTIONS)(function)
+    compiled._cache = _Cache(function)
+    return cast(F, compiled)
 
 
-class _Cache(caching.FunctionCache):
-    def __init__(self, function: Any) -> None:
-        super().__init__(function)
-        self._cache_file = _Files(self.cache_path, self._impl.filename_base, self._impl.locator.get_source_stamp())
+class _Cache(caching.NullCache):
+    """One checksummed file for each version of the sources, signature and processor. It may be unwritable.
 
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        """Numba's own loading first imports all that it would need to compile, which is a third of a short run."""
-        rtsys.initialize(context)
-        return self._load_overload(signature, context)
-
-    def save_overload(self, signature: Any, result: Any) -> None:
-        with suppress(OSError):  # a full disk costs only the next run's time
-            self._save_overload(signature, result)
-
-
-class _Files(caching.IndexDataCacheFile):
-    """One checksummed file for each signature and processor.
-
-    Numba's own files are numbered in a shared index, so two first runs can give one number to different code, and it
+    Numba's own cache misses a change in a callee's file, can give one number to different code in two first runs, and
     would run a damaged file.
     """
 
-    def load(self, key: Any) -> Any:
+    def __init__(self, function: Any) -> None:
+        self._function = function
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """Numba's own loading first imports all that it would need to compile, which is a third of a short run."""
         try:
-            content = self._path(key).read_bytes()
+            content = self._path(signature, context.codegen()).read_bytes()
         except OSError:
             return None
-        if content[:4] != self._checksum(memoryview(content)[4:]):
+        if content[:4] != zlib.crc32(memoryview(content)[4:]).to_bytes(4):
             return None
-        stored_key, code = pickle.loads(content[4:])
-        return code if stored_key == key else None
+        rtsys.initialize(context)
+        return compiler.CompileResult._rebuild(context, *pickle.loads(content[4:]))
 
-    def save(self, key: Any, code: Any) -> None:
-        content = self._dump((key, code))
-        with self._open_for_write(self._path(key)) as stream:
-            stream.write(self._checksum(content) + content)
+    def save_overload(self, signature: Any, result: Any) -> None:
+        if result.library.has_dynamic_globals:
+            return
+        path, content = self._path(signature, result.codegen), serialize.dumps(result._reduce())
+        draft = path.with_suffix(f".{os.urandom(8).hex()}")
+        with suppress(OSError):  # a full disk costs only the next run's time
+            path.parent.mkdir(parents=True, exist_ok=True)
+            try:
+                draft.write_bytes(zlib.crc32(content).to_bytes(4) + content)
+                draft.replace(path)
+            finally:
+                draft.unlink(missing_ok=True)
 
-    def _path(self, key: Any) -> Path:
-        digest = hashlib.sha256(repr((self._version, key)).encode()).hexdigest()[:16]
-        return Path(self._index_path).with_suffix(f".{digest}.nbc")
-
-    def _checksum(self, content: bytes | memoryview) -> bytes:
-        """It covers the source's stamp, so a stale file counts as a damaged one."""
-        return zlib.crc32(content, zlib.crc32(repr(self._source_stamp).encode())).to_bytes(4)
+    def _path(self, signature: Any, codegen: Any) -> Path:
+        function, root = self._function, numba.config.CACHE_DIR or user_cache_dir("handcraft", appauthor=False)
+        closure = [serialize.dumps(cell.cell_contents) for cell in function.__closure__ or ()]
+        versions = numba.__version__, sys.version, numba.config.BOUNDSCHECK
+        key = function.__module__, function.__qualname__, function.__code__.co_code, closure, signature, versions
+        digest = hashlib.sha256(repr((key, codegen.magic_tuple())).encode()).hexdigest()[:16]
+        return Path(root, "kernels", _fingerprint(function.__module__), f"{function.__name__}-{digest}.nbc")
 
 
 def inline(function: F) -> F:
@@ -117,7 +107,7 @@ def _imports(module: str) -> set[str]:
     found = set()
     for parent, names in re.findall(r"^from (handcraft[\w.]*) import ([\w, ]*)", _source(module).decode(), re.M):
         found |= {parent, *(f"{parent}.{name}" for name in re.findall(r"\w+", names) if not _source(parent))}
-    return found
+    return {name for name in found if not name.startswith(_WITHOUT_KERNELS)}
 
 
 @cache

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
-from handcraft.errors import whole_number
+from handcraft.core.arguments import whole_number
 
 T = TypeVar("T")
 R = TypeVar("R")

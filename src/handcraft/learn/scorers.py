@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from handcraft.checked import Checked, require
-from handcraft.errors import one_of, real_number, whole_number
+from handcraft.core.arguments import one_of, real_number, require, whole_number
 from handcraft.features.distances import chi_squared, intersection
 from handcraft.kernels.buffers import Array
+from handcraft.kernels.checked import Checked
 
 KERNELS = ("chi-squared", "intersection")
 MAX_TREES = 10_000
@@ -157,7 +157,7 @@ def softmax(scores: Array) -> Array:
     return odds / odds.sum(axis=-1, keepdims=True)
 
 
-def decide(probabilities: Array, alarms: Array) -> Array:
-    """The likeliest class, unless some reach their level in `alarms`: then the one that is furthest above it."""
-    excess = probabilities / np.maximum(alarms, 1e-300)
+def decide(probabilities: Array, class_thresholds: Array) -> Array:
+    """Each row's class: the one furthest past its own threshold, or else the likeliest."""
+    excess = probabilities / np.maximum(class_thresholds, 1e-300)
     return np.where(excess.max(axis=-1) >= 1, excess.argmax(axis=-1), probabilities.argmax(axis=-1))

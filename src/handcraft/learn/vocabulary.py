@@ -15,7 +15,7 @@ _VARIANCE_FLOOR = 0.01  # of the points' own: identical points, such as flat pat
 _WHITENING_FLOOR = 1e-4  # of the largest variance
 
 
-def fit_centres(points: Array, words: int, random: np.random.Generator) -> Array:
+def kmeans(points: Array, words: int, random: np.random.Generator) -> Array:
     """k-means centres (words, length), by Lloyd's rounds from a k-means++ start."""
     some = points[random.permutation(len(points))[: _SEEDING_POINTS * words]]
     centres, spread = _spread_out(some, words, random), some.var(axis=0).sum()
@@ -29,7 +29,7 @@ def fit_centres(points: Array, words: int, random: np.random.Generator) -> Array
 
 def fit_mixture(points: Array, words: int, random: np.random.Generator) -> tuple[Array, Array, Array]:
     """The weights, means and variances of diagonal Gaussians, by expectation-maximisation from k-means."""
-    means, overall = fit_centres(points, words, random), points.var(axis=0, dtype=float)
+    means, overall = kmeans(points, words, random), points.var(axis=0, dtype=float)
     floor = _VARIANCE_FLOOR * np.maximum(overall, _VARIANCE_FLOOR * overall.mean()) + 1e-8
     weights, variances = np.full(words, 1 / words), np.full(means.shape, floor.mean())
     for _ in range(_ROUNDS):

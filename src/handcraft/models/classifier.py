@@ -8,20 +8,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from handcraft.checked import Checked, require
-from handcraft.data.frames import Frames, stream_frames
-from handcraft.data.images import ImageLike, load_image
-from handcraft.errors import HandcraftError, real_number, whole_number
+from handcraft.core.arguments import real_number, require, whole_number
+from handcraft.core.errors import HandcraftError
+from handcraft.core.files import PathLike
 from handcraft.features.base import is_batch
-from handcraft.files import PathLike
+from handcraft.io.frames import Frames, stream_frames
+from handcraft.io.images import ImageLike, load_image
 from handcraft.kernels.buffers import Array
+from handcraft.kernels.checked import Checked
 from handcraft.kernels.threads import parallel_map
 from handcraft.learn.scorers import Scorer, decide, softmax
 from handcraft.models.file import write_record
-from handcraft.models.framing import Framing, Part
+from handcraft.models.preprocessing import Part, Preprocessing
 
 UNSURE = "unsure"
-NO_ALARM = 2.0  # no probability reaches it
+NO_THRESHOLD = 2.0  # no probability reaches it
 
 
 class Prediction(NamedTuple):
@@ -56,11 +57,11 @@ class Classifier(Checked):
 
     labels: tuple[str, ...]
     method: str
-    framing: Framing
+    preprocessing: Preprocessing
     parts: tuple[Part, ...]  # their vectors are joined
     scorer: Scorer
-    sharpness: float  # the probabilities are the softmax of the scores times this
-    alarms: Array  # a class whose probability reaches its level here wins, even if another is likelier
+    inverse_temperature: float  # the probabilities are the softmax of the scores times this
+    class_thresholds: Array  # a class whose probability reaches its level here wins, even if another is likelier
     validation: Validation
     trained_on: str
     counts: Array  # of each class's training images
@@ -73,20 +74,20 @@ class Classifier(Checked):
         classes = len(self.labels)
         require(all(isinstance(text, str) for text in (*self.labels, *self.notes)), "its labels or notes are not text")
         require(len(set(self.labels)) == classes > 1, "it needs two or more different labels")
-        require(isinstance(self.framing, Framing), "it has no framing")
+        require(isinstance(self.preprocessing, Preprocessing), "it has no preprocessing")
         require(self.parts and all(isinstance(part, Part) for part in self.parts), "it has no features")
         require(isinstance(self.scorer, Scorer) and self.scorer.shape[0] == classes, "its scorer has other classes")
         require(isinstance(self.validation, Validation), "it has no validation figures")
         require(len(self.validation.recalls) == classes, "its validation figures are for other classes")
-        real_number("sharpness", self.sharpness, 0, 1e30)
+        real_number("inverse_temperature", self.inverse_temperature, 0, 1e30)
         if self.bits is not None:
             whole_number("bits", self.bits, 8, 16)
         self._freeze(
-            alarms=(np.float64, (classes,)),
+            class_thresholds=(np.float64, (classes,)),
             counts=(np.int64, (classes,)),
             fingerprints=(np.uint64, (np.size(self.fingerprints),)),
         )
-        require((self.alarms > 0).all(), "its alarm levels must be positive")
+        require((self.class_thresholds > 0).all(), "its class thresholds must be positive")
 
     def predict(self, images: ImageLike | Iterable[ImageLike], *, threshold: float = 0) -> Any:
         """A list with the label of each image (an array or a path), or the label of a lone image.
@@ -103,7 +104,7 @@ class Classifier(Checked):
         rows = np.atleast_2d(probabilities)
         found = [
             Prediction(self.labels[best] if row[best] >= threshold else UNSURE, float(row[best]))
-            for row, best in zip(rows, decide(rows, self.alarms), strict=True)
+            for row, best in zip(rows, decide(rows, self.class_thresholds), strict=True)
         ]
         return found if probabilities.ndim == 2 else found[0]
 
@@ -119,7 +120,7 @@ class Classifier(Checked):
         return np.array(parallel_map(self._probabilities, list(given))).reshape(-1, len(self.labels))
 
     def framed_probabilities(self, framed: Array) -> Array:
-        """The probabilities of one image that has been through `framing`."""
+        """The probabilities of one image that has been through `preprocessing`."""
         return softmax(self.framed_scores(framed))
 
     def framed_scores(self, framed: Array) -> Array:
@@ -127,7 +128,7 @@ class Classifier(Checked):
         vector = np.concatenate([part.describe(framed) for part in self.parts])
         if len(vector) != self.scorer.shape[1]:
             raise HandcraftError(f"the features give {len(vector)} values, but the model scores {self.scorer.shape[1]}")
-        return self.scorer.scores(vector[None])[0].astype(float) * self.sharpness
+        return self.scorer.scores(vector[None])[0].astype(float) * self.inverse_temperature
 
     def save(self, path: PathLike) -> None:
         """Write the model for `handcraft.load`. A file that is there stays whole until the new one is."""
@@ -135,17 +136,17 @@ class Classifier(Checked):
 
     def describe(self) -> list[str]:
         """What the model is and how it did, as lines of text."""
-        classes = zip(self.labels, self.counts, self.validation.recalls, self.alarms, strict=True)
+        classes = zip(self.labels, self.counts, self.validation.recalls, self.class_thresholds, strict=True)
         return [
             f"Classifier: {self.method}",
             *(f"Feature: {part.feature!r}" for part in self.parts),
-            *([f"Region: {','.join(map(str, self.framing.region))}"] if self.framing.region else []),
+            *([f"Region: {','.join(map(str, self.preprocessing.region))}"] if self.preprocessing.region else []),
             *([f"Depth of 16-bit images: {self.bits} bits"] if self.bits else []),
             f"Trained on: {self.counts.sum()} images of {self.trained_on}, with seed {self.seed}",
             f"Validation: {self.validation}",
             *(
                 f"Class {label}: {count} images, recall {recall:.3f}"
-                + (f", chosen from a score of {alarm:.3g}" if alarm < NO_ALARM else "")
+                + (f", chosen from a score of {alarm:.3g}" if alarm < NO_THRESHOLD else "")
                 for label, count, recall, alarm in classes
             ),
             *self.notes,
@@ -162,7 +163,7 @@ class Classifier(Checked):
     def _probabilities(self, image: ImageLike) -> Array:
         pixels = load_image(image, self.bits)
         try:
-            return self.framed_probabilities(self.framing(pixels))
+            return self.framed_probabilities(self.preprocessing(pixels))
         except HandcraftError as error:
             if isinstance(image, str | os.PathLike):
                 raise HandcraftError(f"{image}: {error}") from None

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from handcraft.checked import require
+from handcraft.core.arguments import require
 
 MAX_PARTS = 16
 MAX_VALUES = 1 << 22  # in a classifier's vector, and in any that it is made from

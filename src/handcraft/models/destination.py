@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from handcraft.errors import HandcraftError
-from handcraft.files import check_writable
+from handcraft.core.errors import HandcraftError
+from handcraft.core.files import check_writable
 from handcraft.models.file import read_record
 
 

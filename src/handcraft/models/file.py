@@ -17,14 +17,14 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
-from handcraft.checked import require
-from handcraft.data.records import MAX_LABEL
-from handcraft.data.text import MAX_DEPTH
-from handcraft.errors import HandcraftError
-from handcraft.files import PathLike, replacing
+from handcraft.core.arguments import require
+from handcraft.core.errors import HandcraftError
+from handcraft.core.files import PathLike, replacing
+from handcraft.datasets.records import MAX_LABEL
+from handcraft.io.text import MAX_DEPTH
 from handcraft.kernels.buffers import Array
 from handcraft.models.demands import check_classifier
-from handcraft.models.records import RECORD_MODULES
+from handcraft.models.records import RECORD_MODULES, RENAMED
 
 FORMAT_VERSION = 1
 MAX_FILE_BYTES = 8 << 30
@@ -124,7 +124,9 @@ def _build(value: Any, arrays: dict[str, Array], depth: int) -> Any:
         return array
     if "entries" in value:
         return {key: _build(entry, arrays, depth - 1) for key, entry in value["entries"].items()}
-    kind = value["record"]
+    kind = RENAMED.get(value["record"]) or value["record"]
     require(kind in RECORD_MODULES, f"it holds a {kind}, which this version of handcraft does not know")
     record = getattr(importlib.import_module(RECORD_MODULES[kind]), kind)
-    return record(**{name: _build(field, arrays, depth - 1) for name, field in value["fields"].items()})
+    return record(
+        **{RENAMED.get(name, name): _build(field, arrays, depth - 1) for name, field in value["fields"].items()}
+    )

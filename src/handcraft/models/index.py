@@ -11,16 +11,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from handcraft.checked import Checked, require
 from handcraft.cluster import workers
-from handcraft.data.images import ImageLike
-from handcraft.errors import HandcraftError, HandcraftWarning, MissingFileError, one_of, whole_number
-from handcraft.files import PathLike, is_path
+from handcraft.core.arguments import one_of, require, whole_number
+from handcraft.core.errors import HandcraftError, HandcraftWarning, MissingFileError
+from handcraft.core.files import PathLike, is_path
+from handcraft.core.progress import Progress, checked_progress
+from handcraft.io.images import ImageLike
 from handcraft.kernels.buffers import Array
+from handcraft.kernels.checked import Checked
 from handcraft.models.file import read_record, write_record
-from handcraft.progress import Progress, checked_progress
 from handcraft.search.filling import SAMPLE, Described, describe_sources, learn_tables
-from handcraft.search.methods import METHODS, Scorer, best
+from handcraft.search.methods import METHODS, Ranker, best
 from handcraft.search.sources import (
     Images,
     file_stamp,
@@ -199,7 +200,7 @@ class Index(Checked):
         return {name: kind(**self.contents[name]) for name, kind in METHODS[self.method].tables.items()}
 
     @cached_property
-    def _scorer(self) -> Scorer:
+    def _scorer(self) -> Ranker:
         return METHODS[self.method].scorer(*self._tables.values())
 
 

@@ -4,8 +4,8 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from handcraft.errors import HandcraftError, MissingFileError
-from handcraft.files import PathLike
+from handcraft.core.errors import HandcraftError, MissingFileError
+from handcraft.core.files import PathLike
 from handcraft.models.file import read_record
 
 if TYPE_CHECKING:

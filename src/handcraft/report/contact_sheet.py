@@ -7,9 +7,9 @@ from typing import Any
 
 from PIL import Image
 
-from handcraft.checked import require
-from handcraft.data.images import ImageLike
-from handcraft.errors import HandcraftError
+from handcraft.core.arguments import require
+from handcraft.core.errors import HandcraftError
+from handcraft.io.images import ImageLike
 from handcraft.report.panels import Panel, Row, fitted, lay_out
 from handcraft.search.sources import read_reduced
 

@@ -6,9 +6,9 @@ from typing import BinaryIO
 
 from PIL import Image, ImageDraw
 
-from handcraft.data.images import ImageLike, load_image
+from handcraft.core.files import PathLike, replacing
 from handcraft.detect.detections import Detections
-from handcraft.files import PathLike, replacing
+from handcraft.io.images import ImageLike, load_image
 from handcraft.report.fonts import font_of, one_line
 
 _COLOURS = (

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image, ImageDraw
 
-from handcraft.data.images import load_image
-from handcraft.errors import HandcraftError
+from handcraft.core.errors import HandcraftError
+from handcraft.io.images import load_image
 from handcraft.kernels.buffers import Array
 from handcraft.kernels.threads import parallel_map
 from handcraft.report.panels import cropped, fitted

@@ -5,8 +5,8 @@ from typing import Any
 
 from PIL import Image
 
-from handcraft.data.images import ImageLike
 from handcraft.evaluation.loaded import loaded_model
+from handcraft.io.images import ImageLike
 from handcraft.report.panels import lay_out
 
 

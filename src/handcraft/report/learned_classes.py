@@ -7,18 +7,18 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from handcraft.checked import require
-from handcraft.data.images import ImageLike, load_image
-from handcraft.data.listing import expand_inputs
+from handcraft.core.arguments import require
 from handcraft.encode.pooling import FittedPooling
 from handcraft.encode.words import BagOfWords
 from handcraft.features.base import is_batch
-from handcraft.features.hog import HOG
+from handcraft.features.hog.feature import HOG
+from handcraft.io.images import ImageLike, load_image
+from handcraft.io.listing import expand_inputs
 from handcraft.kernels.buffers import Array
 from handcraft.kernels.threads import parallel_map
 from handcraft.learn.scorers import Linear
 from handcraft.models.classifier import Classifier
-from handcraft.models.framing import Part
+from handcraft.models.preprocessing import Part
 from handcraft.report.heat import tinted
 from handcraft.report.learned_templates import hog_pictures
 from handcraft.report.panels import Panel, Row, cropped, fitted
@@ -87,7 +87,7 @@ def _word_rows(
     model: Classifier, part: Part, feature: FittedPooling, weights: Any, sources: list[Any]
 ) -> Iterator[Row]:
     def assign(source: ImageLike) -> tuple[Array, Array, Array]:
-        pixels = part.read(model.framing(load_image(source, model.bits)))
+        pixels = part.read(model.preprocessing(load_image(source, model.bits)))
         words, found = feature.assign(pixels)
         reach = found.sizes[:, None] / 2
         return pixels, words, np.hstack([found.positions - reach, found.positions + reach])

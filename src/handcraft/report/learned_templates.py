@@ -7,11 +7,11 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from handcraft.detect.cascade.model import Cascade
-from handcraft.detect.channels.model import Forest
-from handcraft.detect.linear import HogTemplate
+from handcraft.detect.channels.model import SoftCascade
+from handcraft.detect.hog.template import HogTemplate
 from handcraft.explanation.layouts import block_cells, lbp_cells, rectangle_mask, template_blocks
 from handcraft.kernels.buffers import Array
-from handcraft.models.detector import Detector
+from handcraft.models.window_detector import WindowDetector
 from handcraft.report.heat import tinted
 from handcraft.report.panels import Panel, Row, fitted
 
@@ -21,7 +21,7 @@ _EDGES = (f"edges at {(90 - 30 * step) % 180}°" for step in range(6))
 _CHANNELS = ("brightness", "contrast", "detail", "gradient", *_EDGES, "red-green", "yellow-blue")
 
 
-def detector_rows(model: Detector) -> Iterator[Row]:
+def detector_rows(model: WindowDetector) -> Iterator[Row]:
     rounds = model.training.get("rounds") or [{}] * len(model.templates)
     for template, record in zip(model.templates[:_MOST_TEMPLATES], rounds, strict=False):
         scorer: Any = template.scorer
@@ -33,7 +33,7 @@ def detector_rows(model: Detector) -> Iterator[Row]:
         if isinstance(scorer, HogTemplate):
             stars = hog_pictures(template_blocks(scorer.weights), side)
             title, more = "the edges that count for and against", [Panel(each, name) for name, each in stars.items()]
-        elif isinstance(scorer, Forest):
+        elif isinstance(scorer, SoftCascade):
             title, more = "the cells that the trees read, by the size of their votes", _channels(scorer, picture)
         else:
             title, more = "the first features of the cascade", _features(scorer, picture)
@@ -59,7 +59,7 @@ def _strokes(cells: Array, size: int = 64) -> Image.Image:
     return picture
 
 
-def _channels(forest: Forest, ground: Image.Image) -> list[Panel]:
+def _channels(forest: SoftCascade, ground: Image.Image) -> list[Panel]:
     # A node that lies one level deeper is reached half as often.
     use = np.ptp(forest.leaves.astype(float), axis=1)[:, None] * [4, 2, 2, 1, 1, 1, 1]
     cells = np.bincount(forest.cells.ravel(), use.repeat(2), int(np.prod(forest.shape)) + 1)[:-1].reshape(forest.shape)

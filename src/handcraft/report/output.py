@@ -4,8 +4,8 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from handcraft.errors import HandcraftError
-from handcraft.files import PathLike, check_writable
+from handcraft.core.errors import HandcraftError
+from handcraft.core.files import PathLike, check_writable
 
 PAGE = (".html", ".htm")
 PICTURE = (".png", ".jpg", ".jpeg")

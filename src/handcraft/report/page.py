@@ -6,7 +6,7 @@ from typing import Any
 
 import jinja2
 
-from handcraft.files import PathLike, replacing
+from handcraft.core.files import PathLike, replacing
 from handcraft.report.output import PAGE, check_output
 
 

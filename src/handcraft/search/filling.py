@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from handcraft.cluster import Spread
-from handcraft.errors import HandcraftError
-from handcraft.files import is_path
+from handcraft.cluster import Executor
+from handcraft.core.errors import HandcraftError
+from handcraft.core.files import is_path
+from handcraft.core.progress import Progress
 from handcraft.kernels.buffers import Array
 from handcraft.kernels.threads import chunks, parallel_stream
-from handcraft.progress import Progress
 from handcraft.search.pictures import dead_leaves
 from handcraft.search.sources import file_stamp, fingerprint, read_reduced
 from handcraft.search.tables import Table
@@ -45,7 +45,7 @@ def learn_tables(kinds: Mapping[str, type[Table]], sources: Sequence[Any], seed:
 
 
 def describe_sources(
-    tables: Mapping[str, Table], sources: Sequence[Any], total: int, seed: int, spread: Spread, progress: Progress
+    tables: Mapping[str, Table], sources: Sequence[Any], total: int, seed: int, spread: Executor, progress: Progress
 ) -> Described:
     """The sources are taken in a shuffled order, so that a table may learn from its first batch how to shrink."""
     order = np.random.default_rng(seed).permutation(len(sources)).tolist()

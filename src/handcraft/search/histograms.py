@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from handcraft.checked import require
-from handcraft.features.color import ColorHistogram
+from handcraft.core.arguments import require
+from handcraft.features.color.feature import ColorHistogram
 from handcraft.features.distances import bhattacharyya, chi_squared, intersection
 from handcraft.kernels.buffers import Array
 from handcraft.search.tables import Table

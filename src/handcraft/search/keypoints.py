@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from handcraft.checked import require
-from handcraft.features.keypoints import SIFT
+from handcraft.core.arguments import require
 from handcraft.features.local import Descriptors
-from handcraft.features.sift_histograms import LENGTH
+from handcraft.features.sift.histograms import LENGTH
+from handcraft.features.sift.keypoints import SIFT
 from handcraft.kernels.buffers import Array, frozen
 from handcraft.kernels.threads import parallel_map
 from handcraft.learn.affine import Affine
@@ -115,13 +115,13 @@ def _find(pixels: Array) -> Descriptors:
 
 
 def _learn_map(descriptors: Array, random: np.random.Generator) -> tuple[Array, Array]:
-    from handcraft.learn.vocabulary import fit_axes, fit_centres
+    from handcraft.learn.vocabulary import fit_axes, kmeans
 
     mean, axes = fit_axes(descriptors, _AXES, whiten=False)
     points = Affine(axes, np.zeros(_AXES))(descriptors - mean)
     maps, offsets = [], []
     for half in (0, 1):
-        centres = fit_centres(frozen(points[:, half::2]), CENTRES, random)
+        centres = kmeans(frozen(points[:, half::2]), CENTRES, random)
         maps.append(np.einsum("ia,ca->ic", axes[:, half::2], centres))
         offsets.append(-0.5 * np.square(centres).sum(axis=1))
     # Half-way whitening: otherwise the first few axes would decide most bits.

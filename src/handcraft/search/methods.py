@@ -15,7 +15,7 @@ from handcraft.search.keypoints import Keypoints, KeypointTable
 from handcraft.search.tables import Table
 from handcraft.search.vectors import AppearanceTable, VectorTable
 
-Scorer = Callable[..., Array]  # from a query's description for each table, to a score in 0..1 for each image
+Ranker = Callable[..., Array]  # from a query's description for each table, to a score in 0..1 for each image
 
 _CHECKED = 100  # candidates whose geometry is checked
 _DIFFUSED = 200
@@ -31,7 +31,7 @@ _WORDS_WEIGHT = 0.25  # appearance and geometry have 1 each
 class Method(NamedTuple):
     summary: str
     tables: Mapping[str, type[Table]]
-    scorer: Callable[..., Scorer]  # of the tables
+    scorer: Callable[..., Ranker]  # of the tables
 
 
 def best(scores: Array, count: int) -> Array:
@@ -41,15 +41,15 @@ def best(scores: Array, count: int) -> Array:
     return above[np.argsort(-scores[above], kind="stable")[:count]]
 
 
-def _by_histogram(name: str, table: HistogramTable) -> Scorer:
+def _by_histogram(name: str, table: HistogramTable) -> Ranker:
     return lambda histogram: SIMILARITIES[name](histogram, table.histograms)
 
 
-def _by_cosine(table: VectorTable) -> Scorer:
+def _by_cosine(table: VectorTable) -> Ranker:
     return lambda vector: (1 + table.similarities(vector)) / 2
 
 
-def _by_words(table: KeypointTable) -> Scorer:
+def _by_words(table: KeypointTable) -> Ranker:
     inverted = InvertedIndex(table)
 
     def score(keypoints: Keypoints) -> Array:
@@ -59,7 +59,7 @@ def _by_words(table: KeypointTable) -> Scorer:
     return score
 
 
-def _by_everything(appearance: AppearanceTable, table: KeypointTable) -> Scorer:
+def _by_everything(appearance: AppearanceTable, table: KeypointTable) -> Ranker:
     inverted = InvertedIndex(table)
 
     def score(vector: Array, keypoints: Keypoints) -> Array:

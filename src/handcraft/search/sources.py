@@ -6,11 +6,11 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from handcraft.data.images import ImageLike, load_image
-from handcraft.data.listing import expand_inputs
-from handcraft.errors import HandcraftError, MissingFileError
+from handcraft.core.errors import HandcraftError, MissingFileError
+from handcraft.core.files import PathLike, is_path
 from handcraft.features.base import is_batch
-from handcraft.files import PathLike, is_path
+from handcraft.io.images import ImageLike, load_image
+from handcraft.io.listing import expand_inputs
 from handcraft.kernels.buffers import Array
 from handcraft.search.pictures import SIDE, at_side
 

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from handcraft.checked import Checked, require
+from handcraft.core.arguments import require
 from handcraft.kernels.buffers import Array, frozen
+from handcraft.kernels.checked import Checked
 
 
 class Table(Checked, ABC):

@@ -11,14 +11,14 @@ from typing import ClassVar
 
 import numpy as np
 
-from handcraft.checked import require
+from handcraft.core.arguments import require
 from handcraft.encode.base import Fitted, unit
 from handcraft.encode.fisher import FisherVector
 from handcraft.encode.pooling import Pooling
 from handcraft.encode.vlad import VLAD
-from handcraft.features.color import ColorHistogram
-from handcraft.features.lbp import LBP
-from handcraft.features.sift import DenseSIFT
+from handcraft.features.color.feature import ColorHistogram
+from handcraft.features.lbp.feature import LBP
+from handcraft.features.sift.dense import DenseSIFT
 from handcraft.image.grey import to_grey
 from handcraft.image.smooth_resize import smooth_resize
 from handcraft.kernels.buffers import Array

@@ -10,24 +10,25 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from handcraft.data.labelled import list_labelled
-from handcraft.data.notes import Notes
-from handcraft.data.records import class_name
+from handcraft.core.arguments import one_of, real_number, whole_number
+from handcraft.core.errors import HandcraftError, HandcraftWarning
+from handcraft.core.progress import Progress, checked_progress
+from handcraft.datasets.labelled import list_labelled
+from handcraft.datasets.notes import Notes
+from handcraft.datasets.records import class_name
 from handcraft.encode.base import Encoder
-from handcraft.errors import HandcraftError, HandcraftWarning, one_of, real_number, whole_number
 from handcraft.evaluation.confusion import confusion_matrix, recalls_of
 from handcraft.features.base import Feature
 from handcraft.kernels.buffers import Array
 from handcraft.learn.scorers import KERNELS, decide
-from handcraft.models.classifier import NO_ALARM, Classifier, Validation
-from handcraft.models.framing import Framing
-from handcraft.progress import Progress, checked_progress
-from handcraft.train.classify.calibration import alarm_level
+from handcraft.models.classifier import NO_THRESHOLD, Classifier, Validation
+from handcraft.models.preprocessing import Preprocessing
+from handcraft.train.classify.calibration import class_threshold
 from handcraft.train.classify.folds import assign_folds, find_sources, with_groups
 from handcraft.train.classify.learners import LEARNERS
 from handcraft.train.classify.photos import Photos, read_photos
 from handcraft.train.classify.recipes import INGREDIENTS, ingredients_of, own_ingredient
-from handcraft.train.classify.selection import Contest
+from handcraft.train.classify.selection import ModelSelection
 from handcraft.train.classify.validation import Trial, unbiased_probabilities
 
 
@@ -66,16 +67,16 @@ def train_classifier(
     named = [] if method == "auto" else ingredients_of(method)
     if classifier in KERNELS and any(INGREDIENTS[name].signed for name in named):
         raise HandcraftError(f"the {classifier} kernel is for histograms, but {method} has negative values")
-    framing, notes, report = Framing(region), Notes(), checked_progress(progress)  # type: ignore[arg-type]
+    preprocessing, notes, report = Preprocessing(region), Notes(), checked_progress(progress)  # type: ignore[arg-type]
     listed = list_labelled(data, labels, "train", notes)
     listed = listed._replace(examples=with_groups(listed.examples, groups, notes))
     wanted = _wanted_recalls(recall, sorted({example.label for example in listed.examples}))
 
     with threadpool_limits(1):  # BLAS rounds differently for each number of threads
         report.status(f"Reading {len(listed.examples)} images")
-        photos = read_photos(listed, framing, seed, notes)
+        photos = read_photos(listed, preprocessing, seed, notes)
         wanted = _wanted_recalls(wanted, photos.labels)
-        if named == ["color"] and photos.framing.grey:
+        if named == ["color"] and photos.preprocessing.grey:
             notes.add("The images are grey, so color sees only their brightness", listed.name)
         sources = find_sources(photos, notes)
         folds, source_count = assign_folds(sources, photos.classes, seed), len(np.unique(sources))
@@ -88,7 +89,7 @@ def train_classifier(
             if progress is None:
                 warnings.warn(note, HandcraftWarning, stacklevel=2)
 
-        contest = Contest(photos, folds, classifier, own, report)
+        contest = ModelSelection(photos, folds, classifier, own, report)
         if own or named:
             contest.enter("+".join(own or named))
         else:
@@ -96,9 +97,9 @@ def train_classifier(
         winner = contest.leader
         scorer = contest.fit(winner)
 
-    alarms, costs = _set_alarms(winner, wanted, photos)
+    class_thresholds, costs = _set_class_thresholds(winner, wanted, photos)
     held_out = winner.probabilities if wanted else unbiased_probabilities(contest.trials, folds)
-    recalls, relit = (_recalls(decided, photos) for decided in decide(held_out, alarms).T)
+    recalls, relit = (_recalls(decided, photos) for decided in decide(held_out, class_thresholds).T)
     validation = Validation(
         float(recalls.mean()), float(relit.mean()), tuple(recalls.tolist()), int(folds.max()) + 1, source_count
     )
@@ -107,11 +108,11 @@ def train_classifier(
     return Classifier(
         labels=photos.labels,
         method=f"{winner.recipe}, {classifier}",
-        framing=photos.framing,
+        preprocessing=photos.preprocessing,
         parts=contest.parts(winner.recipe),
         scorer=scorer,
-        sharpness=winner.sharpness,
-        alarms=alarms,
+        inverse_temperature=winner.inverse_temperature,
+        class_thresholds=class_thresholds,
         validation=validation,
         trained_on=Path(listed.name).resolve().name,
         counts=np.bincount(photos.classes),
@@ -140,22 +141,22 @@ def _recalls(decided: Array, photos: Photos) -> Array:
     return recalls_of(confusion_matrix(photos.classes, decided, len(photos.labels)))
 
 
-def _set_alarms(winner: Trial, wanted: dict[str, float], photos: Photos) -> tuple[Array, list[str]]:
-    """The alarm levels, each set under the worse of the two lights, and lines that say what they cost."""
-    alarms, costs = np.full(len(photos.labels), NO_ALARM), []
+def _set_class_thresholds(winner: Trial, wanted: dict[str, float], photos: Photos) -> tuple[Array, list[str]]:
+    """The class thresholds, each set under the worse of the two lights, and lines that say what they cost."""
+    class_thresholds, costs = np.full(len(photos.labels), NO_THRESHOLD), []
     for index in map(photos.labels.index, wanted):
         own = winner.probabilities[photos.classes == index, :, index].min(axis=1)
-        alarms[index] = alarm_level(own, wanted[photos.labels[index]])
-    before, after = winner.probabilities[:, 0].argmax(axis=1), decide(winner.probabilities[:, 0], alarms)
+        class_thresholds[index] = class_threshold(own, wanted[photos.labels[index]])
+    before, after = winner.probabilities[:, 0].argmax(axis=1), decide(winner.probabilities[:, 0], class_thresholds)
     for label, recall in wanted.items():
         index = photos.labels.index(label)
         members = photos.classes == index
         costs.append(
-            f"For a recall of {recall:g}, {label} is chosen from a score of {alarms[index]:.3g}. In validation its "
+            f"For a recall of {recall:g}, {label} is chosen from a score of {class_thresholds[index]:.3g}. In validation its "
             f"recall goes from {np.mean(before[members] == index):.3f} to {np.mean(after[members] == index):.3f}. "
             f"The cost: false alarms on other images go from {np.mean(before[~members] == index):.1%} "
             f"to {np.mean(after[~members] == index):.1%}"
         )
         if (members.sum() + 1) * (1 - recall) < 1 - 1e-9:
             costs.append(f"{members.sum()} images of {label} are too few to confirm that recall, so it is an estimate")
-    return alarms, costs
+    return class_thresholds, costs

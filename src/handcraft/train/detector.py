@@ -8,29 +8,29 @@ from typing import Any
 
 import numpy as np
 
-from handcraft.data.dataset import Dataset, Sample
-from handcraft.data.notes import Notes
-from handcraft.data.read import read_backgrounds, read_dataset
+from handcraft.core.arguments import one_of, whole_number, whole_pair
+from handcraft.core.errors import HandcraftError
+from handcraft.core.files import PathLike
+from handcraft.core.progress import Progress, checked_progress
+from handcraft.datasets.dataset import Dataset, Sample
+from handcraft.datasets.notes import Notes
+from handcraft.datasets.read import read_backgrounds, read_dataset
 from handcraft.detect.template import describe_sizes
-from handcraft.errors import HandcraftError, one_of, whole_number
-from handcraft.features.pairs import whole_pair
-from handcraft.files import PathLike
 from handcraft.kernels.buffers import round_up
-from handcraft.models.detector import Detector
-from handcraft.progress import Progress, checked_progress
+from handcraft.models.window_detector import WindowDetector
 from handcraft.train.detect.cascade import HaarLearner, LbpLearner
 from handcraft.train.detect.channels import ChannelLearner
 from handcraft.train.detect.collage import paste_crops, tile_small
 from handcraft.train.detect.hog import HogLearner
-from handcraft.train.detect.learner import Learner, Setting
+from handcraft.train.detect.learner import Setting, WindowLearner
 from handcraft.train.detect.objects import objects_of
-from handcraft.train.detect.run import Material, Run
+from handcraft.train.detect.run import Material, TrainingRun
 from handcraft.train.detect.scenes import Scenes
 from handcraft.train.detect.symmetry import MIRROR, with_symmetries
 from handcraft.train.detect.validation import split_by_source
 from handcraft.train.detect.views import View, WindowRule, plan_views
 
-LEARNERS: dict[str, type[Learner]] = {
+LEARNERS: dict[str, type[WindowLearner]] = {
     "haar": HaarLearner,
     "lbp": LbpLearner,
     "hog": HogLearner,
@@ -45,7 +45,7 @@ _PLENTY = 1500  # objects; with more, those held out are not missed
 class TrainingInterrupted(KeyboardInterrupt):
     """Ctrl-C during training. `detector` holds the stages or rounds that were finished."""
 
-    def __init__(self, detector: Detector) -> None:
+    def __init__(self, detector: WindowDetector) -> None:
         super().__init__()
         self.detector = detector
 
@@ -62,7 +62,7 @@ def train_detector(
     stages: int | None = None,
     seed: int = 0,
     progress: Progress | None = None,
-) -> Detector:
+) -> WindowDetector:
     """Train a detector on an annotated set in any supported format, or on a folder of crops.
 
     `backgrounds` are images without the objects; crops need them. `label` keeps only those classes of an annotated
@@ -87,14 +87,16 @@ def train_detector(
     negatives = None if backgrounds is None else _negatives(backgrounds, dataset)
     labels = _survey(dataset, negatives, progress)
 
-    runs: list[Run] = []
+    runs: list[TrainingRun] = []
 
-    def attempt(kind: type[Learner]) -> Run:
+    def attempt(kind: type[WindowLearner]) -> TrainingRun:
         colour = kind.takes_colour and _colour_is_safe(dataset, negatives, labels, progress)
         views, scenes = _plan(dataset, labels, kind.rule, window, bool(rotations), colour, progress)
         material = _material(dataset, negatives, colour, np.random.default_rng(seed))
         runs.append(
-            run := Run(kind, views, material, Setting(scenes, _SAMPLE_MEMORY // len(views), stages, progress), seed)
+            run := TrainingRun(
+                kind, views, material, Setting(scenes, _SAMPLE_MEMORY // len(views), stages, progress), seed
+            )
         )
         run.train()
         progress.note(f"\n{_verdict(run, dataset)}")
@@ -156,11 +158,11 @@ def _plan(
     return views, scenes
 
 
-def _has_plenty(run: Run) -> bool:
+def _has_plenty(run: TrainingRun) -> bool:
     return all(len(learner.view.objects.boxes) >= _PLENTY for learner in run.learners)
 
 
-def _worth_a_second_try(run: Run) -> bool:
+def _worth_a_second_try(run: TrainingRun) -> bool:
     """Trees on channels nearly always win. HOG gets a turn if they did poorly, and validation could tell."""
     telling = run.evaluation is not None and run.evaluation.overall.objects >= 15
     return telling and run.average_precision < 0.9 and len(run.learners) <= 2 and not _has_plenty(run)
@@ -228,7 +230,7 @@ def _material(dataset: Dataset, negatives: Dataset | None, colour: bool, random:
     return Material(training, held_out, [*plain, *parts], pasted, pasted=True)
 
 
-def _verdict(run: Run, dataset: Dataset) -> str:
+def _verdict(run: TrainingRun, dataset: Dataset) -> str:
     if not (result := run.evaluation) or not result.classes:
         return "There are too few separate images to hold any out, so there is no estimate of how good the detector is."
     where = "objects in held-out images"
@@ -245,7 +247,7 @@ def _verdict(run: Run, dataset: Dataset) -> str:
     return "\n".join(lines)
 
 
-def _finished(run: Run, dataset: Dataset, negatives: Dataset | None, seed: int) -> Detector:
+def _finished(run: TrainingRun, dataset: Dataset, negatives: Dataset | None, seed: int) -> WindowDetector:
     detector = run.detector()
     samples: list[Sample] = [*dataset.samples, *(negatives.samples if negatives else ())]
     training = {

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from handcraft.errors import HandcraftError, whole_number
-from handcraft.features.pairs import Pair
+from handcraft.core.arguments import Pair, whole_number
+from handcraft.core.errors import HandcraftError
 from handcraft.image.arrays import as_pixels
 from handcraft.kernels.buffers import Array
 

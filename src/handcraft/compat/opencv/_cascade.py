@@ -10,16 +10,17 @@ from handcraft.compat.opencv._arguments import byte_image, file_name, integer, s
 from handcraft.compat.opencv._groups import grouped, or_empty
 from handcraft.compat.opencv._native import native_groups
 from handcraft.compat.opencv._stock import stock_advice
+from handcraft.core.arguments import real_number
+from handcraft.core.errors import HandcraftError, HandcraftWarning, MissingFileError
+from handcraft.core.files import PathLike
 from handcraft.detect.cascade.model import Cascade
-from handcraft.detect.grouping import Groups, clip_groups, ungrouped
-from handcraft.detect.opencv_plan import opencv_hits
 from handcraft.detect.pyramid import Pyramid
-from handcraft.errors import HandcraftError, HandcraftWarning, MissingFileError, real_number
-from handcraft.files import PathLike
 from handcraft.image.grey import to_grey
-from handcraft.models.detector import Detector
 from handcraft.models.load import load_detector
 from handcraft.models.opencv_detector import OpenCVDetector
+from handcraft.models.window_detector import WindowDetector
+from handcraft.opencv.grouping import Groups, clip_groups, ungrouped
+from handcraft.opencv.scan_plan import opencv_hits
 
 _FEATURE_TYPES = {"haar": 0, "lbp": 1, "hog": 2}
 _NOTHING = ungrouped(np.zeros((0, 4), np.int32), np.zeros(0))
@@ -28,20 +29,20 @@ _NOTHING = ungrouped(np.zeros((0, 4), np.int32), np.zeros(0))
 class CascadeClassifier:
     """Runs OpenCV's Haar and LBP cascade files with OpenCV's boxes, or any handcraft detector, such as "face"."""
 
-    def __init__(self, filename: PathLike | Detector | None = None) -> None:
+    def __init__(self, filename: PathLike | WindowDetector | None = None) -> None:
         # One attribute, so that other threads never see half a load. Text is the reason for having no model.
-        self._model: Cascade | Detector | str = "no file has been loaded"
+        self._model: Cascade | WindowDetector | str = "no file has been loaded"
         if filename is not None:
             self._load(filename)
 
-    def load(self, filename: PathLike | Detector) -> bool:
+    def load(self, filename: PathLike | WindowDetector) -> bool:
         """False if there is no such file. A damaged file raises an error."""
         return self._load(filename)
 
-    def _load(self, filename: PathLike | Detector) -> bool:
+    def _load(self, filename: PathLike | WindowDetector) -> bool:
         self._model = "its last file could not be read"
         try:
-            model = filename if isinstance(filename, Detector) else load_detector(file_name(filename))
+            model = filename if isinstance(filename, WindowDetector) else load_detector(file_name(filename))
         except MissingFileError as error:
             advice = stock_advice(os.fspath(filename))  # type: ignore[arg-type]
             self._model = f"{filename}: no such file{advice}" if advice else str(error)
@@ -110,13 +111,15 @@ class CascadeClassifier:
         stages = len(model.stage_ends) if isinstance(model, Cascade) else 1
         return or_empty(boxes, np.full(len(boxes), stages, np.int32), scores)
 
-    def _loaded(self) -> Cascade | Detector:
+    def _loaded(self) -> Cascade | WindowDetector:
         if isinstance(model := self._model, str):
             raise HandcraftError(f"the classifier is empty: {model}")
         return model
 
 
-def _detect(model: Cascade | Detector, image: Any, factor: Any, neighbours: Any, smallest: Any, largest: Any) -> Groups:
+def _detect(
+    model: Cascade | WindowDetector, image: Any, factor: Any, neighbours: Any, smallest: Any, largest: Any
+) -> Groups:
     if not (factor := real_number("scaleFactor", factor, 1)) > 1:
         raise HandcraftError("scaleFactor must be greater than 1")
     pixels, neighbours = byte_image(image), integer("minNeighbors", neighbours)

@@ -12,8 +12,8 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
 from handcraft.compat.opencv._stock import STOCK_HASHES, WHEEL, stock_folder
-from handcraft.errors import HandcraftError, MissingFileError
-from handcraft.files import replacing
+from handcraft.core.errors import HandcraftError, MissingFileError
+from handcraft.core.files import replacing
 
 _MAX_BYTES = 8 << 20  # the largest stock file has under 3 MB
 _BY_HAND = f"Get the wheel of {WHEEL} in another way, and give it with --from"

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from handcraft.compat.opencv._arguments import integer, whole_rows
-from handcraft.detect.grouping import Groups, group_boxes, ungrouped
-from handcraft.errors import real_number
+from handcraft.core.arguments import real_number
 from handcraft.kernels.buffers import Array
+from handcraft.opencv.grouping import Groups, group_boxes, ungrouped
 
 
 def groupRectangles(rectList: Any, groupThreshold: int, eps: float = 0.2) -> tuple[Any, Any]:

@@ -14,11 +14,12 @@ from handcraft.compat.opencv._hog_levels import pyramid_hits
 from handcraft.compat.opencv._hog_parameters import MAX_SIDE, NAMES, Parameters, Svm
 from handcraft.compat.opencv._hog_windows import descriptors_at, grid_descriptors, grid_hits, window_grid
 from handcraft.compat.opencv._mean_shift import mean_shift_groups
-from handcraft.detect.grouping import clip_groups
-from handcraft.errors import HandcraftError, MissingFileError, real_number
-from handcraft.files import PathLike
+from handcraft.core.arguments import real_number
+from handcraft.core.errors import HandcraftError, MissingFileError
+from handcraft.core.files import PathLike
 from handcraft.kernels.buffers import Array
 from handcraft.models.load import BUNDLED
+from handcraft.opencv.grouping import clip_groups
 
 PEOPLE_WEIGHTS = BUNDLED / "people-hog-weights.npy"
 

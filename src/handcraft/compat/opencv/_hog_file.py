@@ -6,11 +6,11 @@ from typing import Any
 
 from handcraft.compat.opencv._arguments import numbers
 from handcraft.compat.opencv._hog_parameters import NAMES, Parameters, Svm
-from handcraft.data.text import read_bytes, read_json
-from handcraft.data.xml import MAX_XML_BYTES, read_xml
-from handcraft.errors import HandcraftError
-from handcraft.files import replacing
-from handcraft.models.opencv_hog import WEIGHTS, hog_json, hog_xml, hog_yaml, xml_document
+from handcraft.core.errors import HandcraftError
+from handcraft.core.files import replacing
+from handcraft.io.text import read_bytes, read_json
+from handcraft.io.xml import MAX_XML_BYTES, read_xml
+from handcraft.opencv.hog_writer import WEIGHTS, hog_json, hog_xml, hog_yaml, xml_document
 
 _OPTIONAL = ("gammaCorrection", "signedGradient")
 
@@ -50,7 +50,7 @@ def read_hog(path: Path, name: str) -> tuple[Parameters, Svm | None] | None:
 
 
 def _nodes(path: Path) -> dict[str, Any]:
-    from handcraft.data.yaml import read_yaml
+    from handcraft.io.yaml import read_yaml
 
     first = read_bytes(path, MAX_XML_BYTES).removeprefix(b"\xef\xbb\xbf").lstrip()[:1]
     if first == b"<":

@@ -4,8 +4,8 @@ import numpy as np
 
 from handcraft.compat.opencv._hog_parameters import Parameters
 from handcraft.compat.opencv._hog_windows import first_leftover, mirrored
-from handcraft.errors import HandcraftError
-from handcraft.features.pairs import Pair
+from handcraft.core.arguments import Pair
+from handcraft.core.errors import HandcraftError
 from handcraft.kernels.buffers import Array
 
 

@@ -4,14 +4,14 @@ import numpy as np
 
 from handcraft.compat.opencv._hog_parameters import Svm
 from handcraft.compat.opencv._hog_windows import Grid, grid_hits
-from handcraft.detect.opencv_plan import MAX_SCALES
-from handcraft.errors import HandcraftError
-from handcraft.features.pairs import Pair
+from handcraft.core.arguments import Pair
+from handcraft.core.errors import HandcraftError
 from handcraft.image.resize import resize_parts
 from handcraft.kernels.buffers import Array, frozen, scratch
 from handcraft.kernels.compile import kernel
 from handcraft.kernels.lanes import at, put
 from handcraft.kernels.threads import parallel_map
+from handcraft.opencv.scan_plan import MAX_SCALES
 
 
 def pyramid_hits(

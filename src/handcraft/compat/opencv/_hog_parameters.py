@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from handcraft.compat.opencv._arguments import integer, numbers, size
-from handcraft.errors import HandcraftError, one_of, real_number
-from handcraft.features.hog_grid import MAX_BINS, DalalTriggs
-from handcraft.features.pairs import Pair
+from handcraft.core.arguments import Pair, one_of, real_number
+from handcraft.core.errors import HandcraftError
+from handcraft.features.hog.grid import MAX_BINS, DalalTriggs
 from handcraft.kernels.buffers import Array, frozen
 
 MAX_SIDE = 1 << 15

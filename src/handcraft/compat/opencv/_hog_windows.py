@@ -10,10 +10,10 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from handcraft.compat.opencv._arguments import size
 from handcraft.compat.opencv._hog_parameters import MAX_SIDE, MAX_VALUES, Parameters, Svm
-from handcraft.detect.linear import slide
-from handcraft.errors import HandcraftError
-from handcraft.features.hog_grid import DalalTriggs, block_planes, dalal_triggs_plan
-from handcraft.features.pairs import Pair
+from handcraft.core.arguments import Pair
+from handcraft.core.errors import HandcraftError
+from handcraft.detect.hog.template import slide
+from handcraft.features.hog.grid import DalalTriggs, block_planes, dalal_triggs_plan
 from handcraft.kernels.buffers import Array, round_up
 from handcraft.kernels.threads import chunks
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from handcraft.compat.opencv import data
 from handcraft.compat.opencv._stock import STOCK_HASHES
-from handcraft.errors import HandcraftError
+from handcraft.core.errors import HandcraftError
 
 
 def install(cv2: ModuleType | None = None, *, replace: bool = False) -> list[str]:

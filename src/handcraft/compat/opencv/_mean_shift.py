@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from handcraft.detect.grouping import Groups, ungrouped
-from handcraft.features.pairs import Pair
+from handcraft.core.arguments import Pair
 from handcraft.kernels.buffers import Array
 from handcraft.kernels.compile import inline, kernel
+from handcraft.opencv.grouping import Groups, ungrouped
 
 _ACROSS, _DOWN, _DEEP = 8.0, 16.0, math.log(1.3)  # a hit's spread at scale 1
 _MAX_MOVES, _SETTLED = 101, 1e-5

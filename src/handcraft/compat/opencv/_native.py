@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from handcraft.detect.grouping import Groups
-from handcraft.features.pairs import Pair
+from handcraft.core.arguments import Pair
 from handcraft.kernels.buffers import Array
-from handcraft.models.detector import Detector
+from handcraft.models.window_detector import WindowDetector
+from handcraft.opencv.grouping import Groups
 
 _AT_THRESHOLD = 4  # the neighbours of a box at the model's threshold: the fewest that OpenCV's default keeps
 _LARGEST = 1e6
 
 
-def native_groups(detector: Detector, pixels: Array, neighbours: int, smallest: Pair, largest: Pair) -> Groups:
+def native_groups(detector: WindowDetector, pixels: Array, neighbours: int, smallest: Pair, largest: Pair) -> Groups:
     """A box's neighbours grow in step with the odds of its score, so `minNeighbors` still trades misses for errors."""
     usual = min(max(detector.threshold, 1e-6), 1 - 1e-6)
     odds_each = usual / (1 - usual) / _AT_THRESHOLD

@@ -11,9 +11,10 @@ from numpy.typing import ArrayLike
 from handcraft.compat.skimage._arrays import as_plane
 from handcraft.compat.skimage._haar_coordinates import CELLS, WatchedList
 from handcraft.compat.skimage._list_snapshot import ListSnapshot
-from handcraft.errors import HandcraftError, whole_number
-from handcraft.features.haar_rectangles import RectanglePlan, plan_rectangles, rectangle_values
-from handcraft.features.haar_shapes import TYPES, enumerate_shapes, type_indices
+from handcraft.core.arguments import whole_number
+from handcraft.core.errors import HandcraftError
+from handcraft.features.haar.rectangles import RectanglePlan, plan_rectangles, rectangle_values
+from handcraft.features.haar.shapes import TYPES, enumerate_shapes, type_indices
 from handcraft.kernels.buffers import Array
 
 _MOST_KEPT = 4

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from handcraft.features.haar_shapes import TYPES, enumerate_shapes
+from handcraft.features.haar.shapes import TYPES, enumerate_shapes
 from handcraft.kernels.buffers import Array
 
 # The (row, column) of each type's cells, in an order in which they are subtracted and added by turns.

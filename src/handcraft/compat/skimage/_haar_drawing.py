@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from handcraft.errors import HandcraftError, whole_number
+from handcraft.core.arguments import whole_number
+from handcraft.core.errors import HandcraftError
 from handcraft.kernels.buffers import Array
 
 

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from handcraft.errors import HandcraftError, one_of, whole_number
-from handcraft.features.hog_grid import MAX_BINS, HardBins, hard_plan
-from handcraft.features.hog_normalise import NORMS
-from handcraft.features.hog_picture import draw_stars
-from handcraft.features.pairs import whole_pair
+from handcraft.core.arguments import one_of, whole_number, whole_pair
+from handcraft.core.errors import HandcraftError
+from handcraft.features.hog.grid import MAX_BINS, HardBins, hard_plan
+from handcraft.features.hog.normalise import NORMS
+from handcraft.features.hog.picture import draw_stars
 
 
 def hog(

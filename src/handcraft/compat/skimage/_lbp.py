@@ -6,9 +6,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from handcraft.compat.skimage._arrays import as_plane
-from handcraft.errors import HandcraftError, HandcraftWarning, one_of, real_number, whole_number
-from handcraft.features.lbp_labels import METHODS, VAR
-from handcraft.features.lbp_maps import LARGEST_RADIUS, MOST_POINTS, code_image
+from handcraft.core.arguments import one_of, real_number, whole_number
+from handcraft.core.errors import HandcraftError, HandcraftWarning
+from handcraft.features.lbp.labels import METHODS, VAR
+from handcraft.features.lbp.maps import LARGEST_RADIUS, MOST_POINTS, code_image
 from handcraft.kernels.buffers import Array, frozen
 
 # It starts as scikit-image's does, so that users' warning filters still match.

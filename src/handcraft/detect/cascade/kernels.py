@@ -67,19 +67,21 @@ def _skipped(failed: int, carried: int) -> int:
 
 
 @inline
-def _skip_windows(numbers: Array, carries: Array, rows: int, across: int, pass_mark: int) -> None:
+def _skip_windows(numbers: Array, carries: Array, rows: int, across: int, rejection_threshold: int) -> None:
     for column in range(across):
         for row in range(rows):
             slot = (row * across + column) * LANES
             live = at(numbers, LIVES + (slot >> 4))
-            failed = live & ~bits(load(numbers, SUMS + slot, LANES) >= pass_mark)
+            failed = live & ~bits(load(numbers, SUMS + slot, LANES) >= rejection_threshold)
             skipped = _skipped(_swap_bits(failed), at(carries, row))
             put(numbers, LIVES + (slot >> 4), live & ~_swap_bits(skipped))
             put(carries, row, skipped >> LANES)
 
 
 @inline
-def _sift(groups: Groups, work: Work, stage: int, count: int, pass_mark: int, few: int, restart: int, keep: int) -> int:
+def _sift(
+    groups: Groups, work: Work, stage: int, count: int, rejection_threshold: int, few: int, restart: int, keep: int
+) -> int:
     """Judge the sums and list the groups that go on; lanes of those with `few` or fewer go to the queue of `stage`.
 
     The sums are then made ready for that stage: masked with `keep`, plus `restart`.
@@ -89,7 +91,7 @@ def _sift(groups: Groups, work: Work, stage: int, count: int, pass_mark: int, fe
     for index in range(count):
         slot, item = at(numbers, LISTED + 2 * index), load(numbers, LISTED + 2 * index, 2)
         sums = load(numbers, SUMS + slot, LANES)
-        live = at(numbers, LIVES + (slot >> 4)) & ~bits(sums < pass_mark)
+        live = at(numbers, LIVES + (slot >> 4)) & ~bits(sums < rejection_threshold)
         store(numbers, SUMS + slot, (sums & keep) + restart)
         put(numbers, LIVES + (slot >> 4), live)
         store(numbers, LISTED + 2 * going, item)
@@ -145,16 +147,16 @@ def _judge(
         while count:
             nodes = range(at(stages, (stage - 1) * STAGE + END) if stage else 0, at(stages, stage * STAGE + END))
             add_nodes(program, subsets, work.table, offsets[packed], groups, reached, nodes, count)
-            pass_mark = at(stages, stage * STAGE + PASS_MARK)
+            rejection_threshold = at(stages, stage * STAGE + PASS_MARK)
             if stage == 0 and geometry.skip:
-                _skip_windows(groups.numbers, work.carries, rows, across, pass_mark)
+                _skip_windows(groups.numbers, work.carries, rows, across, rejection_threshold)
             stage += 1
             few, restart, keep = LANES, 0, -1
             if stage < last:
                 alone = rows == 0 and at(work.lengths, stage) == 0  # there is nobody to join
                 few, restart = 0 if alone else at(stages, stage * STAGE + REPACK), at(stages, stage * STAGE + BASE)
                 keep = -1 if program.cumulative else 0
-            count = _sift(groups, work, stage, count, pass_mark, few, restart, keep)
+            count = _sift(groups, work, stage, count, rejection_threshold, few, restart, keep)
         stage = last - 1  # the latest full queue goes first, so that none can overflow
         while stage > 0 and at(work.lengths, stage) < LANES:
             stage -= 1

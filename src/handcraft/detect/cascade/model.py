@@ -6,9 +6,9 @@ from typing import ClassVar
 
 import numpy as np
 
-from handcraft.checked import require
+from handcraft.core.arguments import require
 from handcraft.detect.pyramid import Hits, Level, Pyramid
-from handcraft.detect.scorer import Scorer
+from handcraft.detect.scorer import WindowScorer
 from handcraft.kernels.buffers import Array
 
 MAX_NODES = 100_000
@@ -17,7 +17,7 @@ MAX_WINDOW_AREA = 32_768  # a window's sum of squares must fit 31 bits
 
 
 @dataclass(frozen=True, eq=False)
-class Cascade(Scorer):
+class Cascade(WindowScorer):
     """Stages of boosted trees over Haar or block LBP features. Nodes are listed tree by tree, parents first."""
 
     method: str  # "haar" or "lbp"
@@ -31,7 +31,7 @@ class Cascade(Scorer):
     leaves: Array  # (nodes, 2)
     tree_ends: Array  # in nodes
     stage_ends: Array  # in trees
-    pass_marks: Array  # (stages,)
+    rejection_thresholds: Array  # (stages,)
     cumulative: bool = False  # each stage starts from the sum so far, rather than from 0
     min_deviation: float = 10.0  # Haar: flatter windows are never hits
     scale_ratio: ClassVar[float] = 1.12
@@ -52,7 +52,7 @@ class Cascade(Scorer):
             leaves=(np.float32, (nodes, 2)),
             tree_ends=(np.int32, (len(self.tree_ends),)),
             stage_ends=(np.int32, (stages,)),
-            pass_marks=(np.float32, (stages,)),
+            rejection_thresholds=(np.float32, (stages,)),
         )
         require(isinstance(self.cumulative, bool) and 1e-6 <= self.min_deviation < 128, "its settings are out of range")
         require((np.abs(self.weights) < 1e6).all(), "a rectangle's weight is out of range")
@@ -82,7 +82,7 @@ class Cascade(Scorer):
 
     @property
     def floor(self) -> float:
-        return float(self.pass_marks[-1])
+        return float(self.rejection_thresholds[-1])
 
     def describe(self) -> str:
         sizes = ", ".join(map(str, self.stage_sizes))

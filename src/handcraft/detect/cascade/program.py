@@ -70,7 +70,7 @@ def prepare(cascade: Cascade) -> Prepared:
 
     stages = np.zeros((len(sizes), STAGE), np.int32)
     stages[:, END] = starts + sizes
-    stages[:, PASS_MARK] = np.ceil(np.clip(cascade.pass_marks / units, -(2**30), 2**30))
+    stages[:, PASS_MARK] = np.ceil(np.clip(cascade.rejection_thresholds / units, -(2**30), 2**30))
     tables = 1 + bool(cascade.tilted.any())
     packing = (
         (cascade.window[1] + 1) * pack_layout(cascade.window, 1, tables).stride / _CELLS_PER_FEATURE[cascade.method]

@@ -6,10 +6,10 @@ from typing import ClassVar
 
 import numpy as np
 
-from handcraft.checked import require
+from handcraft.core.arguments import require
 from handcraft.detect.channels.compute import CELL, channel_count
 from handcraft.detect.pyramid import Hits, Level, Pyramid
-from handcraft.detect.scorer import Scorer
+from handcraft.detect.scorer import WindowScorer
 from handcraft.kernels.buffers import Array
 from handcraft.learn.trees import BATCH, LEAVES, NODES, UNIT
 
@@ -17,7 +17,7 @@ MAX_TREES = 16_384
 
 
 @dataclass(frozen=True, eq=False)
-class Forest(Scorer):
+class SoftCascade(WindowScorer):
     """Trees of depth 3. Node n leads to 2n + 2 if its cells' difference exceeds its threshold, else to 2n + 1."""
 
     window: tuple[int, int]
@@ -25,7 +25,7 @@ class Forest(Scorer):
     cells: Array  # (trees, 7, 2) flat indices into [channel][row][column]; one past the last cell reads as 0
     thresholds: Array  # (trees, 7)
     leaves: Array  # (trees, 8) in units of UNIT
-    pass_marks: Array  # the least sum that goes on, after each batch of four trees
+    rejection_thresholds: Array  # the least sum that goes on, after each batch of four trees
     scale_ratio: ClassVar[float] = 2 ** (1 / 6)
     method = "channels"
 
@@ -39,7 +39,7 @@ class Forest(Scorer):
             cells=(np.uint16, (trees, NODES, 2)),
             thresholds=(np.int8, (trees, NODES)),
             leaves=(np.int8, (trees, LEAVES)),
-            pass_marks=(np.int16, (trees // BATCH,)),
+            rejection_thresholds=(np.int16, (trees // BATCH,)),
         )
         require(self.cells.max() <= np.prod(self.shape), "a tree reads a cell outside its window")
 
@@ -53,14 +53,14 @@ class Forest(Scorer):
 
     @property
     def floor(self) -> float:
-        return int(self.pass_marks[-1]) * UNIT
+        return int(self.rejection_thresholds[-1]) * UNIT
 
     def describe(self) -> str:
         return f"{len(self.leaves):,} trees on {self.shape[0]} {'colour' if self.colour else 'grey'} channels"
 
     @classmethod
     def scan(
-        cls, pyramid: Pyramid, levels: tuple[Level, ...], scorers: Sequence["Forest"], spans: Sequence[range]
+        cls, pyramid: Pyramid, levels: tuple[Level, ...], scorers: Sequence["SoftCascade"], spans: Sequence[range]
     ) -> list[Hits]:
         from handcraft.detect.channels.scan import scan_forests
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from handcraft.detect.channels.compute import CELL, MARGIN, channel_count, fill_channels, sums_buffer
-from handcraft.detect.channels.model import Forest
-from handcraft.detect.channels.slide import Trees, slide
+from handcraft.detect.channels.model import SoftCascade
+from handcraft.detect.channels.slide import PackedTrees, slide
 from handcraft.detect.pyramid import Hits, Level, Pyramid, gather_bands, split_columns, split_rows
 from handcraft.image.resize import Region, resize_buffers, resize_region
 from handcraft.kernels.buffers import Array, frozen, per_thread, round_up, scratch
@@ -33,7 +33,7 @@ class _Job(NamedTuple):
 
 
 def scan_forests(
-    pyramid: Pyramid, levels: tuple[Level, ...], forests: Sequence[Forest], spans: Sequence[range]
+    pyramid: Pyramid, levels: tuple[Level, ...], forests: Sequence[SoftCascade], spans: Sequence[range]
 ) -> list[Hits]:
     colour, forests = any(forest.colour for forest in forests), tuple(forests)
     pixels = _JOB_PIXELS if thread_count() > 1 else _LONE_JOB_PIXELS
@@ -72,15 +72,15 @@ def _limits(spans: tuple[range, ...]) -> Array:
 
 
 @lru_cache(maxsize=32)
-def _trees(forests: tuple[Forest, ...], channels: int, plane: int) -> Trees:
+def _trees(forests: tuple[SoftCascade, ...], channels: int, plane: int) -> PackedTrees:
     offsets, rows, end = [], [], 0
     for forest in forests:
         count, height, width = forest.shape
         channel, y, x = np.unravel_index(forest.cells, (count + 1, height, width))
         offsets.append((y * (channels + 1) + np.where(channel == count, channels, channel)) * plane + x)
-        rows.append((end, end := end + len(forest.pass_marks), width, height))
-    arrays = (frozen(np.concatenate([getattr(each, name) for each in forests])) for name in Trees._fields[1:4])
-    return Trees(frozen(np.concatenate(offsets), np.int32), *arrays, frozen(rows, np.int64))  # type: ignore[call-arg]
+        rows.append((end, end := end + len(forest.rejection_thresholds), width, height))
+    arrays = (frozen(np.concatenate([getattr(each, name) for each in forests])) for name in PackedTrees._fields[1:4])
+    return PackedTrees(frozen(np.concatenate(offsets), np.int32), *arrays, frozen(rows, np.int64))  # type: ignore[call-arg]
 
 
 @lru_cache(maxsize=64)
@@ -115,7 +115,7 @@ def _scan_bands(
     offsets: Array,
     thresholds: Array,
     leaves: Array,
-    pass_marks: Array,
+    rejection_thresholds: Array,
     forests: Array,
     spans: Array,
     work: tuple,
@@ -123,7 +123,7 @@ def _scan_bands(
 ) -> int:
     """Write rows (forest, level, x, y, sum) for as many hits as fit, and count them all."""
     pixels, line, taps, sums, cells = work
-    trees, (height, pitch) = Trees(offsets, thresholds, leaves, pass_marks, forests), pixels.shape[1:]
+    trees, (height, pitch) = PackedTrees(offsets, thresholds, leaves, rejection_thresholds, forests), pixels.shape[1:]
     for y in range(len(cells)):
         for x in range(0, cells.shape[2], WIDTH):
             store(cells, ((y + 1) * cells.shape[1] - 1) * cells.shape[2] + x, splat(0, np.int8, WIDTH))

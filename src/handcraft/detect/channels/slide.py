@@ -13,13 +13,13 @@ from handcraft.learn.trees import BATCH, WIDTH, batch_of_one, leaf_values, reach
 _FEW = 2  # live windows, which go on faster one by one
 
 
-class Trees(NamedTuple):
+class PackedTrees(NamedTuple):
     """All the forests end to end."""
 
     offsets: Array
     thresholds: Array
     leaves: Array
-    pass_marks: Array
+    rejection_thresholds: Array
     forests: Array  # rows of: first batch, end batch, cell columns, cell rows
 
 
@@ -32,8 +32,8 @@ def _record(hits: Array, count: int, forest: int, band: Array, x: int, y: int, s
 
 
 @routine
-def slide(cells: Array, band: Array, trees: Trees, forest: int, hits: Array, count: int) -> int:
-    offsets, thresholds, leaves, pass_marks, forests = trees
+def slide(cells: Array, band: Array, trees: PackedTrees, forest: int, hits: Array, count: int) -> int:
+    offsets, thresholds, leaves, rejection_thresholds, forests = trees
     first, end, width, height = forests[forest]
     columns = min(band[7], band[5] - width + 1)
     for y in range(min(band[8], band[6] - height + 1)):
@@ -45,7 +45,7 @@ def slide(cells: Array, band: Array, trees: Trees, forest: int, hits: Array, cou
                 for tree in range(batch * BATCH, (batch + 1) * BATCH):
                     added += leaf_values(leaves, tree, reached_leaves(cells, base, offsets, thresholds, tree))
                 sums = add_saturated(sums, added)
-                live &= bits(sums >= at(pass_marks, batch))
+                live &= bits(sums >= at(rejection_thresholds, batch))
                 batch += 1
             while live:
                 place = lowest_bit(live)
@@ -54,7 +54,7 @@ def slide(cells: Array, band: Array, trees: Trees, forest: int, hits: Array, cou
                 for later in range(batch, end):
                     score += batch_of_one(cells, base + place, offsets, thresholds, leaves, later)
                     score = max(min(score, 32767), -32768)
-                    if score < at(pass_marks, later):
+                    if score < at(rejection_thresholds, later):
                         break
                 else:
                     count = _record(hits, count, forest, band, x + place, y, score)

@@ -5,9 +5,9 @@ static int decide(const float *probabilities) {
     int likeliest = 0, urgent = 0;
     for (int label = 1; label < MODEL_LABEL_COUNT; label++) {
         if (probabilities[label] > probabilities[likeliest]) likeliest = label;
-        if (probabilities[label] / alarms[label] > probabilities[urgent] / alarms[urgent]) urgent = label;
+        if (probabilities[label] / class_thresholds[label] > probabilities[urgent] / class_thresholds[urgent]) urgent = label;
     }
-    return probabilities[urgent] >= alarms[urgent] ? urgent : likeliest;
+    return probabilities[urgent] >= class_thresholds[urgent] ? urgent : likeliest;
 }
 
 static void softmax(float *scores) {

@@ -100,7 +100,7 @@ static float window_margin(const scanner *scan, int shape, int x, int y) {
 #endif
             sum += leaves[side];
         }
-        if (sum < pass_marks[stage]) return -1;
+        if (sum < rejection_thresholds[stage]) return -1;
     }
-    return (float)((sum - pass_marks[stage - 1]) * units[shape]);
+    return (float)((sum - rejection_thresholds[stage - 1]) * units[shape]);
 }

@@ -31,7 +31,7 @@ static float window_margin(const scanner *scan, int shape, int x, int y) {
             sum += leaves[tree * (NODES + 1) + node - NODES];
         }
         sum = CLAMP(sum, INT16_MIN, INT16_MAX);
-        if (sum < pass_marks[batch]) return -1;
+        if (sum < rejection_thresholds[batch]) return -1;
     }
-    return (float)(sum - pass_marks[batch - 1]) * (float)UNIT;
+    return (float)(sum - rejection_thresholds[batch - 1]) * (float)UNIT;
 }

@@ -59,5 +59,5 @@ static float window_margin(const scanner *scan, int shape, int x, int y) {
             const float *block = scan->blocks[(y + row) % TALLEST][x + column];
             for (int index = 0; index < BLOCK_VALUES; index++) sum += block[index] * *weight++;
         }
-    return sum - pass_marks[shape];
+    return sum - rejection_thresholds[shape];
 }

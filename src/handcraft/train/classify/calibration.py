@@ -14,7 +14,7 @@ def class_weights(classes: Array) -> Array:
     return weights / weights.sum()
 
 
-def fit_sharpness(scores: Array, classes: Array) -> float:
+def fit_inverse_temperature(scores: Array, classes: Array) -> float:
     """The factor of `scores` (images, views, classes) whose softmax has the least log loss.
 
     As in Platt's method the truth is doubted by one image, or a set without errors would give certainty.
@@ -31,7 +31,7 @@ def fit_sharpness(scores: Array, classes: Array) -> float:
     return float(np.exp(low) / spread)
 
 
-def alarm_level(probabilities: Array, recall: float) -> float:
+def class_threshold(probabilities: Array, recall: float) -> float:
     """The level that a share `recall` of new images should reach, from held-out probabilities of their own class."""
     ordered = np.sort(probabilities).clip(1e-12, 1 - 1e-12)
     if rank := int((1 - recall) * (len(ordered) + 1) + 1e-9):

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from handcraft.data.label_table import Example
-from handcraft.data.notes import Notes, first_few
-from handcraft.errors import HandcraftError
+from handcraft.core.errors import HandcraftError
+from handcraft.datasets.label_table import Example
+from handcraft.datasets.notes import Notes, first_few
 from handcraft.image.grey import to_grey
 from handcraft.image.smooth_resize import smooth_resize
 from handcraft.kernels.buffers import Array

@@ -1,4 +1,4 @@
-"""The classifiers. Each prepares once what all folds share, and then fits any rows at any of its strengths."""
+"""The classifiers. Each prepares once what all folds share, and then fits any rows at any of its regularisations."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from handcraft.errors import HandcraftError
+from handcraft.core.errors import HandcraftError
 from handcraft.kernels.buffers import Array
 from handcraft.kernels.threads import chunks, parallel_map
 from handcraft.learn.scorers import (
@@ -29,7 +29,7 @@ _CANDIDATES = 512  # random splits tried for each stump
 
 
 class Learner(ABC):
-    strengths: tuple[float, ...] = (1.0,)  # the first is kept unless another is clearly better
+    regularisations: tuple[float, ...] = (1.0,)  # the first is kept unless another is clearly better
 
     def __init__(self, vectors: Array, trusts: list[Array], classes: Array, seed: int) -> None:
         """`trusts` has an array for each feature that a vector joins: the weights of its values."""
@@ -38,7 +38,7 @@ class Learner(ABC):
         self._prepare()
 
     @abstractmethod
-    def fit(self, rows: Array, strength: float) -> Scorer: ...
+    def fit(self, rows: Array, regularisation: float) -> Scorer: ...
 
     def _prepare(self) -> None:  # noqa: B027 (most have nothing to share)
         pass
@@ -57,10 +57,12 @@ class Learner(ABC):
         """Each feature gets an equal share of a total variance of 1."""
         pieces = chunks(len(self.vectors), 256)
         squares = sum(np.square(self.vectors[rows] - self._mean).sum(axis=0, dtype=float) for rows in pieces)
-        variances = np.split(squares / len(self.vectors), np.cumsum([len(trust) for trust in self.trusts[:-1]]))
+        variances = np.split(
+            squares / len(self.vectors), np.cumsum([len(value_weights) for value_weights in self.trusts[:-1]])
+        )
         scales = [
-            trust / np.sqrt(max(own @ trust**2, 1e-12) * len(self.trusts))
-            for trust, own in zip(self.trusts, variances, strict=True)
+            value_weights / np.sqrt(max(own @ value_weights**2, 1e-12) * len(self.trusts))
+            for value_weights, own in zip(self.trusts, variances, strict=True)
         ]
         return np.concatenate(scales).astype(np.float32)
 
@@ -79,7 +81,7 @@ class _LinearLearner(Learner):
 class Ridge(_LinearLearner):
     """Least squares, solved over the images or over the features, whichever are fewer."""
 
-    strengths = (0.03, 0.3)
+    regularisations = (0.03, 0.3)
 
     def _prepare(self) -> None:
         super()._prepare()
@@ -95,48 +97,48 @@ class Ridge(_LinearLearner):
 
             parallel_map(fill, chunks(count, 256)[::-1])
 
-    def fit(self, rows: Array, strength: float) -> Scorer:
+    def fit(self, rows: Array, regularisation: float) -> Scorer:
         balance, targets = self._balance(rows), self.targets[rows] - 1 / self.targets.shape[1]
         if self._gram is None:
             roots = np.sqrt(balance, dtype=np.float32)[:, None]
             design = np.hstack([self._standard[rows] * roots, roots])
             system = (design.T @ design).astype(float)
-            system[np.diag_indices_from(system)] += strength
+            system[np.diag_indices_from(system)] += regularisation
             solved = np.linalg.solve(system, design.T @ (targets * roots).astype(np.float32))
             return self._folded(solved[:-1].T, solved[-1])
         system = np.add(self._gram[rows][:, rows], 1, dtype=float)  # the 1 is a constant feature, for the bias
-        system[np.diag_indices_from(system)] += strength / balance
+        system[np.diag_indices_from(system)] += regularisation / balance
         shares = np.zeros(self.targets.shape, np.float32)
         shares[rows] = np.linalg.solve(system, targets)
         return self._folded(shares.T @ self._standard, shares.sum(axis=0))
 
 
 class LinearSVM(_LinearLearner):
-    strengths = (3.0,)
+    regularisations = (3.0,)
 
-    def _estimator(self, strength: float) -> Any:
+    def _estimator(self, regularisation: float) -> Any:
         from sklearn.svm import LinearSVC
 
         # The dual solver draws from a generator that all threads share.
-        return LinearSVC(C=strength, dual=False, class_weight="balanced", tol=1e-3)
+        return LinearSVC(C=regularisation, dual=False, class_weight="balanced", tol=1e-3)
 
-    def fit(self, rows: Array, strength: float) -> Scorer:
-        fitted = self._estimator(strength).fit(self._standard[rows], self.classes[rows])
+    def fit(self, rows: Array, regularisation: float) -> Scorer:
+        fitted = self._estimator(regularisation).fit(self._standard[rows], self.classes[rows])
         sides = np.array([-1, 1]) if len(fitted.coef_) == 1 else np.ones(1)  # two classes share one boundary
         return self._folded(sides[:, None] * fitted.coef_, sides * fitted.intercept_)
 
 
 class Logistic(LinearSVM):
-    strengths = (30.0,)
+    regularisations = (30.0,)
 
-    def _estimator(self, strength: float) -> Any:
+    def _estimator(self, regularisation: float) -> Any:
         from sklearn.linear_model import LogisticRegression
 
-        return LogisticRegression(C=strength, class_weight="balanced", max_iter=1000)
+        return LogisticRegression(C=regularisation, class_weight="balanced", max_iter=1000)
 
 
 class Forest(Learner):
-    def fit(self, rows: Array, strength: float) -> Scorer:
+    def fit(self, rows: Array, regularisation: float) -> Scorer:
         from sklearn.ensemble import RandomForestClassifier
 
         forest = RandomForestClassifier(_TREES, class_weight="balanced", random_state=self.seed % 2**32)
@@ -154,9 +156,9 @@ class Forest(Learner):
 class Stumps(Learner):
     """Gradient boosting of the softmax loss. Each stump votes on every class."""
 
-    strengths = (0.3,)
+    regularisations = (0.3,)
 
-    def fit(self, rows: Array, strength: float) -> Scorer:
+    def fit(self, rows: Array, regularisation: float) -> Scorer:
         random, balance = np.random.default_rng(self.seed), self._balance(rows)[:, None]
         columns, targets = np.ascontiguousarray(self.vectors[rows].T), self.targets[rows]
         scores = np.zeros(targets.shape)
@@ -173,7 +175,7 @@ class Stumps(Learner):
             steps = slopes / (curvatures + 1)
             best = (steps * slopes).sum(axis=(0, 2)).argmax()
             features[stump, 0], thresholds[stump, 0] = tried[best], cuts[best]
-            values[stump, 1:] = strength * steps[:, best]
+            values[stump, 1:] = regularisation * steps[:, best]
             scores += values[stump, 1 + above[best]]
         roots = 3 * np.arange(_STUMPS)
         children = (roots[:, None, None] + np.array([(1, 2), (1, 1), (2, 2)])).reshape(-1, 2)
@@ -181,7 +183,7 @@ class Stumps(Learner):
 
 
 class Nearest(Learner):
-    def fit(self, rows: Array, strength: float) -> Scorer:
+    def fit(self, rows: Array, regularisation: float) -> Scorer:
         rows = rows[np.argsort(self.classes[rows], kind="stable")]
         starts = np.unique(self.classes[rows], return_index=True)[1]
         return Neighbours(self.vectors[rows] * self._scales, starts, self._scales)
@@ -190,7 +192,7 @@ class Nearest(Learner):
 class KernelSVM(Learner):
     """One machine for each class against the rest."""
 
-    strengths = (100.0,)
+    regularisations = (100.0,)
 
     def __init__(self, kernel: str, *arguments: Any) -> None:
         self._kernel = kernel
@@ -204,13 +206,13 @@ class KernelSVM(Learner):
         self._width = max(float(compared.mean()), 1e-9)
         self._gram = similarities(self._kernel, compared, self._width)
 
-    def fit(self, rows: Array, strength: float) -> Scorer:
+    def fit(self, rows: Array, regularisation: float) -> Scorer:
         from sklearn.svm import SVC
 
         gram, balance = self._gram[rows][:, rows].astype(float), self._balance(rows)
         weights, bias = np.zeros((self.targets.shape[1], len(rows))), np.zeros(self.targets.shape[1])
         for index, members in enumerate(self.targets[rows].T):
-            machine = SVC(C=strength, kernel="precomputed", random_state=0).fit(gram, members, balance)
+            machine = SVC(C=regularisation, kernel="precomputed", random_state=0).fit(gram, members, balance)
             weights[index, machine.support_], bias[index] = machine.dual_coef_[0], machine.intercept_[0]
         used = weights.any(axis=0)
         return KernelMachine(self._kernel, self._width, self.vectors[rows[used]], Linear(weights[:, used], bias))

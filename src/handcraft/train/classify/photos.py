@@ -8,17 +8,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from handcraft.data.images import compressed_like, read_header
-from handcraft.data.label_table import Example
-from handcraft.data.labelled import Labelled, fingerprint, own_values
-from handcraft.data.notes import Notes, first_few
-from handcraft.data.survey import depth_of
-from handcraft.errors import HandcraftError
+from handcraft.core.errors import HandcraftError
+from handcraft.datasets.label_table import Example
+from handcraft.datasets.labelled import Labelled, fingerprint, own_values
+from handcraft.datasets.notes import Notes, first_few
+from handcraft.datasets.survey import depth_of
 from handcraft.image.arrays import as_pixels
 from handcraft.image.changes import relight, zoom
+from handcraft.io.images import compressed_like, read_header
 from handcraft.kernels.buffers import Array, frozen
 from handcraft.kernels.threads import parallel_map
-from handcraft.models.framing import Framing
+from handcraft.models.preprocessing import Preprocessing
 
 _MOST_PIXELS = 640 * 480
 _KEPT_PIXELS = 1 << 29  # of all images together
@@ -35,7 +35,7 @@ class Photos:
     labels: tuple[str, ...]
     classes: Array  # each image's place in `labels`
     fingerprints: Array
-    framing: Framing
+    preprocessing: Preprocessing
     bits: int | None
     seed: int
 
@@ -64,39 +64,41 @@ class _Read(NamedTuple):
     peak: int | None  # of a 16-bit image
 
 
-def read_photos(listed: Labelled, framing: Framing, seed: int, notes: Notes) -> Photos:
+def read_photos(listed: Labelled, preprocessing: Preprocessing, seed: int, notes: Notes) -> Photos:
     examples = listed.examples
     _classes(listed.name, examples, notes)
-    framing = replace(framing, most_pixels=min(_MOST_PIXELS, _KEPT_PIXELS // len(examples)))
+    preprocessing = replace(preprocessing, most_pixels=min(_MOST_PIXELS, _KEPT_PIXELS // len(examples)))
     jobs = list(zip(examples, _jpegs_to_imitate(examples, notes), strict=True))
-    attempts = parallel_map(lambda job: _read(*job, framing, None), jobs)
+    attempts = parallel_map(lambda job: _read(*job, preprocessing, None), jobs)
     for attempt in attempts:
         if isinstance(attempt, str):
             notes.add("Unreadable images, left out", attempt)
     bits = max((depth_of(a.peak) for a in attempts if isinstance(a, _Read) and a.peak is not None), default=None)
     if bits:
         notes.add("Depth of the 16-bit images, judged by their largest value", f"{bits} bits")
-        attempts = parallel_map(lambda job: _read(*job, framing, bits), jobs) if bits < 16 else attempts
+        attempts = parallel_map(lambda job: _read(*job, preprocessing, bits), jobs) if bits < 16 else attempts
     examples = [example for example, attempt in zip(examples, attempts, strict=True) if isinstance(attempt, _Read)]
     reads = [attempt for attempt in attempts if isinstance(attempt, _Read)]
     labels, classes = _classes(listed.name, examples, notes)
     pixels = [read.pixels for read in reads]
-    framing = _without_shortcuts(framing, pixels, labels, classes, notes)
+    preprocessing = _without_shortcuts(preprocessing, pixels, labels, classes, notes)
     folded = [label.casefold() for label in labels]
     for label in (label for label in labels if folded.count(label.casefold()) > 1):
         notes.add("Classes that differ only in case, kept apart", label)
-    pixels = parallel_map(replace(framing, region=None), pixels)
-    return Photos(examples, pixels, labels, classes, np.array([r.fingerprint for r in reads]), framing, bits, seed)
+    pixels = parallel_map(replace(preprocessing, region=None), pixels)
+    return Photos(
+        examples, pixels, labels, classes, np.array([r.fingerprint for r in reads]), preprocessing, bits, seed
+    )
 
 
-def _read(example: Example, jpeg: Path | None, framing: Framing, bits: int | None) -> _Read | str:
+def _read(example: Example, jpeg: Path | None, preprocessing: Preprocessing, bits: int | None) -> _Read | str:
     values = own_values(example)
     if isinstance(values, str):
         return values
     peak = int(np.atleast_3d(values)[..., :3].max()) if values.dtype == np.uint16 else None
     try:
         pixels = as_pixels(values, bits)
-        return _Read(framing(compressed_like(pixels, jpeg) if jpeg else pixels), fingerprint(values), peak)
+        return _Read(preprocessing(compressed_like(pixels, jpeg) if jpeg else pixels), fingerprint(values), peak)
     except HandcraftError as error:
         raise HandcraftError(f"{example.name}: {error}") from None
 
@@ -112,9 +114,9 @@ def _classes(name: str, examples: list[Example], notes: Notes) -> tuple[tuple[st
 
 
 def _without_shortcuts(
-    framing: Framing, pixels: list[Array], labels: tuple[str, ...], classes: Array, notes: Notes
-) -> Framing:
-    """A framing that hides how each class was stored: only in grey, or only at one size."""
+    preprocessing: Preprocessing, pixels: list[Array], labels: tuple[str, ...], classes: Array, notes: Notes
+) -> Preprocessing:
+    """A preprocessing that hides how each class was stored: only in grey, or only at one size."""
     stored_in_colour = np.bincount(classes, [image.ndim == 3 for image in pixels]) > 0
     if stored_in_colour.any():
         for index in np.flatnonzero(~stored_in_colour):
@@ -128,9 +130,9 @@ def _without_shortcuts(
     if usual.max() > 2 * usual.min():
         most = usual.min()
         notes.add("Classes stored smaller than others, so all are shrunk to their size", labels[usual.argmin()])
-    if most > 0.98 * framing.most_pixels:  # rounding may have passed the limit, and one resizing is enough
-        return replace(framing, most_pixels=max(int(most), framing.most_pixels), grey=not colour)
-    return replace(framing, most_pixels=int(most), grey=not colour)
+    if most > 0.98 * preprocessing.most_pixels:  # rounding may have passed the limit, and one resizing is enough
+        return replace(preprocessing, most_pixels=max(int(most), preprocessing.most_pixels), grey=not colour)
+    return replace(preprocessing, most_pixels=int(most), grey=not colour)
 
 
 def _jpegs_to_imitate(examples: list[Example], notes: Notes) -> list[Path | None]:

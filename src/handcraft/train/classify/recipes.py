@@ -6,30 +6,30 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from handcraft.core.errors import HandcraftError
+from handcraft.core.progress import Progress
 from handcraft.encode.base import Encoder
 from handcraft.encode.fisher import FisherVector
 from handcraft.encode.pca import PCA
 from handcraft.encode.vlad import VLAD
 from handcraft.encode.words import BagOfWords, SpatialPyramid
-from handcraft.errors import HandcraftError
 from handcraft.features.base import Feature
-from handcraft.features.color import ColorHistogram
-from handcraft.features.haar import Haar
-from handcraft.features.hog import HOG
-from handcraft.features.lbp import LBP
+from handcraft.features.color.feature import ColorHistogram
+from handcraft.features.haar.feature import Haar
+from handcraft.features.hog.feature import HOG
+from handcraft.features.lbp.feature import LBP
 from handcraft.features.local import DenseFeature
-from handcraft.features.sift import DenseSIFT
+from handcraft.features.sift.dense import DenseSIFT
 from handcraft.features.spots import Spots
 from handcraft.features.textons import Textons
 from handcraft.image.smooth_resize import smooth_resize
 from handcraft.kernels.buffers import Array
 from handcraft.kernels.threads import chunks, parallel_map
-from handcraft.models.framing import Part, size_within
-from handcraft.progress import Progress
+from handcraft.models.preprocessing import Part, size_within
 from handcraft.train.classify.photos import Photos
 
 _ENCODED_PIXELS = (96 * 96, 320 * 256)
-_LEVEL_TRUST = 0.6
+_LEVEL_WEIGHT = 0.6
 _MOST_VALUES = 1 << 29  # of one feature, for all images and their copies
 
 
@@ -58,11 +58,11 @@ class Block(NamedTuple):
     vectors: Array  # (images, views, length)
 
     @property
-    def trust(self) -> Array:
+    def value_weights(self) -> Array:
         """A weight for each value. Coarse levels of LBP count few pixels, so most of their variance is noise."""
         feature, length = self.part.feature, self.vectors.shape[2]
         levels = feature.levels if isinstance(feature, LBP) else 1
-        return (_LEVEL_TRUST ** np.arange(levels)).repeat(length // levels)
+        return (_LEVEL_WEIGHT ** np.arange(levels)).repeat(length // levels)
 
 
 def ingredients_of(method: Any) -> list[str]:

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from handcraft.core.progress import Progress
 from handcraft.kernels.buffers import Array
 from handcraft.learn.scorers import KERNELS, Scorer
-from handcraft.models.framing import Part
-from handcraft.progress import Progress
+from handcraft.models.preprocessing import Part
 from handcraft.train.classify.learners import LEARNERS, Learner
 from handcraft.train.classify.photos import Photos
 from handcraft.train.classify.recipes import INGREDIENTS, Block, Ingredient, describe_photos
@@ -22,7 +22,7 @@ _MOST_ENCODED = 4000  # images
 _SMALLEST_ENCODED = 24  # pixels a side
 
 
-class Contest:
+class ModelSelection:
     def __init__(
         self, photos: Photos, folds: Array, classifier: str, own: dict[str, Ingredient], progress: Progress
     ) -> None:
@@ -59,12 +59,12 @@ class Contest:
     def fit(self, trial: Trial) -> Scorer:
         """The trial's scorer from all the images."""
         self._progress.status(f"{trial.recipe}: training on all images")
-        return fit_images(self._learner(trial.recipe), self._everyone, trial.views, trial.strength)
+        return fit_images(self._learner(trial.recipe), self._everyone, trial.views, trial.regularisation)
 
     def _suitable(self) -> Iterator[str]:
         """Texture first. Then colour, local defects and layout, each added to the best so far."""
         yield "lbp"
-        if not self._photos.framing.grey:
+        if not self._photos.preprocessing.grey:
             yield "lbp+color"
         yield f"{self.leader.recipe}+spots"
         if len(self._photos.labels) <= 5:  # good parts and a few faults, whose texture may be only a distraction
@@ -94,7 +94,7 @@ class Contest:
             self._last.clear()
             blocks = [self._block(name) for name in recipe.split("+")]
             joined = blocks[0].vectors if len(blocks) == 1 else np.concatenate([b.vectors for b in blocks], axis=2)
-            trusts, classes = [block.trust for block in blocks], self._photos.classes.repeat(self._photos.views)
+            trusts, classes = [block.value_weights for block in blocks], self._photos.classes.repeat(self._photos.views)
             vectors = joined.reshape(len(classes), -1)
             self._last[recipe] = LEARNERS[self._classifier](vectors, trusts, classes, self._photos.seed)
         return self._last[recipe]

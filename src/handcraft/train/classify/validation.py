@@ -10,7 +10,7 @@ import numpy as np
 from handcraft.kernels.buffers import Array
 from handcraft.kernels.threads import parallel_map
 from handcraft.learn.scorers import Scorer, softmax
-from handcraft.train.classify.calibration import class_weights, fit_sharpness
+from handcraft.train.classify.calibration import class_weights, fit_inverse_temperature
 from handcraft.train.classify.learners import Learner
 from handcraft.train.classify.photos import Photos
 
@@ -22,18 +22,18 @@ class Trial:
     """A recipe at one setting, with the scores that each image got while it was held out."""
 
     recipe: str
-    strength: float
+    regularisation: float
     views: Array  # which are trained on
     scores: Array  # (images, 2, classes): as photographed, and relit
     classes: Array
 
     @cached_property
-    def sharpness(self) -> float:
-        return fit_sharpness(self.scores, self.classes)
+    def inverse_temperature(self) -> float:
+        return fit_inverse_temperature(self.scores, self.classes)
 
     @cached_property
     def probabilities(self) -> Array:
-        return softmax(self.scores.astype(float) * self.sharpness)
+        return softmax(self.scores.astype(float) * self.inverse_temperature)
 
     @cached_property
     def right(self) -> Array:
@@ -50,23 +50,23 @@ class Trial:
         return (self.right + self.probabilities[np.arange(len(self.classes)), :, self.classes]).mean(axis=1) / 2
 
 
-def fit_images(learner: Learner, images: Array, views: Array, strength: float) -> Scorer:
+def fit_images(learner: Learner, images: Array, views: Array, regularisation: float) -> Scorer:
     """Fit to the views of the images that two masks choose."""
-    return learner.fit(np.flatnonzero(images[:, None] & views), strength)
+    return learner.fit(np.flatnonzero(images[:, None] & views), regularisation)
 
 
 def cross_validate(recipe: str, learner: Learner, photos: Photos, folds: Array) -> list[Trial]:
     """The usual setting first. Mirror images usually help, but they may be what tells two classes apart."""
     everything = np.ones(photos.views, bool)
-    settings = [(strength, everything) for strength in learner.strengths]
+    settings = [(regularisation, everything) for regularisation in learner.regularisations]
     if photos.mirrored.any():
-        settings.append((learner.strengths[0], ~photos.mirrored))
+        settings.append((learner.regularisations[0], ~photos.mirrored))
     vectors = learner.vectors.reshape(len(folds), photos.views, -1)
     scores = np.empty((len(settings), len(folds), 2, len(photos.labels)), np.float32)
 
     def hold_out(job: tuple[int, int]) -> None:
-        (strength, views), held = settings[job[0]], folds == job[1]
-        scorer = fit_images(learner, ~held, views, strength)
+        (regularisation, views), held = settings[job[0]], folds == job[1]
+        scorer = fit_images(learner, ~held, views, regularisation)
         scores[job[0], held] = scorer.scores(vectors[held, :2].reshape(-1, vectors.shape[2])).reshape(held.sum(), 2, -1)
 
     parallel_map(hold_out, list(product(range(len(settings)), range(folds.max() + 1))))

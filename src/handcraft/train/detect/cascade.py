@@ -14,7 +14,7 @@ from handcraft.detect.cascade.samples import pack_patches
 from handcraft.detect.cascade.values import LANES
 from handcraft.kernels.buffers import Array, round_up
 from handcraft.learn.boosting import balanced_weights
-from handcraft.train.detect.learner import Learner, Mined
+from handcraft.train.detect.learner import Mined, WindowLearner
 from handcraft.train.detect.objects import Objects
 from handcraft.train.detect.positives import Jitter
 from handcraft.train.detect.stumps import Stump, StumpSearch, feature_pool, feature_values, goes_left
@@ -28,7 +28,7 @@ _HELD_OUT = 6  # one negative in this many
 _SLACK = 1e-3  # below a pass mark, for the rounding of other programs that run the cascade
 
 
-class HaarLearner(Learner):
+class HaarLearner(WindowLearner):
     method: ClassVar[str] = "haar"
     rule = WindowRule(side=30.8, context=0.05, multiple=1, least=8)
     jitter = Jitter(shift=1.0, scale=0.06, angle=5, stretch=0.05)  # OpenCV scans an export two pixels apart

@@ -3,11 +3,11 @@
 import numpy as np
 
 from handcraft.detect.channels.compute import CELL, MARGIN, channel_count, patch_channels
-from handcraft.detect.channels.model import Forest
+from handcraft.detect.channels.model import SoftCascade
 from handcraft.kernels.buffers import Array, round_up
-from handcraft.learn.forest import Samples, Trees, arrange, boost_trees, find_leaves
+from handcraft.learn.tree_boosting import BoostedTrees, Samples, arrange, boost_trees, find_leaves
 from handcraft.learn.trees import BATCH, UNIT
-from handcraft.train.detect.learner import Learner, Mined
+from handcraft.train.detect.learner import Mined, WindowLearner
 from handcraft.train.detect.objects import Objects
 from handcraft.train.detect.positives import Jitter
 from handcraft.train.detect.views import WindowRule
@@ -22,7 +22,7 @@ _MOST_POSITIVES = 40_000
 _TREES = 14  # times the square root of the number of objects
 
 
-class ChannelLearner(Learner):
+class ChannelLearner(WindowLearner):
     rule = WindowRule(side=32, context=0.15, multiple=CELL, least=8)
     jitter = Jitter(shift=1.2, scale=0.07, angle=6, stretch=0.06)
     margin = MARGIN
@@ -81,8 +81,10 @@ class ChannelLearner(Learner):
         # Colour alone often tells the training examples apart, and then fails on a faded or oddly lit object.
         grey_cells = channel_count(False) * self._shape[1] * self._shape[2]
         trees = boost_trees(samples, positives, count, _RATE, grey_cells, self._draw_shifts, self.random, report)
-        pass_marks = _pass_marks(arrange(self._positives[:: 1 + positives // 4000]), trees, self._trust)
-        self.scorer = Forest(self.view.frame.window, self.setting.scenes.colour, *trees, pass_marks)
+        rejection_thresholds = _rejection_thresholds(
+            arrange(self._positives[:: 1 + positives // 4000]), trees, self._trust
+        )
+        self.scorer = SoftCascade(self.view.frame.window, self.setting.scenes.colour, *trees, rejection_thresholds)
         figures = len(self.rows) + 1, mined.false_positives, mined.windows, len(self._negatives), count
         self.rows.append([f"{figure:,}" for figure in figures])
         if len(self.rows) == len(self._sizes):
@@ -99,7 +101,7 @@ class ChannelLearner(Learner):
         )
 
 
-def _pass_marks(positives: Samples, trees: Trees, trust: float) -> Array:
+def _rejection_thresholds(positives: Samples, trees: BoostedTrees, trust: float) -> Array:
     """A window that falls behind nearly all positives is dropped early, which is what makes the scan fast."""
     added = [
         leaves[find_leaves(positives, cells, thresholds)] for cells, thresholds, leaves in zip(*trees, strict=True)

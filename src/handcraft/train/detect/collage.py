@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from handcraft.data.dataset import Sample
+from handcraft.datasets.dataset import Sample
 from handcraft.detect.detections import intersections
 from handcraft.image.grey import to_grey
 from handcraft.image.smooth_resize import smooth_resize

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from handcraft.detect.linear import BLOCK_VALUES, HogTemplate, hog_settings
-from handcraft.features.hog_grid import dalal_triggs_plan
+from handcraft.detect.hog.template import BLOCK_VALUES, HogTemplate, hog_settings
+from handcraft.features.hog.grid import dalal_triggs_plan
 from handcraft.kernels.buffers import Array, frozen, round_up
 from handcraft.kernels.threads import chunks, parallel_map
 from handcraft.learn.svm import ROW_MULTIPLE, fit_svm
-from handcraft.train.detect.learner import Learner, Mined
+from handcraft.train.detect.learner import Mined, WindowLearner
 from handcraft.train.detect.objects import Objects
 from handcraft.train.detect.positives import Jitter
 from handcraft.train.detect.views import WindowRule
@@ -15,11 +15,11 @@ from handcraft.train.detect.views import WindowRule
 CELL = 4
 _COST = 0.02
 _BIAS = 4.0  # the constant feature: large, so that the bias is hardly penalised
-_PASS_MARK = -0.8
+_REJECTION_THRESHOLD = -0.8
 _MOST_ROUNDS = 6
 
 
-class HogLearner(Learner):
+class HogLearner(WindowLearner):
     rule = WindowRule(side=9 * CELL, context=0.12, multiple=CELL, least=3 * CELL)
     jitter = Jitter(shift=CELL * 0.4, scale=0.04, angle=4, stretch=0.04)
     margin = CELL
@@ -54,7 +54,7 @@ class HogLearner(Learner):
         costs = np.full(len(self._signs), _COST)
         weights, self._duals = fit_svm(self._rows, self._signs, costs, self._duals, self.random)
         template, bias = weights[: self._length].reshape(self._shape), float(weights[self._length] * _BIAS)
-        self.scorer = HogTemplate(self.view.frame.window, CELL, template, bias, _PASS_MARK)
+        self.scorer = HogTemplate(self.view.frame.window, CELL, template, bias, _REJECTION_THRESHOLD)
         figures = len(self.rows) + 1, mined.false_positives, mined.windows, negatives, int((self._duals > 0).sum())
         self.rows.append([f"{figure:,}" for figure in figures])
         fresh = self._duals[len(self._duals) - len(mined.patches) :].sum() / max(

@@ -6,9 +6,9 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from handcraft.detect.scorer import Scorer
+from handcraft.core.progress import Progress
+from handcraft.detect.scorer import WindowScorer
 from handcraft.kernels.buffers import Array
-from handcraft.progress import Progress
 from handcraft.train.detect.objects import Objects
 from handcraft.train.detect.positives import Jitter, cut_positives, draw_poses
 from handcraft.train.detect.scenes import Scenes
@@ -31,7 +31,7 @@ class Setting(NamedTuple):
     progress: Progress
 
 
-class Learner(ABC):
+class WindowLearner(ABC):
     rule: ClassVar[WindowRule]
     jitter: ClassVar[Jitter]
     margin: ClassVar[int]  # the pixels around a window that its features look at
@@ -45,7 +45,7 @@ class Learner(ABC):
 
     def __init__(self, view: View, setting: Setting, random: np.random.Generator) -> None:
         self.view, self.setting, self.random = view, setting, random
-        self.scorer: Scorer | None = None
+        self.scorer: WindowScorer | None = None
         self.wanted = 0  # negatives for the next round
         self.stopped = ""  # why, once it has
         self.rows: list[Sequence[str]] = []

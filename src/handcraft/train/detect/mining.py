@@ -11,14 +11,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from handcraft.data.dataset import Sample
+from handcraft.core.progress import Progress
+from handcraft.datasets.dataset import Sample
 from handcraft.detect.detections import areas, intersections, iou
 from handcraft.detect.pyramid import Hits, Level, Pyramid, hit_boxes
 from handcraft.detect.template import plan_scan
 from handcraft.kernels.buffers import Array
 from handcraft.kernels.threads import parallel_map
-from handcraft.progress import Progress
-from handcraft.train.detect.learner import Learner, Mined
+from handcraft.train.detect.learner import Mined, WindowLearner
 from handcraft.train.detect.scenes import Scenes
 from handcraft.train.detect.symmetry import TRANSPOSE
 
@@ -40,9 +40,9 @@ class Miner:
         self._scenes, self._random, self._progress = scenes, random, progress
         self._visits = 0
 
-    def mine(self, learners: Sequence[Learner]) -> list[Mined]:
+    def mine(self, learners: Sequence[WindowLearner]) -> list[Mined]:
         """False positives of each learner's scorer, or any windows while it has none."""
-        results: dict[Learner, list[Mined]] = {learner: [] for learner in learners}
+        results: dict[WindowLearner, list[Mined]] = {learner: [] for learner in learners}
         counts = {learner: np.zeros(3, np.int64) for learner in learners}  # patches, false positives, windows
         most_visits = max(_MOST_VISITS * len(self._samples), 160)
         most_pixels = learners[0].search_pixels / math.sqrt(1 + (len(learners) - 1) / 4)
@@ -73,7 +73,7 @@ class Miner:
         return Mined(patches[kept], scores[kept], int(counts[1]), int(counts[2]))
 
     def _visit(
-        self, number: int, random: np.random.Generator, learners: Sequence[Learner], rates: Sequence[float]
+        self, number: int, random: np.random.Generator, learners: Sequence[WindowLearner], rates: Sequence[float]
     ) -> _Visit:
         sample = self._samples[number % len(self._samples)]
         planes, shrink = self._scenes[sample]
@@ -127,7 +127,7 @@ def _varied(planes: Array, boxes: Array, flip: Array, random: np.random.Generato
 
 
 def _choose_levels(
-    size: tuple[int, int], shrink: int, learners: Sequence[Learner], enough: Array, random: np.random.Generator
+    size: tuple[int, int], shrink: int, learners: Sequence[WindowLearner], enough: Array, random: np.random.Generator
 ) -> tuple[tuple[Level, ...], list[range]]:
     """While false positives abound, `enough` windows fill the quota, and large levels are mostly passed over."""
     phase = 1.2 ** random.random()
@@ -148,19 +148,19 @@ def _choose_levels(
     ]
 
 
-def _room(levels: Sequence[Level], learner: Learner) -> Array:
+def _room(levels: Sequence[Level], learner: WindowLearner) -> Array:
     """Each level's number of positions for the window, across and down."""
     return np.maximum(
         np.array([level.region[2:] for level in levels], int).reshape(-1, 2) - learner.view.frame.window + 1, 0
     )
 
 
-def _window_counts(levels: Sequence[Level], learner: Learner) -> Array:
+def _window_counts(levels: Sequence[Level], learner: WindowLearner) -> Array:
     return (-(-_room(levels, learner) // learner.mining_step)).prod(axis=1)
 
 
 def _any_windows(
-    levels: Sequence[Level], span: range, learner: Learner, count: int, random: np.random.Generator
+    levels: Sequence[Level], span: range, learner: WindowLearner, count: int, random: np.random.Generator
 ) -> Hits:
     room = _room(levels, learner)
     weights = np.sqrt(room.prod(axis=1) * np.isin(np.arange(len(levels)), span))
@@ -171,7 +171,7 @@ def _any_windows(
     return Hits(chosen, corners[:, 0], corners[:, 1], np.zeros(len(chosen)))
 
 
-def _is_negative(windows: Array, boxes: Array, sample: Sample, learner: Learner) -> Array:
+def _is_negative(windows: Array, boxes: Array, sample: Sample, learner: WindowLearner) -> Array:
     if not len(boxes):
         return np.ones(len(windows), bool)
     view = learner.view

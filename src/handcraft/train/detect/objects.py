@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from handcraft.data.dataset import Sample
+from handcraft.datasets.dataset import Sample
 from handcraft.detect.pyramid import Pyramid
 from handcraft.kernels.buffers import Array
 from handcraft.kernels.threads import chunks, parallel_map

@@ -27,7 +27,7 @@ class Jitter(NamedTuple):
 
 class Poses(NamedTuple):
     objects: Objects
-    linear: Array  # (n, 2, 2), as `Frame.maps` takes it
+    linear: Array  # (n, 2, 2), as `WindowLayout.maps` takes it
     shift: Array
 
 

@@ -4,7 +4,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from handcraft.detect.channels.compute import MARGIN
-from handcraft.detect.frame import Frame
+from handcraft.detect.frame import WindowLayout
 from handcraft.detect.refine import Refiner, pooled_channels
 from handcraft.kernels.buffers import Array
 from handcraft.train.detect.objects import Objects
@@ -41,7 +41,7 @@ def _leans(objects: Objects, scenes: Scenes) -> Array:
     """Which diagonal of its box each object lies along, from -1 to 1, judged by the directions of its edges."""
     side = 24
     stretch = (objects.sizes / np.sqrt(objects.sizes.prod(axis=1, keepdims=True)))[:, :, None] * np.eye(2)
-    maps = Frame((side, side), (side, side)).maps(objects.boxes, 1, stretch)
+    maps = WindowLayout((side, side), (side, side)).maps(objects.boxes, 1, stretch)
     grey = objects.cut(scenes, maps, (side + 2, side + 2))[:, 0].astype(np.float32)
     across, down = grey[:, 1:-1, 2:] - grey[:, 1:-1, :-2], grey[:, 2:, 1:-1] - grey[:, :-2, 1:-1]
     energy = across**2 + down**2

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from handcraft.data.dataset import Sample
+from handcraft.core.errors import HandcraftError
+from handcraft.datasets.dataset import Sample
 from handcraft.detect.template import Template
-from handcraft.errors import HandcraftError
 from handcraft.evaluation.boxes import DetectorEvaluation
 from handcraft.kernels.threads import parallel_map
-from handcraft.models.detector import Detector
-from handcraft.train.detect.learner import Learner, Setting
+from handcraft.models.window_detector import WindowDetector
+from handcraft.train.detect.learner import Setting, WindowLearner
 from handcraft.train.detect.mining import Miner
 from handcraft.train.detect.refiner import train_refiner
 from handcraft.train.detect.validation import calibrate
@@ -30,9 +30,9 @@ class Material:
     pasted: bool = False  # whether those were made by pasting crops
 
 
-class Run:
+class TrainingRun:
     def __init__(
-        self, kind: type[Learner], views: Sequence[View], material: Material, setting: Setting, seed: int
+        self, kind: type[WindowLearner], views: Sequence[View], material: Material, setting: Setting, seed: int
     ) -> None:
         self.material, self.setting = material, setting
         self.random = np.random.default_rng(seed)
@@ -40,7 +40,7 @@ class Run:
             kind(view, setting, own) for view, own in zip(views, self.random.spawn(len(views)), strict=True)
         ]
         self.evaluation: DetectorEvaluation | None = None
-        self._extras: dict[Learner, dict[str, Any]] = {
+        self._extras: dict[WindowLearner, dict[str, Any]] = {
             learner: {"calibration": kind.prior} for learner in self.learners
         }
 
@@ -48,7 +48,7 @@ class Run:
         material, progress = self.material, self.setting.progress
         progress.status("Cutting positives")
 
-        def start(learner: Learner) -> None:
+        def start(learner: WindowLearner) -> None:
             objects = learner.view.objects.within(material.training)
             if not len(objects.boxes):
                 objects = learner.view.objects
@@ -85,7 +85,7 @@ class Run:
     def average_precision(self) -> float:
         return self.evaluation.average_precision if self.evaluation else 0.0
 
-    def detector(self) -> Detector:
+    def detector(self) -> WindowDetector:
         """The model so far."""
         templates = []
         for learner in self._trained():
@@ -98,9 +98,9 @@ class Run:
             {"columns": learner.columns, "rows": learner.rows, "stopped": learner.stopped, "mean": learner.mean}
             for learner in self._trained()
         ]
-        return replace(Detector(tuple(templates)), training={"rounds": rounds})
+        return replace(WindowDetector(tuple(templates)), training={"rounds": rounds})
 
-    def _trained(self) -> list[Learner]:
+    def _trained(self) -> list[WindowLearner]:
         return [learner for learner in self.learners if learner.scorer]
 
     def _rounds(self, scenes: Sequence[Sample]) -> None:

@@ -4,7 +4,7 @@ import math
 import threading
 from typing import NamedTuple
 
-from handcraft.data.dataset import Sample
+from handcraft.datasets.dataset import Sample
 from handcraft.detect.pyramid import Pyramid
 from handcraft.image.planes import to_planes
 from handcraft.kernels.buffers import Array

@@ -21,7 +21,7 @@ from handcraft.detect.cascade.values import (
     wide_haar,
     wide_lbp,
 )
-from handcraft.features.haar_shapes import GRIDS, TYPES, count_shapes, shapes_at
+from handcraft.features.haar.shapes import GRIDS, TYPES, count_shapes, shapes_at
 from handcraft.kernels.buffers import Array, frozen, scratch
 from handcraft.kernels.compile import inline, kernel
 from handcraft.kernels.lanes import absolute, at, convert, load, maximum, minimum, put, splat, store, total

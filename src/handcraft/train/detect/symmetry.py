@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from handcraft.detect.channels.compute import MARGIN
-from handcraft.detect.frame import Frame
+from handcraft.detect.frame import WindowLayout
 from handcraft.detect.refine import pooled_channels
 from handcraft.kernels.buffers import Array
 from handcraft.train.detect.scenes import Scenes
@@ -53,7 +53,7 @@ def _generated(flips: list[Array]) -> Array:
 def _looks(view: View, scenes: Scenes) -> list[Array]:
     """Some objects' channels, stretched to a square: as they are, and under each flip."""
     objects = view.objects.take(slice(None, None, -(-len(view.objects.boxes) // _COMPARED)))
-    frame = Frame((24, 24), (24, 24))
+    frame = WindowLayout((24, 24), (24, 24))
     stretch = (objects.sizes / np.sqrt(objects.sizes.prod(axis=1, keepdims=True)))[:, :, None] * np.eye(2)
     patches = objects.cut(scenes, frame.maps(objects.boxes, MARGIN, stretch), frame.patch_size(MARGIN))
     forms = patches, patches[..., ::-1], patches[..., ::-1, :], patches.swapaxes(2, 3)

@@ -7,11 +7,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from handcraft.data.dataset import Sample
+from handcraft.datasets.dataset import Sample
 from handcraft.evaluation.boxes import Curve, DetectorEvaluation, score_detections
 from handcraft.kernels.buffers import Array
 from handcraft.kernels.threads import parallel_map
-from handcraft.models.detector import Detector
+from handcraft.models.window_detector import WindowDetector
 
 HELD_OUT = 0.2
 _USUAL_LEAD = 1.0  # of a typical object's evidence over the best threshold
@@ -49,7 +49,9 @@ def split_by_source(
     return [sample for sample in samples if sample not in chosen], [sample for sample in samples if sample in chosen]
 
 
-def calibrate(detector: Detector, scenes: Sequence[Sample], *, pasted: bool) -> tuple[Detector, DetectorEvaluation]:
+def calibrate(
+    detector: WindowDetector, scenes: Sequence[Sample], *, pasted: bool
+) -> tuple[WindowDetector, DetectorEvaluation]:
     """Move each class's score of 0.5 to where its detections are as likely true as false, and score the result."""
     found = parallel_map(lambda sample: detector.detect(sample.pixels(), threshold=0), scenes)
     curves = score_detections(found, scenes, iou=_RIGHT_ENOUGH).classes

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from handcraft.data.notes import first_few
+from handcraft.core.progress import Progress
+from handcraft.datasets.notes import first_few
 from handcraft.detect.detections import iou
-from handcraft.detect.frame import Frame
+from handcraft.detect.frame import WindowLayout
 from handcraft.detect.template import OVERHANG
 from handcraft.kernels.buffers import Array
-from handcraft.progress import Progress
 from handcraft.train.detect.objects import Objects
 
 _REACH = math.log(1.6)  # how far an aspect ratio may lie from its window's; the IoU is then still 0.65
@@ -35,7 +35,7 @@ class View:
     """One shape of one class."""
 
     label: str
-    frame: Frame
+    frame: WindowLayout
     scales: tuple[float, float]
     overlap: float
     objects: Objects
@@ -110,7 +110,7 @@ def _completed(objects: Objects, aspects: Array) -> Objects:
 
 def _frame(
     objects: Objects, aspect: float, rule: WindowRule, crops: bool, window: tuple[int, int] | None, turning: bool
-) -> Frame:
+) -> WindowLayout:
     unit = np.array([math.sqrt(aspect), 1 / math.sqrt(aspect)])  # the object, at an area of 1
     sides = np.hypot(*objects.sizes.T) / math.sqrt(2) if turning else np.sqrt(objects.sizes.prod(axis=1))
     context = np.full(2, rule.context + 0.1 * turning)
@@ -121,7 +121,7 @@ def _frame(
     if window:
         side = math.sqrt(math.prod(np.array(window) / extent))
         size = np.clip(side * unit, np.array(window) / 8, np.array(window) * 2)
-        return Frame(window, (float(size[0]), float(size[1])), turning)
+        return WindowLayout(window, (float(size[0]), float(size[1])), turning)
     wanted = rule.side * max(aspect, 1 / aspect) ** 0.2  # a slim object needs more, to keep some detail across
     side = min(wanted, max(np.quantile(sides, 0.1) * (0.85 if crops else 1.1), _SMALLEST_SIDE, rule.side / 2))
     width, height = (
@@ -130,7 +130,7 @@ def _frame(
     if crops:
         side = float(np.max(np.array([width, height]) / extent).clip(max=side * 1.1))
     size = np.clip(side * unit, np.array([width, height]) / 8, np.array([width, height]) * 2)
-    return Frame((width, height), (float(size[0]), float(size[1])), turning)
+    return WindowLayout((width, height), (float(size[0]), float(size[1])), turning)
 
 
 def _scale_range(scales: Array, crops: bool) -> tuple[float, float]:

@@ -1,0 +1,24 @@
+"""The errors and warnings that users see."""
+
+import importlib
+from typing import Any
+
+
+class HandcraftError(ValueError):
+    """Bad input. The message names the file or argument, and the cause."""
+
+
+class MissingFileError(HandcraftError, FileNotFoundError):
+    """A file or folder that does not exist."""
+
+
+class HandcraftWarning(UserWarning):
+    """Something was repaired, left out or looks wrong, and the work went on."""
+
+
+def import_extra(module: str, extra: str, purpose: str) -> Any:
+    """A library that only one of the package's extras installs."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise HandcraftError(f'{purpose} needs the extra `{extra}`: pip install ".[{extra}]" ({error})') from None

@@ -1,1 +1,0 @@
-"""Reading what users bring: images, folders and annotations."""

@@ -1,0 +1,1 @@
+"""Labelled images in any format, read into one `Dataset`."""

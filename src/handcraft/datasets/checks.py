@@ -1,0 +1,136 @@
+"""From raw records to samples: the one place where boxes are checked against their images, and repaired."""
+
+from collections.abc import Collection
+from pathlib import Path
+
+import numpy as np
+
+from handcraft.core.errors import HandcraftError
+from handcraft.datasets.dataset import Sample
+from handcraft.datasets.notes import Notes
+from handcraft.datasets.records import Corners, RawBox, Record
+from handcraft.datasets.sources import find_sources
+from handcraft.datasets.survey import Survey, depth_of, survey_images
+from handcraft.io.images import ImageHeader
+
+MAX_IGNORED = 5_000_000  # boxes without a class, times classes
+_ROUNDING = 0.01  # pixels by which fractions written with few digits overshoot an edge
+
+
+def check_records(records: list[Record], classes: Collection[str], notes: Notes, *, crops: bool) -> list[Sample]:
+    """The usable images. Boxes without a label are ignored regions of all `classes`."""
+    nameless = [box for record in records for box in record.boxes if not box.label]
+    if len(nameless) * len(classes) > MAX_IGNORED:
+        raise HandcraftError(
+            f"{nameless[0].place}: this and {len(nameless) - 1:,} more boxes have no class or cannot be read. "
+            f"To ignore them in {len(classes):,} classes is past the limit of {MAX_IGNORED:,}; choose fewer classes"
+        )
+    usable = _usable(records, notes, crops)
+    peak = max((survey.peak for _, survey in usable if survey.peak is not None), default=None)
+    bits = None if peak is None else depth_of(peak)
+    names = [str(record.image) if isinstance(record.image, Path) else record.place for record, _ in usable]
+    sources = find_sources(names, [survey for _, survey in usable])
+    samples = []
+    for (record, survey), name, source in zip(usable, names, sources, strict=True):
+        assert record.image is not None
+        if record.remark:
+            notes.add(record.remark, name)
+        if survey.peak is not None:
+            notes.add(f"16-bit images read as {bits}-bit, since the largest value in the set is {peak}", name)
+        boxes = [
+            box._replace(label=label)
+            for box in _checked_boxes(record, survey.header, notes)
+            for label in ([box.label] if box.label else classes)
+        ]
+        samples.append(
+            Sample(
+                name,
+                record.image,
+                survey.header.size,
+                source,
+                boxes=np.array([box.corners for box in boxes], np.float64).reshape(-1, 4),
+                labels=tuple(box.label for box in boxes),
+                ignored=np.array([box.ignored for box in boxes], bool),
+                crowds=np.array([box.crowd for box in boxes], bool),
+                colour=survey.colour,
+                fingerprint=survey.fingerprint,
+                bits=None if survey.peak is None else bits,
+            )
+        )
+    return samples
+
+
+def _usable(records: list[Record], notes: Notes, crops: bool) -> list[tuple[Record, Survey]]:
+    surveys = iter(survey_images([record.image for record in records if record.image is not None], thumbnails=crops))
+    usable = []
+    for record in records:
+        if record.image is None:
+            notes.add("Images not found, left out", record.fault)
+        elif isinstance(survey := next(surveys), str):
+            notes.add("Unreadable images, left out", survey)
+        elif record.size and record.size not in (survey.header.size, _stored_size(survey.header)):
+            declared, actual = ("{}x{}".format(*size) for size in (record.size, survey.header.size))
+            case = f"{record.place} says {declared}, but {record.image} is {actual}"
+            notes.add("Images of another size than their annotation says, left out", case)
+        else:
+            usable.append((record, survey))
+    return usable
+
+
+def _checked_boxes(record: Record, header: ImageHeader, notes: Notes) -> list[RawBox]:
+    width, height = header.size
+    rotate = _drawn_on_stored_pixels(record, header)
+    if rotate:
+        notes.add("Images whose boxes were drawn before EXIF rotation, and were rotated to match", record.image)
+    elif header.orientation > 1 and record.boxes and (not record.size or header.size == _stored_size(header)):
+        notes.add("Images with EXIF rotation whose boxes were taken as drawn on the upright picture", record.image)
+    boxes = []
+    for box in record.boxes:
+        if box.corners is None:
+            notes.add("Unreadable boxes; their images give no negatives or false alarms", f"{box.place}: {box.fault}")
+            boxes.append(box._replace(corners=(0, 0, width, height), ignored=True, crowd=True))
+            continue
+        x1, y1, x2, y2 = box.corners
+        if record.fractions:
+            x1, y1, x2, y2 = x1 * width, y1 * height, x2 * width, y2 * height
+        if x1 == x2 or y1 == y2:
+            notes.add("Boxes without area, skipped", box.place)
+            continue
+        if x1 > x2 or y1 > y2:
+            notes.add("Boxes with reversed corners, put in order", box.place)
+        corners = min(x1, x2), min(y1, y2), max(x1, x2), max(y1, y2)
+        x1, y1, x2, y2 = _upright(corners, header) if rotate else corners
+        inside = max(x1, 0), max(y1, 0), min(x2, width), min(y2, height)
+        if inside[0] >= inside[2] or inside[1] >= inside[3]:
+            notes.add("Boxes wholly outside their image, skipped", box.place)
+            continue
+        if max(-x1, -y1, x2 - width, y2 - height) > _ROUNDING:
+            notes.add("Boxes partly outside their image, clipped", box.place)
+        boxes.append(box._replace(corners=inside))
+    return boxes
+
+
+def _stored_size(header: ImageHeader) -> tuple[int, int]:
+    return header.size[::-1] if header.orientation >= 5 else header.size
+
+
+def _drawn_on_stored_pixels(record: Record, header: ImageHeader) -> bool:
+    """The declared size tells. Without one, boxes that fit only the stored pixels do."""
+    stored = _stored_size(header)
+    if stored == header.size or record.fractions or not record.boxes:
+        return False
+    if record.size:
+        return record.size == stored
+    reach = np.array([box.corners for box in record.boxes if box.corners]).reshape(-1, 2).max(0, initial=0)
+    return bool((reach <= stored).all() and (reach > header.size).any())
+
+
+def _upright(corners: Corners, header: ImageHeader) -> Corners:
+    """Orientations 5 to 8 are a transposition followed by flips."""
+    width, height = header.size
+    y1, x1, y2, x2 = corners
+    if header.orientation in (6, 7):
+        x1, x2 = width - x2, width - x1
+    if header.orientation in (7, 8):
+        y1, y2 = height - y2, height - y1
+    return x1, y1, x2, y2

@@ -1,0 +1,46 @@
+"""A folder of crops: one object in each image."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from handcraft.datasets.notes import Notes
+from handcraft.datasets.records import RawBox, Record, class_name
+from handcraft.datasets.splits import split_of_folder, split_of_folders
+
+CROPS = "crops"
+_BACKGROUNDS = re.compile(r"(neg|negs|negatives?|bg|backgrounds?)([-_ ]?images)?", re.IGNORECASE)
+
+
+def whole_image(place: str, label: str = "") -> list[RawBox]:
+    """The box of a crop, in fractions."""
+    return [RawBox(place, class_name(label), (0, 0, 1, 1))]
+
+
+def read_crops(folder: Path, images: list[Path], labels: Sequence[str], notes: Notes) -> list[Record]:
+    """Sub-folders are classes if there are several, every crop is in one, and `labels` doesn't name another."""
+    found, depth = [], len(folder.parts)
+    for image in images:
+        folders = image.parts[depth:-1]
+        group = next((name for name in folders if not split_of_folder(name)), "")
+        if _BACKGROUNDS.fullmatch(group):
+            notes.add("Images in a folder of negatives, left out; give that folder as the backgrounds", image)
+        else:
+            found.append((image, group, split_of_folders(folders)))
+    groups = {group for _, group, _ in found}
+    renamed = len(labels) == 1 and labels[0].casefold() not in {group.casefold() for group in groups}
+    classes = len(groups) > 1 and "" not in groups and not renamed
+    if len(groups) > 1 and not classes:
+        for group in sorted(groups - {""}):
+            notes.add("Sub-folders read as one class", group)
+    return [
+        Record(
+            CROPS,
+            str(image),
+            image,
+            boxes=whole_image(str(image), group if classes else ""),
+            fractions=True,
+            split=split,
+        )
+        for image, group, split in found
+    ]

@@ -1,0 +1,54 @@
+"""CVAT for images: one XML file for a whole task or project."""
+
+import re
+from pathlib import Path
+from xml.etree.ElementTree import Element
+
+from handcraft.core.errors import HandcraftError
+from handcraft.datasets.finder import ImageFinder
+from handcraft.datasets.notes import Notes
+from handcraft.datasets.records import (
+    Corners,
+    Record,
+    declared_size,
+    from_corner_and_size,
+    from_corners,
+    from_outline,
+    turned,
+)
+from handcraft.datasets.splits import split_of_folder
+from handcraft.io.text import is_set
+
+
+def read_cvat(file: Path, root: Element, finder: ImageFinder, notes: Notes) -> list[Record]:
+    if root.find("track") is not None:
+        raise HandcraftError(f"{file}: this is CVAT for video; export the task as CVAT for images")
+    records = []
+    for image in root.findall("image"):
+        name, subset = image.get("name"), image.get("subset", "")
+        place = f"{file}, image {name!s:.255}"
+        record = finder.record("CVAT", place, file, f"{subset}/{name}" if subset else name)
+        record.size = declared_size(image.get("width"), image.get("height"))
+        record.split = split_of_folder(subset)
+        for number, shape in enumerate(image, 1):
+            if shape.tag in ("box", "polygon", "ellipse", "mask"):
+                ignored = any(is_set(flag.text) for flag in shape.findall("attribute[@name='difficult']"))
+                record.add(f"{place}, shape {number}", shape.get("label"), _box, shape, ignored=ignored)
+            elif shape.tag != "tag":
+                notes.add("Points and lines, skipped", f"{place}, shape {number}")
+        records.append(record)
+    return records
+
+
+def _box(shape: Element) -> Corners:
+    def values(*names: str) -> list[str | None]:
+        return [shape.get(name) for name in names]
+
+    if shape.tag == "polygon":
+        return from_outline(re.split("[,;]", shape.get("points", "")))
+    if shape.tag == "mask":
+        return from_corner_and_size(values("left", "top", "width", "height"))
+    if shape.tag == "ellipse":
+        x, y, across, down = from_corners(values("cx", "cy", "rx", "ry"))
+        return turned((x - across, y - down, x + across, y + down), shape.get("rotation"), ellipse=True)
+    return turned(from_corners(values("xtl", "ytl", "xbr", "ybr")), shape.get("rotation"))

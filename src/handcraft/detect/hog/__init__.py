@@ -1,0 +1,1 @@
+"""A linear template on HOG blocks."""

@@ -1,0 +1,1 @@
+"""SIFT, on a grid and at keypoints."""

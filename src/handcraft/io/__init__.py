@@ -1,0 +1,1 @@
+"""Reading and writing images, video and text, and finding the files that a user means."""

@@ -1,0 +1,41 @@
+"""Any iterable of images, as models stream over it."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+from PIL import Image
+
+from handcraft.core.errors import HandcraftError
+from handcraft.core.files import PathLike
+from handcraft.features.base import is_batch
+from handcraft.io.images import ImageLike
+from handcraft.io.listing import Listing, is_image
+from handcraft.io.video import read_video
+from handcraft.kernels.threads import parallel_stream
+
+R = TypeVar("R")
+Frames = PathLike | Iterable[ImageLike]
+
+
+def each_frame(frames: Frames) -> Iterator[Any]:
+    """The items of an iterable, the frames of a video file, or the images of a folder."""
+    if isinstance(frames, str | os.PathLike):
+        path = Path(frames)
+        return iter(Listing([path])) if path.is_dir() or is_image(path) else read_video(path)
+    if not is_batch(frames):
+        given = "one image" if isinstance(frames, np.ndarray) else type(frames).__name__
+        raise HandcraftError(f"frames must be a video file, a folder or an iterable of images, not {given}")
+    return iter(frames)
+
+
+def stream_frames(function: Callable[[Any], R], frames: Frames) -> Iterator[R]:
+    """`function` of each frame, in order and on all cores."""
+    return parallel_stream(function, map(_own_copy, each_frame(frames)))
+
+
+def _own_copy(frame: Any) -> Any:
+    """A camera may fill the same buffer again while a thread still works on it."""
+    return frame.copy() if isinstance(frame, np.ndarray | Image.Image) else frame

@@ -1,0 +1,1 @@
+"""OpenCV's own ways: its XML files, its scan plan and its grouping."""
