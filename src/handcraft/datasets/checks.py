@@ -8,16 +8,18 @@ import numpy as np
 from handcraft.core.errors import HandcraftError
 from handcraft.datasets.dataset import Sample
 from handcraft.datasets.notes import Notes
-from handcraft.datasets.records import Corners, RawBox, Record
+from handcraft.datasets.records import RawBox, RawSample
+from handcraft.datasets.shapes import around, rectangle
 from handcraft.datasets.sources import find_sources
 from handcraft.datasets.survey import Survey, depth_of, survey_images
 from handcraft.io.images import ImageHeader
+from handcraft.kernels.buffers import Array
 
 MAX_IGNORED = 5_000_000  # boxes without a class, times classes
 _ROUNDING = 0.01  # pixels by which fractions written with few digits overshoot an edge
 
 
-def check_records(records: list[Record], classes: Collection[str], notes: Notes, *, crops: bool) -> list[Sample]:
+def check_records(records: list[RawSample], classes: Collection[str], notes: Notes, *, crops: bool) -> list[Sample]:
     """The usable images. Boxes without a label are ignored regions of all `classes`."""
     nameless = [box for record in records for box in record.boxes if not box.label]
     if len(nameless) * len(classes) > MAX_IGNORED:
@@ -55,12 +57,13 @@ def check_records(records: list[Record], classes: Collection[str], notes: Notes,
                 colour=survey.colour,
                 fingerprint=survey.fingerprint,
                 bits=None if survey.peak is None else bits,
+                outlines=tuple(box.outline for box in boxes),
             )
         )
     return samples
 
 
-def _usable(records: list[Record], notes: Notes, crops: bool) -> list[tuple[Record, Survey]]:
+def _usable(records: list[RawSample], notes: Notes, crops: bool) -> list[tuple[RawSample, Survey]]:
     surveys = iter(survey_images([record.image for record in records if record.image is not None], thumbnails=crops))
     usable = []
     for record in records:
@@ -77,7 +80,7 @@ def _usable(records: list[Record], notes: Notes, crops: bool) -> list[tuple[Reco
     return usable
 
 
-def _checked_boxes(record: Record, header: ImageHeader, notes: Notes) -> list[RawBox]:
+def _checked_boxes(record: RawSample, header: ImageHeader, notes: Notes) -> list[RawBox]:
     width, height = header.size
     rotate = _drawn_on_stored_pixels(record, header)
     if rotate:
@@ -90,23 +93,26 @@ def _checked_boxes(record: Record, header: ImageHeader, notes: Notes) -> list[Ra
             notes.add("Unreadable boxes; their images give no negatives or false alarms", f"{box.place}: {box.fault}")
             boxes.append(box._replace(corners=(0, 0, width, height), ignored=True, crowd=True))
             continue
-        x1, y1, x2, y2 = box.corners
+        (x1, y1, x2, y2), outline = box.corners, box.outline
         if record.fractions:
             x1, y1, x2, y2 = x1 * width, y1 * height, x2 * width, y2 * height
+            outline = None if outline is None else outline * header.size
         if x1 == x2 or y1 == y2:
             notes.add("Boxes without area, skipped", box.place)
             continue
         if x1 > x2 or y1 > y2:
             notes.add("Boxes with reversed corners, put in order", box.place)
-        corners = min(x1, x2), min(y1, y2), max(x1, x2), max(y1, y2)
-        x1, y1, x2, y2 = _upright(corners, header) if rotate else corners
+        x1, y1, x2, y2 = min(x1, x2), min(y1, y2), max(x1, x2), max(y1, y2)
+        if rotate:
+            x1, y1, x2, y2 = around(_upright(rectangle((x1, y1, x2, y2)), header)).corners
+            outline = None if outline is None else _upright(outline, header)
         inside = max(x1, 0), max(y1, 0), min(x2, width), min(y2, height)
         if inside[0] >= inside[2] or inside[1] >= inside[3]:
             notes.add("Boxes wholly outside their image, skipped", box.place)
             continue
         if max(-x1, -y1, x2 - width, y2 - height) > _ROUNDING:
             notes.add("Boxes partly outside their image, clipped", box.place)
-        boxes.append(box._replace(corners=inside))
+        boxes.append(box._replace(corners=inside, outline=outline))
     return boxes
 
 
@@ -114,7 +120,7 @@ def _stored_size(header: ImageHeader) -> tuple[int, int]:
     return header.size[::-1] if header.orientation >= 5 else header.size
 
 
-def _drawn_on_stored_pixels(record: Record, header: ImageHeader) -> bool:
+def _drawn_on_stored_pixels(record: RawSample, header: ImageHeader) -> bool:
     """The declared size tells. Without one, boxes that fit only the stored pixels do."""
     stored = _stored_size(header)
     if stored == header.size or record.fractions or not record.boxes:
@@ -125,12 +131,7 @@ def _drawn_on_stored_pixels(record: Record, header: ImageHeader) -> bool:
     return bool((reach <= stored).all() and (reach > header.size).any())
 
 
-def _upright(corners: Corners, header: ImageHeader) -> Corners:
+def _upright(points: Array, header: ImageHeader) -> Array:
     """Orientations 5 to 8 are a transposition followed by flips."""
-    width, height = header.size
-    y1, x1, y2, x2 = corners
-    if header.orientation in (6, 7):
-        x1, x2 = width - x2, width - x1
-    if header.orientation in (7, 8):
-        y1, y2 = height - y2, height - y1
-    return x1, y1, x2, y2
+    flipped = header.orientation in (6, 7), header.orientation in (7, 8)
+    return np.where(flipped, header.size - points[:, ::-1], points[:, ::-1])

@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 from urllib.parse import unquote
 
 from handcraft.core.errors import HandcraftError
-from handcraft.datasets.records import Record
+from handcraft.datasets.records import RawSample
 from handcraft.datasets.splits import split_of_file, split_of_folder, split_of_folders
 from handcraft.io.listing import is_hidden, is_image, list_images
 
@@ -23,14 +23,14 @@ class ImageFinder:
         self._stems: dict[tuple[Path, bool], dict[str, list[Path]]] = {}
         self._around, self._sets_in = cache(self._places_around), cache(_image_and_split_folders)
 
-    def record(self, format: str, place: str, file: Path, name: object, *, own_stem: bool = False) -> Record:
+    def record(self, format: str, place: str, file: Path, name: object, *, own_stem: bool = False) -> RawSample:
         """An empty record for the image that `file` calls `name`. `own_stem` is for files of one image each."""
         written = str(name or "").encode(errors="replace").decode().strip().replace("\\", "/")
         try:
             image = self._by_own_stem(file, written) if own_stem else None
-            return Record(format, place, image or self._by_name(file, written))
+            return RawSample(format, place, image or self._by_name(file, written))
         except HandcraftError as error:
-            return Record(format, place, None, f"{place}: {error}")
+            return RawSample(format, place, None, f"{place}: {error}")
 
     def _by_own_stem(self, file: Path, written: str) -> Path | None:
         # Files are renamed in pairs, which leaves the name inside stale, or even that of another image.

@@ -15,7 +15,8 @@ from handcraft.datasets.formats.lists import read_image_list
 from handcraft.datasets.formats.vec import VEC
 from handcraft.datasets.notes import Notes
 from handcraft.datasets.recognise import read_records
-from handcraft.datasets.records import Corners, Record, class_name, from_corner_and_size
+from handcraft.datasets.records import RawSample, class_name
+from handcraft.datasets.shapes import from_corner_and_size
 from handcraft.datasets.splits import choose_split, merge_repeats
 from handcraft.io.listing import is_image, list_images
 
@@ -69,7 +70,7 @@ def read_backgrounds(path: PathLike) -> Dataset:
     location, notes = _existing(path), Notes()
     if location.is_dir() or is_image(location):
         images = list_images(location) if location.is_dir() else [location]
-        records = [Record("backgrounds", str(image), image) for image in images]
+        records = [RawSample("backgrounds", str(image), image) for image in images]
     else:
         records = read_image_list(location, ImageFinder())
     samples = check_records(merge_repeats(records), (), notes, crops=False)
@@ -91,9 +92,9 @@ def _existing(path: PathLike) -> Path:
     return location
 
 
-def _place_object(records: list[Record], object_box: Sequence[float]) -> None:
+def _place_object(records: list[RawSample], object_box: Sequence[float]) -> None:
     try:
-        corners: Corners = from_corner_and_size(list(object_box))
+        corners = from_corner_and_size(list(object_box)).corners
     except (HandcraftError, TypeError):
         corners = (0, 0, 0, 0)
     if not (0 <= corners[0] < corners[2] and 0 <= corners[1] < corners[3]):
@@ -102,7 +103,7 @@ def _place_object(records: list[Record], object_box: Sequence[float]) -> None:
         record.boxes, record.fractions = [record.boxes[0]._replace(corners=corners)], False
 
 
-def _keep_classes(path: Path, records: list[Record], wanted: list[str], notes: Notes) -> list[str]:
+def _keep_classes(path: Path, records: list[RawSample], wanted: list[str], notes: Notes) -> list[str]:
     """Name the boxes that have no label, drop those of unwanted classes, and return the classes that are left."""
     names = {box.label for record in records for box in record.boxes} - {""}
     if not names:

@@ -11,13 +11,14 @@ from handcraft.datasets.formats import voc, yolo
 from handcraft.datasets.formats.coco import read_coco
 from handcraft.datasets.formats.crops import read_crops
 from handcraft.datasets.formats.cvat import read_cvat
+from handcraft.datasets.formats.dota import read_dota
 from handcraft.datasets.formats.imglab import read_imglab
 from handcraft.datasets.formats.labelme import read_labelme
 from handcraft.datasets.formats.lists import read_image_list, read_info
 from handcraft.datasets.formats.table import read_table
 from handcraft.datasets.formats.vec import read_vec
 from handcraft.datasets.notes import Notes
-from handcraft.datasets.records import Record
+from handcraft.datasets.records import RawSample
 from handcraft.datasets.splits import split_of_file, split_of_folder, split_of_folders, stricter
 from handcraft.io.listing import is_image, list_files
 from handcraft.io.text import read_json
@@ -31,7 +32,7 @@ _STRUCTURED = (".json", ".xml", ".csv", ".tsv")
 _LISTS = (".dat", ".txt", ".lst", ".info", ".idx")
 
 
-def read_records(path: Path, labels: Sequence[str], window: tuple[int, int] | None, notes: Notes) -> list[Record]:
+def read_records(path: Path, labels: Sequence[str], window: tuple[int, int] | None, notes: Notes) -> list[RawSample]:
     reader = _Reader(notes)
     if path.is_dir():
         return reader.folder(path, labels, window)
@@ -60,7 +61,7 @@ class _Reader:
         self.notes, self.finder = notes, ImageFinder()
         self.broken = False
 
-    def file(self, file: Path) -> list[Record]:
+    def file(self, file: Path) -> list[RawSample]:
         """The records of a file that stands alone. Nothing, if it is in none of the formats."""
         suffix = file.suffix.lower()
         if suffix == ".json":
@@ -83,10 +84,10 @@ class _Reader:
         elif suffix in (".csv", ".tsv"):
             return read_table(file, self.finder)
         else:
-            return read_info(file, self.finder)
+            return read_info(file, self.finder) or read_dota(file, self.finder)
         return []
 
-    def attempt(self, file: Path) -> list[Record]:
+    def attempt(self, file: Path) -> list[RawSample]:
         """As `file`, for one of many: a broken one is noted."""
         try:
             return self.file(file) if file.suffix.lower() in _STRUCTURED + _LISTS else []
@@ -96,13 +97,13 @@ class _Reader:
                 self.broken = True
             return []
 
-    def yolo_text(self, file: Path) -> list[Record]:
+    def yolo_text(self, file: Path) -> list[RawSample]:
         """One image's label file, Darknet's list of images, or a table that is not called CSV."""
         own = self.finder.record(yolo.YOLO, str(file), file, "", own_stem=True)
         images = [own] if own.image is not None else read_image_list(file, self.finder)
         return yolo.attach_labels(images, file.parent, self.notes) or read_table(file, self.finder)
 
-    def folder(self, folder: Path, labels: Sequence[str], window: tuple[int, int] | None) -> list[Record]:
+    def folder(self, folder: Path, labels: Sequence[str], window: tuple[int, int] | None) -> list[RawSample]:
         files = list_files(folder)
         images = list(filter(is_image, files))
         if records := self.annotations(folder, files) or self._annotations_beside(folder):
@@ -118,7 +119,7 @@ class _Reader:
                 self.notes.add("Files in no known annotation format, so each image was taken as one crop", file)
         return read_crops(folder, images, labels, self.notes)
 
-    def annotations(self, folder: Path, files: list[Path]) -> list[Record]:
+    def annotations(self, folder: Path, files: list[Path]) -> list[RawSample]:
         """The records of the format that has most boxes among `files`, which lie in or below `folder`."""
         others = [file for file in files if not is_image(file)]
         for file in others:
@@ -138,7 +139,7 @@ class _Reader:
                 record.split = _split_below(folder, record.image)
         return self._main_format(records)
 
-    def _yolo(self, folder: Path, images: list[Path], others: list[Path]) -> list[Record]:
+    def _yolo(self, folder: Path, images: list[Path], others: list[Path]) -> list[RawSample]:
         records = yolo.attach_labels(yolo.image_records(images or yolo.images_of_labels(folder)), folder, self.notes)
         by_image = {record.image: record for record in records}
         for file in others if records else ():
@@ -149,7 +150,7 @@ class _Reader:
                             record.split = stricter(record.split, split)
         return records
 
-    def _main_format(self, records: list[Record]) -> list[Record]:
+    def _main_format(self, records: list[RawSample]) -> list[RawSample]:
         boxes: Counter[str] = Counter()
         for record in records:
             boxes[record.format] += sum(box.corners is not None for box in record.boxes)
@@ -162,7 +163,7 @@ class _Reader:
             voc.apply_image_sets(records, self.notes)
         return records
 
-    def _annotations_beside(self, folder: Path) -> list[Record]:
+    def _annotations_beside(self, folder: Path) -> list[RawSample]:
         """A set's `JPEGImages` or `val2017` holds scenes, which must not be mistaken for crops."""
         inside = folder.resolve()
         if inside.name.lower() not in IMAGE_FOLDERS and not split_of_folder(inside.name):

@@ -1,18 +1,16 @@
 """What an annotation file says, before anything is checked against the images."""
 
-import math
 import re
 import unicodedata
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from handcraft.core.errors import HandcraftError
+from handcraft.datasets.shapes import Corners, Shape
 from handcraft.io.text import finite_numbers
 from handcraft.kernels.buffers import Array
-
-Corners = tuple[float, float, float, float]
 
 MAX_BOXES = 100_000  # in one image
 MAX_LABEL = 255  # characters
@@ -26,10 +24,11 @@ class RawBox(NamedTuple):
     ignored: bool = False
     crowd: bool = False
     fault: str = ""  # why it could not
+    outline: Array | None = None
 
 
 @dataclass(eq=False)
-class Record:
+class RawSample:
     """One image, as an annotation file describes it."""
 
     format: str
@@ -41,12 +40,13 @@ class Record:
     fractions: bool = False  # corners are shares of the width and height
     split: str = ""
     remark: str = ""  # a kind of note to count this image under, if it is used
+    empty: bool = False  # the file says that it holds no object, rather than just giving none
 
     def add(
         self,
         place: str,
         label: Any,
-        shape: Callable[[Any], Corners],
+        shape: Callable[[Any], Shape],
         values: Any,
         *,
         ignored: bool = False,
@@ -58,7 +58,8 @@ class Record:
         except HandcraftError as error:
             raise HandcraftError(f"{place}: {error}") from None
         try:
-            box = RawBox(place, name, shape(values), ignored or crowd, crowd)
+            corners, outline = shape(values)
+            box = RawBox(place, name, corners, ignored or crowd, crowd, outline=outline)
         except HandcraftError as error:
             box = RawBox(place, name, None, fault=str(error))
         self.append(box)
@@ -88,40 +89,3 @@ def declared_size(width: Any, height: Any) -> tuple[int, int] | None:
     except HandcraftError:
         return None
     return (across, down) if across > 0 and down > 0 else None
-
-
-def from_corners(values: Any) -> Corners:
-    if not isinstance(values, list | tuple) or len(values) != 4:
-        raise HandcraftError(f"a box needs four numbers, not {values!r:.60}")
-    x1, y1, x2, y2 = finite_numbers(values)
-    return x1, y1, x2, y2
-
-
-def from_corner_and_size(values: Any) -> Corners:
-    x, y, width, height = from_corners(values)
-    return x, y, x + width, y + height
-
-
-def from_centre_and_size(values: Any) -> Corners:
-    x, y, width, height = from_corners(values)
-    return x - width / 2, y - height / 2, x + width / 2, y + height / 2
-
-
-def from_outline(values: Iterable[Any]) -> Corners:
-    """The box that encloses the points x, y, x, y, ..."""
-    numbers = finite_numbers(values)
-    if len(numbers) < 4 or len(numbers) % 2:
-        raise HandcraftError(f"an outline needs two or more x, y pairs, not {len(numbers)} numbers")
-    return min(numbers[::2]), min(numbers[1::2]), max(numbers[::2]), max(numbers[1::2])
-
-
-def turned(corners: Corners, degrees: Any, *, ellipse: bool = False) -> Corners:
-    """The box that encloses a rectangle, or the ellipse within it, once turned about its centre."""
-    angle = math.radians(finite_numbers([degrees or 0])[0])
-    if not angle:
-        return corners
-    x1, y1, x2, y2 = corners
-    cos, sin, width, height = abs(math.cos(angle)), abs(math.sin(angle)), abs(x2 - x1), abs(y2 - y1)
-    reaches = (width * cos, height * sin), (width * sin, height * cos)
-    sides = [math.hypot(*reach) if ellipse else sum(reach) for reach in reaches]
-    return from_centre_and_size([(x1 + x2) / 2, (y1 + y2) / 2, *sides])

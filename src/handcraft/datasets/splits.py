@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from handcraft.datasets.notes import Notes
-from handcraft.datasets.records import Record
+from handcraft.datasets.records import RawSample
 
 _SPLITS = {"train": "train", "training": "train", "trainval": "train", "test": "test", "testing": "test"}
 _SPLITS |= {"val": "val", "valid": "val", "validation": "val"}
@@ -33,9 +33,9 @@ def stricter(first: str, second: str) -> str:
     return max(first, second, key=_PRECEDENCE.index)
 
 
-def merge_repeats(records: list[Record]) -> list[Record]:
+def merge_repeats(records: list[RawSample]) -> list[RawSample]:
     """One record for each image, with the boxes of all the lines and files that mention it."""
-    merged: dict[object, Record] = {}
+    merged: dict[object, RawSample] = {}
     known: dict[object, set[object]] = {}
     for record in records:
         key = os.path.normpath(record.image.absolute()) if isinstance(record.image, Path) else id(record)
@@ -51,7 +51,7 @@ def merge_repeats(records: list[Record]) -> list[Record]:
     return list(merged.values())
 
 
-def choose_split(path: Path, records: list[Record], wanted: str, notes: Notes) -> tuple[list[Record], str]:
+def choose_split(path: Path, records: list[RawSample], wanted: str, notes: Notes) -> tuple[list[RawSample], str]:
     """The records to train or to test on, and the name of that split."""
     present = {record.split for record in records if record.boxes}  # a test split often comes without its answers
     if present == {"test"} and wanted == "train" and path.is_dir():

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from handcraft.datasets.notes import Notes
-from handcraft.datasets.records import RawBox, Record, class_name
+from handcraft.datasets.records import RawBox, RawSample, class_name
 from handcraft.datasets.splits import split_of_folder, split_of_folders
 
 CROPS = "crops"
@@ -17,7 +17,7 @@ def whole_image(place: str, label: str = "") -> list[RawBox]:
     return [RawBox(place, class_name(label), (0, 0, 1, 1))]
 
 
-def read_crops(folder: Path, images: list[Path], labels: Sequence[str], notes: Notes) -> list[Record]:
+def read_crops(folder: Path, images: list[Path], labels: Sequence[str], notes: Notes) -> list[RawSample]:
     """Sub-folders are classes if there are several, every crop is in one, and `labels` doesn't name another."""
     found, depth = [], len(folder.parts)
     for image in images:
@@ -34,7 +34,7 @@ def read_crops(folder: Path, images: list[Path], labels: Sequence[str], notes: N
         for group in sorted(groups - {""}):
             notes.add("Sub-folders read as one class", group)
     return [
-        Record(
+        RawSample(
             CROPS,
             str(image),
             image,

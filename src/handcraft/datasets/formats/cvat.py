@@ -7,20 +7,13 @@ from xml.etree.ElementTree import Element
 from handcraft.core.errors import HandcraftError
 from handcraft.datasets.finder import ImageFinder
 from handcraft.datasets.notes import Notes
-from handcraft.datasets.records import (
-    Corners,
-    Record,
-    declared_size,
-    from_corner_and_size,
-    from_corners,
-    from_outline,
-    turned,
-)
+from handcraft.datasets.records import RawSample, declared_size
+from handcraft.datasets.shapes import Shape, ellipse, from_corner_and_size, from_corners, from_outline, turned
 from handcraft.datasets.splits import split_of_folder
 from handcraft.io.text import is_set
 
 
-def read_cvat(file: Path, root: Element, finder: ImageFinder, notes: Notes) -> list[Record]:
+def read_cvat(file: Path, root: Element, finder: ImageFinder, notes: Notes) -> list[RawSample]:
     if root.find("track") is not None:
         raise HandcraftError(f"{file}: this is CVAT for video; export the task as CVAT for images")
     records = []
@@ -40,7 +33,7 @@ def read_cvat(file: Path, root: Element, finder: ImageFinder, notes: Notes) -> l
     return records
 
 
-def _box(shape: Element) -> Corners:
+def _box(shape: Element) -> Shape:
     def values(*names: str) -> list[str | None]:
         return [shape.get(name) for name in names]
 
@@ -49,6 +42,5 @@ def _box(shape: Element) -> Corners:
     if shape.tag == "mask":
         return from_corner_and_size(values("left", "top", "width", "height"))
     if shape.tag == "ellipse":
-        x, y, across, down = from_corners(values("cx", "cy", "rx", "ry"))
-        return turned((x - across, y - down, x + across, y + down), shape.get("rotation"), ellipse=True)
+        return ellipse(values("cx", "cy", "rx", "ry"), shape.get("rotation"))
     return turned(from_corners(values("xtl", "ytl", "xbr", "ybr")), shape.get("rotation"))

@@ -4,11 +4,12 @@ from pathlib import Path
 from xml.etree.ElementTree import Element
 
 from handcraft.datasets.finder import ImageFinder
-from handcraft.datasets.records import Record, declared_size, from_corner_and_size
+from handcraft.datasets.records import RawSample, declared_size
+from handcraft.datasets.shapes import from_corner_and_size
 from handcraft.io.text import is_set
 
 
-def read_imglab(file: Path, root: Element, finder: ImageFinder) -> list[Record]:
+def read_imglab(file: Path, root: Element, finder: ImageFinder) -> list[RawSample]:
     records = []
     for image in root.findall("images/image"):
         place = f"{file}, image {image.get('file')!s:.255}"

@@ -4,43 +4,40 @@ import math
 from pathlib import Path
 from typing import Any
 
-from handcraft.core.errors import HandcraftError
 from handcraft.datasets.finder import ImageFinder
 from handcraft.datasets.notes import Notes
-from handcraft.datasets.records import Corners, Record, declared_size, from_centre_and_size, from_corners, from_outline
+from handcraft.datasets.records import RawSample, declared_size
+from handcraft.datasets.shapes import Shape, ellipse, from_points, joined
 from handcraft.io.text import is_set, json_objects
 
 _WITHOUT_AREA = ("point", "points", "line", "linestrip")
 
 
-def read_labelme(file: Path, content: dict[str, Any], finder: ImageFinder, notes: Notes) -> Record:
+def read_labelme(file: Path, content: dict[str, Any], finder: ImageFinder, notes: Notes) -> RawSample:
     record = finder.record("LabelMe", str(file), file, content.get("imagePath"), own_stem=True)
     record.size = declared_size(content.get("imageWidth"), content.get("imageHeight"))
-    groups: dict[str, int] = {}
+    groups: dict[str, list[dict[str, Any]]] = {}
     for number, shape in enumerate(json_objects(file, content, "shapes"), 1):
-        place = f"{file}, shape {number}"
         if shape.get("shape_type") in _WITHOUT_AREA:
-            notes.add("Points and lines, skipped", place)
+            notes.add("Points and lines, skipped", f"{file}, shape {number}")
             continue
-        record.add(place, shape.get("label"), _box, shape, ignored=is_set(shape.get("difficult")))
-        piece = record.boxes[-1]
-        if shape.get("group_id") is not None and shape.get("shape_type") == "polygon" and piece.corners:
-            # Polygons of one group and label are the visible pieces of one object.
-            first = groups.setdefault(f"{shape['group_id']} {piece.label}", len(record.boxes) - 1)
-            if first < len(record.boxes) - 1:
-                record.boxes.pop()
-                whole = from_outline((*(record.boxes[first].corners or ()), *piece.corners))
-                record.boxes[first] = record.boxes[first]._replace(corners=whole)
+        # Polygons of one group and label are the visible pieces of one object.
+        grouped = shape.get("group_id") is not None and shape.get("shape_type") == "polygon"
+        key = f"{shape['group_id']} {shape.get('label')}" if grouped else str(number)
+        groups.setdefault(key, []).append(shape | {"place": f"{file}, shape {number}"})
+    for pieces in groups.values():
+        first = pieces[0]
+        record.add(first["place"], first.get("label"), _whole, pieces, ignored=is_set(first.get("difficult")))
     return record
 
 
-def _box(shape: dict[str, Any]) -> Corners:
-    points = shape.get("points")
-    if not isinstance(points, list) or not all(isinstance(point, list) and len(point) == 2 for point in points):
-        raise HandcraftError('"points" must be a list of [x, y] pairs')
-    values = [value for point in points for value in point]
-    if shape.get("shape_type") != "circle":
-        return from_outline(values)  # a rectangle's two corners come in the order that they were clicked
-    x, y, *edge = from_corners(values)
-    diameter = 2 * math.dist((x, y), edge)
-    return from_centre_and_size([x, y, diameter, diameter])
+def _whole(pieces: list[dict[str, Any]]) -> Shape:
+    return joined(list(map(_shape, pieces)))
+
+
+def _shape(shape: dict[str, Any]) -> Shape:
+    drawn, kind = from_points(shape.get("points")), shape.get("shape_type")
+    if kind == "circle":  # its centre, and a point on it
+        radius = math.dist(drawn.corners[:2], drawn.corners[2:])
+        return ellipse([*shape["points"][0], radius, radius])
+    return Shape(drawn.corners) if kind == "rectangle" else drawn

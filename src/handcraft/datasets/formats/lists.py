@@ -4,7 +4,8 @@ import re
 from pathlib import Path
 
 from handcraft.datasets.finder import ImageFinder
-from handcraft.datasets.records import Record, from_corner_and_size
+from handcraft.datasets.records import RawSample
+from handcraft.datasets.shapes import from_corner_and_size
 from handcraft.io.listing import IMAGE_SUFFIXES
 from handcraft.io.text import read_lines
 
@@ -13,7 +14,7 @@ _ENTRY = re.compile(rf"(.+?(?:{'|'.join(map(re.escape, sorted(IMAGE_SUFFIXES)))}
 _COUNTED = re.compile(r"\d{1,9}(\s|$)")
 
 
-def read_info(file: Path, finder: ImageFinder) -> list[Record]:
+def read_info(file: Path, finder: ImageFinder) -> list[RawSample]:
     """Nothing, if no line of the file is a path followed by a count."""
     lines = [(place, _ENTRY.fullmatch(line)) for place, line in read_lines(file)]
     if not any(entry and _COUNTED.match(entry[2] or "") for _, entry in lines):
@@ -21,7 +22,7 @@ def read_info(file: Path, finder: ImageFinder) -> list[Record]:
     records = []
     for place, entry in lines:
         if not entry:
-            records.append(Record("info.dat", place, None, f"{place}: it does not start with an image's path"))
+            records.append(RawSample("info.dat", place, None, f"{place}: it does not start with an image's path"))
             continue
         record = finder.record("info.dat", place, file, entry[1].lstrip("\"'"))
         count, *values = (entry[2] or "no").split()
@@ -34,5 +35,5 @@ def read_info(file: Path, finder: ImageFinder) -> list[Record]:
     return records
 
 
-def read_image_list(file: Path, finder: ImageFinder) -> list[Record]:
+def read_image_list(file: Path, finder: ImageFinder) -> list[RawSample]:
     return [finder.record("list", place, file, line.strip('"')) for place, line in read_lines(file)]

@@ -7,14 +7,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from handcraft.datasets.finder import ImageFinder
-from handcraft.datasets.records import (
-    Corners,
-    Record,
-    declared_size,
-    from_centre_and_size,
-    from_corner_and_size,
-    from_corners,
-)
+from handcraft.datasets.records import RawSample, declared_size
+from handcraft.datasets.shapes import Shape, from_centre_and_size, from_corner_and_size, from_corners
 from handcraft.datasets.splits import split_of_folder
 from handcraft.io.listing import is_image
 from handcraft.io.rows import IMAGE_COLUMNS, SPLIT_COLUMNS, Rows, cell, find_columns, plain_names, possible_starts
@@ -49,11 +43,11 @@ _LARGEST_FRACTION = 1.05
 class _Layout(NamedTuple):
     columns: dict[str, int]
     box: list[int]
-    shape: Callable[[Any], Corners]
+    shape: Callable[[Any], Shape]
     header: list[str]
 
 
-def read_table(file: Path, finder: ImageFinder) -> list[Record]:
+def read_table(file: Path, finder: ImageFinder) -> list[RawSample]:
     """Nothing, if the file has no columns for an image and a box."""
     for above, row, rows in possible_starts(file):
         if layout := _layout(row):
@@ -78,8 +72,8 @@ def _layout(header: list[str]) -> _Layout | None:
     return None
 
 
-def _records(file: Path, rows: Rows, layout: _Layout, finder: ImageFinder) -> list[Record]:
-    records: dict[str, Record] = {}
+def _records(file: Path, rows: Rows, layout: _Layout, finder: ImageFinder) -> list[RawSample]:
+    records: dict[str, RawSample] = {}
     for line, row in rows:
         if row == layout.header:  # it comes again in files that were joined
             continue

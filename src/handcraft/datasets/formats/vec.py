@@ -9,7 +9,7 @@ from handcraft.core.arguments import whole_number
 from handcraft.core.errors import HandcraftError
 from handcraft.datasets.formats.crops import whole_image
 from handcraft.datasets.notes import Notes
-from handcraft.datasets.records import Record
+from handcraft.datasets.records import RawSample
 from handcraft.io.text import read_bytes
 
 VEC = "vec"
@@ -18,7 +18,7 @@ MAX_SAMPLES = 2_000_000
 _HEADER = struct.Struct("<iihh")
 
 
-def read_vec(file: Path, window: tuple[int, int] | None, notes: Notes) -> list[Record]:
+def read_vec(file: Path, window: tuple[int, int] | None, notes: Notes) -> list[RawSample]:
     content = read_bytes(file, MAX_VEC_BYTES)
     promised, area = _HEADER.unpack_from(content)[:2] if len(content) >= _HEADER.size else (0, 0)
     if promised <= 0 or area <= 0:
@@ -42,6 +42,6 @@ def read_vec(file: Path, window: tuple[int, int] | None, notes: Notes) -> list[R
     places = (f"{file}, sample {number}" for number in range(1, count + 1))
     crops = np.ascontiguousarray(rows[:, 1::2]).reshape(count, height, width)
     return [
-        Record(VEC, place, crop, boxes=whole_image(place), fractions=True)
+        RawSample(VEC, place, crop, boxes=whole_image(place), fractions=True)
         for place, crop in zip(places, crops, strict=True)
     ]

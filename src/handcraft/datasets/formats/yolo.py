@@ -9,7 +9,8 @@ from handcraft.core.errors import HandcraftError
 from handcraft.datasets.finder import IMAGE_FOLDERS, ImageFinder, above, children
 from handcraft.datasets.formats.lists import read_image_list
 from handcraft.datasets.notes import Notes
-from handcraft.datasets.records import Corners, Record, from_centre_and_size, from_outline
+from handcraft.datasets.records import RawSample
+from handcraft.datasets.shapes import Shape, from_centre_and_size, from_outline
 from handcraft.datasets.splits import split_of_folder
 from handcraft.io.listing import list_images
 from handcraft.io.text import finite_numbers, read_lines, read_text
@@ -33,7 +34,7 @@ def has_names(config: Path) -> bool:
     return "names" in _config(config)
 
 
-def read_configured(file: Path, finder: ImageFinder, notes: Notes) -> list[Record]:
+def read_configured(file: Path, finder: ImageFinder, notes: Notes) -> list[RawSample]:
     """The splits that a `data.yaml` names. Nothing, if it is some other YAML file."""
     config, records, seen = _config(file), [], set()
     if "names" not in config:
@@ -54,8 +55,8 @@ def read_configured(file: Path, finder: ImageFinder, notes: Notes) -> list[Recor
     return attach_labels(records, file.parent, notes, _configured_names(file, config))
 
 
-def image_records(images: list[Path]) -> list[Record]:
-    return [Record(YOLO, str(image), image) for image in images]
+def image_records(images: list[Path]) -> list[RawSample]:
+    return [RawSample(YOLO, str(image), image) for image in images]
 
 
 def images_of_labels(folder: Path) -> list[Path]:
@@ -64,8 +65,8 @@ def images_of_labels(folder: Path) -> list[Path]:
 
 
 def attach_labels(
-    records: list[Record], folder: Path, notes: Notes, names: dict[int, str] | None = None
-) -> list[Record]:
+    records: list[RawSample], folder: Path, notes: Notes, names: dict[int, str] | None = None
+) -> list[RawSample]:
     """`records` with the boxes of their label files. Nothing, if none of them has one."""
 
     @cache
@@ -94,7 +95,7 @@ def attach_labels(
     return kept
 
 
-def _read_labels(record: Record, file: Path, names: dict[int, str]) -> None:
+def _read_labels(record: RawSample, file: Path, names: dict[int, str]) -> None:
     try:
         lines = list(read_lines(file))
     except HandcraftError as error:
@@ -116,7 +117,7 @@ def _is_index(text: str) -> bool:
     return text.isdecimal() and len(text) < 10
 
 
-def _box(values: list[str]) -> Corners:
+def _box(values: list[str]) -> Shape:
     numbers = finite_numbers(values)
     is_box = len(numbers) <= 5  # a fifth number is a prediction's confidence
     if max(map(abs, numbers[:4]), default=0) > _LARGEST_FRACTION:
