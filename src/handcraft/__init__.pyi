@@ -30,6 +30,7 @@ from .io.images import read_image as read_image
 from .io.video import VideoFrame as VideoFrame
 from .io.video import read_video as read_video
 from .kernels.threads import set_threads as set_threads
+from .models.base import Model as Model
 from .models.classifier import Classifier as Classifier
 from .models.detector import Detector as Detector
 from .models.index import Index as Index

@@ -13,8 +13,8 @@ from xml.etree import ElementTree
 import numpy as np
 import safetensors.numpy
 
+from handcraft.core.registry import TAGS
 from handcraft.models.file import _checksum
-from handcraft.models.records import RECORD_MODULES
 
 _EDGES = [0, 1, -1, 2, 3, 4, 7, 8, 16, 17, 32, 33, 255, 256, 512, 1000, 1024, 2048, 4096, 32767, 32768, 65535, 65536]
 _EDGES += [2**20, 2**24, 2**31 - 1, 2**31, -(2**31), 2**32, 2**63, 2**64, 10**30, 10**400]
@@ -148,7 +148,7 @@ def _tree(tree: Any, random: Random) -> None:
     elif kind == 2 and isinstance(old, list):
         parent[key] = copy.deepcopy(old * random.choice([0, 2, 50]))
     elif key == "record":
-        parent[key] = random.choice(sorted(RECORD_MODULES))
+        parent[key] = random.choice(sorted(TAGS.values()))
     else:
         choices = [None, True, [], {}, [old], {"entries": {}}, random.choice(_EDGES), *random.sample(_WORDS, 3)]
         parent[key] = random.choice(choices)

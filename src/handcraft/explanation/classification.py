@@ -1,7 +1,10 @@
 """A classifier's evidence: the terms of its log odds, each at the places that made its value."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
+from handcraft.core.arguments import require
 from handcraft.explanation.result import Explanation
 from handcraft.explanation.terms import margin_terms
 from handcraft.explanation.voters import attribute, blank_vector
@@ -12,7 +15,8 @@ from handcraft.models.classifier import Classifier
 _CELLS = 48  # along the map's longer side
 
 
-def explain_class(model: Classifier, pixels: Array, label: str | None) -> Explanation:
+def explain_class(model: Classifier, pixels: Array, label: str | None, box: Sequence[float] | None) -> Explanation:
+    require(box is None, "box is for detectors; a classifier judges the whole image")
     framed = model.preprocessing(pixels)
     scores = model.framed_scores(framed)
     probabilities = softmax(scores)

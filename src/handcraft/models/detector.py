@@ -1,21 +1,19 @@
 """What every kind of detector has in common."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from handcraft.core.arguments import real_number, require, whole_number
-from handcraft.core.files import PathLike
 from handcraft.detect.detections import Detections
 from handcraft.io.frames import Frames, stream_frames
 from handcraft.io.images import ImageLike, load_image
 from handcraft.kernels.buffers import Array
-from handcraft.kernels.checked import Checked
-from handcraft.models.file import write_record
+from handcraft.models.base import Predictor
 
 
 class ScanOptions(NamedTuple):
@@ -27,8 +25,10 @@ class ScanOptions(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Detector(Checked, ABC):
+class Detector(Predictor):
     """Finds objects. It is immutable, safe to share between threads, and can be pickled."""
+
+    noun: ClassVar[str] = "a detector"
 
     threshold: float = 0.5
     bits: int | None = None  # the depth of the 16-bit images that it was trained on
@@ -59,10 +59,6 @@ class Detector(Checked, ABC):
     @abstractmethod
     def find(self, pixels: Array, options: ScanOptions) -> Detections:
         """`detect`, for standard pixels that are not empty."""
-
-    @abstractmethod
-    def describe(self) -> list[str]:
-        """The lines that `handcraft inspect` prints."""
 
     @cached_property
     def fingerprints(self) -> frozenset[str]:
@@ -103,15 +99,6 @@ class Detector(Checked, ABC):
         largest = None if max_size is None else real_number("max_size", max_size, max(smallest or 0, 1), 1e6)
         least = self.threshold if threshold is None else real_number("threshold", threshold, 0, 1)
         return ScanOptions(least, smallest, largest)
-
-    def save(self, path: PathLike) -> None:
-        """Write the model. A file that is already there stays whole until the new one is complete."""
-        write_record(self, path)
-
-    def _repr_html_(self) -> str:
-        from handcraft.report.notebook import model_html
-
-        return model_html(self)
 
     def __repr__(self) -> str:
         return f"<Detector of {', '.join(self.labels)} by {self.method}>"

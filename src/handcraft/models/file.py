@@ -1,11 +1,11 @@
 """The model file: safetensors, whose header describes a tree of records in JSON. Reading one runs no code from it.
 
-A record is a frozen dataclass, written as {"record": its class's name, "fields": {...}}. Its fields may hold arrays,
-other records, tuples, dictionaries and plain values. So class and field names are part of the format.
+A record is a frozen dataclass, written as {"record": its tag in `core.registry`, "fields": {...}}. Its fields may hold
+arrays, other records, tuples, dictionaries and plain values. A field with a default may be absent, and one that is
+renamed keeps its name in files with `field(metadata={"stored_as": ...})`. Any other change is a step in `migrations`.
 """
 
 import dataclasses
-import importlib
 import json
 import math
 import zlib
@@ -20,16 +20,27 @@ import safetensors.numpy
 from handcraft.core.arguments import require
 from handcraft.core.errors import HandcraftError
 from handcraft.core.files import PathLike, replacing
-from handcraft.datasets.records import MAX_LABEL
+from handcraft.core.registry import TAGS, path_of, tagged_class
 from handcraft.io.text import MAX_DEPTH
 from handcraft.kernels.buffers import Array
 from handcraft.models.demands import check_classifier
-from handcraft.models.records import RECORD_MODULES, RENAMED
+from handcraft.models.migrations import FORMAT_VERSION, migrated
 
-FORMAT_VERSION = 1
 MAX_FILE_BYTES = 8 << 30
 _LONGEST_EMPTY = 1 << 20  # an empty array of any length takes no room in the file
 MAX_HEADER_BYTES = 100_000_000  # safetensors reads no more
+
+
+class Stored:
+    """The record at the root of a file."""
+
+    def check_limits(self) -> None:
+        """Refuse what is too much for a file to ask of the machine. Called on saving and on loading."""
+
+
+def stored_fields(kind: Any) -> dict[str, str]:
+    """The name of each field of a record's class, by its name in files."""
+    return {field.metadata.get("stored_as", field.name): field.name for field in dataclasses.fields(kind) if field.init}
 
 
 def write_record(record: Any, path: PathLike) -> None:
@@ -56,10 +67,13 @@ def read_record(path: PathLike) -> Any:
             require(text, "it is a safetensors file of some other program")
             header = json.loads(text)
             version = header["version"]
-            require(version == FORMAT_VERSION, f"its format is version {version}; upgrade handcraft to read it")
+            require(
+                version in range(1, FORMAT_VERSION + 1),
+                f"its format is version {version}; upgrade handcraft to read it",
+            )
             arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 (not a dictionary)
         require(header["checksum"] == _checksum(header["model"], arrays), "it is damaged: its checksum differs")
-        record = _build(json.loads(header["model"]), arrays, MAX_DEPTH)
+        record = _build(json.loads(header["model"]), arrays, version, MAX_DEPTH)
         _check_record(record)
         return record
     except OSError as error:
@@ -79,11 +93,10 @@ def _check_sizes(whole: int, header: int) -> None:
 
 def _check_record(record: Any) -> None:
     """The checks of a whole model, beyond those that its parts make of themselves."""
-    require(all(len(label) <= MAX_LABEL for label in getattr(record, "labels", ())), "a class name is too long")
+    if isinstance(record, Stored):
+        record.check_limits()
     if hasattr(record, "parts"):
         check_classifier(record)
-    if hasattr(record, "training"):
-        record.describe()  # the training record is free in form, and this reads all of it that is ever shown
 
 
 def _checksum(description: str, arrays: dict[str, Array]) -> int:
@@ -99,10 +112,10 @@ def _describe(value: Any, arrays: dict[str, Array]) -> Any:
         arrays[name] = np.asarray(value, order="C")
         return {"array": name}
     if dataclasses.is_dataclass(value):
-        kind = type(value).__name__
-        require(RECORD_MODULES.get(kind) == type(value).__module__, f"a {kind} cannot be saved in a model file")
-        fields = [field.name for field in dataclasses.fields(value) if field.init]
-        return {"record": kind, "fields": {name: _describe(getattr(value, name), arrays) for name in fields}}
+        kind = type(value)
+        require(path_of(kind) in TAGS, f"{kind.__name__} is not registered; see handcraft.register_feature")
+        fields = {stored: _describe(getattr(value, name), arrays) for stored, name in stored_fields(kind).items()}
+        return {"record": TAGS[path_of(kind)], "fields": fields}
     if isinstance(value, Mapping):
         return {"entries": {key: _describe(entry, arrays) for key, entry in value.items()}}
     if isinstance(value, tuple | list):
@@ -110,10 +123,10 @@ def _describe(value: Any, arrays: dict[str, Array]) -> Any:
     return value.item() if isinstance(value, np.generic) else value
 
 
-def _build(value: Any, arrays: dict[str, Array], depth: int) -> Any:
+def _build(value: Any, arrays: dict[str, Array], version: int, depth: int) -> Any:
     require(depth, f"its header is nested more than {MAX_DEPTH} deep")
     if isinstance(value, list):
-        return tuple([item if isinstance(item, str) else _build(item, arrays, depth - 1) for item in value])
+        return tuple([item if isinstance(item, str) else _build(item, arrays, version, depth - 1) for item in value])
     if not isinstance(value, dict):
         require(not isinstance(value, float) or math.isfinite(value), "it holds NaN or an infinite value")
         return value
@@ -123,10 +136,14 @@ def _build(value: Any, arrays: dict[str, Array], depth: int) -> Any:
         require(array.size or max(array.shape) <= _LONGEST_EMPTY, "an array's shape is out of range")
         return array
     if "entries" in value:
-        return {key: _build(entry, arrays, depth - 1) for key, entry in value["entries"].items()}
-    kind = RENAMED.get(value["record"]) or value["record"]
-    require(kind in RECORD_MODULES, f"it holds a {kind}, which this version of handcraft does not know")
-    record = getattr(importlib.import_module(RECORD_MODULES[kind]), kind)
-    return record(
-        **{RENAMED.get(name, name): _build(field, arrays, depth - 1) for name, field in value["fields"].items()}
-    )
+        return {key: _build(entry, arrays, version, depth - 1) for key, entry in value["entries"].items()}
+    node = migrated(value, version)
+    if (kind := tagged_class(node["record"])) is None:
+        raise HandcraftError(
+            f"it holds a {node['record']!r:.60}, which this version of handcraft does not know. "
+            "If that is a feature of your own, import the module that registers it first"
+        )
+    names = stored_fields(kind)
+    if unknown := node["fields"].keys() - names.keys():
+        raise HandcraftError(f"its {node['record']} has a {min(unknown)!r:.60}; upgrade handcraft to read it")
+    return kind(**{names[name]: _build(field, arrays, version, depth - 1) for name, field in node["fields"].items()})

@@ -2,15 +2,17 @@
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Literal, TypeVar, overload
 
 from handcraft.core.errors import HandcraftError, MissingFileError
 from handcraft.core.files import PathLike
+from handcraft.models.base import Model
 from handcraft.models.file import read_record
 
 if TYPE_CHECKING:
     from handcraft.models.detector import Detector
 
+M = TypeVar("M", bound=Model)
 BUNDLED = Path(__file__).with_name("bundled")
 
 
@@ -18,8 +20,42 @@ def bundled_names() -> list[str]:
     return sorted(path.stem for path in BUNDLED.glob("*.hcm"))
 
 
-def load(model: PathLike) -> Any:
-    """Load a bundled model by name ("face", "person"), a handcraft model file, or an OpenCV cascade's XML."""
+@overload
+def load(model: Literal["face", "person"]) -> "Detector": ...
+@overload
+def load(model: PathLike) -> Model: ...
+@overload
+def load(model: PathLike, kind: type[M]) -> M: ...
+def load(model: PathLike, kind: type[Model] = Model) -> Model:
+    """Load a model or an index. No code in the file is ever run.
+
+    Args:
+        model: A bundled model's name ("face", "person"), a handcraft file, or an OpenCV cascade's XML.
+        kind: The class that it must have, such as `handcraft.Classifier`. Type checkers then know it too.
+
+    Example:
+        >>> hc.load("face").labels
+        ('face',)
+    """
+    loaded = _read(model)
+    if not isinstance(loaded, kind):
+        held = (
+            f"{getattr(loaded, 'noun', 'another model')}, not {kind.noun}" if isinstance(loaded, Model) else "no model"
+        )
+        raise HandcraftError(f"{model}: holds {held}")
+    return loaded
+
+
+def as_model(model: Model | PathLike, kind: type[M]) -> M:
+    """A user's argument as a model of that kind, loaded if it is a name or a path."""
+    if isinstance(model, str | os.PathLike):
+        return load(model, kind)
+    if not isinstance(model, kind):
+        raise HandcraftError(f"the model must be {kind.noun}, or its name or path, not {type(model).__name__}")
+    return model
+
+
+def _read(model: PathLike) -> object:
     if not isinstance(model, str | os.PathLike):
         raise HandcraftError(f"a model is loaded from a name or a path, not from {type(model).__name__}")
     path = Path(model)
@@ -38,14 +74,10 @@ def load(model: PathLike) -> Any:
 
         return read_opencv_detector(path)
     loaded = read_record(path)
-    if not hasattr(loaded, "save"):
-        raise HandcraftError(f"{path}: holds no model")
-    return loaded.found_at(path) if hasattr(loaded, "found_at") else loaded  # an index finds its images from there
+    return loaded.found_at(path) if hasattr(loaded, "found_at") else loaded
 
 
 def load_detector(model: PathLike) -> "Detector":
     from handcraft.models.detector import Detector
 
-    if not isinstance(loaded := load(model), Detector):
-        raise HandcraftError(f"{model}: this is a {type(loaded).__name__.lower()} file, not a detector")
-    return loaded
+    return load(model, Detector)

@@ -19,7 +19,7 @@ _REMEDIES = {
 _LIGHT_REMEDY = "Keep the light steady, or add images taken under other light."
 
 
-def classifier_facts(result: ClassifierEvaluation) -> dict[str, Any]:
+def classifier_page(result: ClassifierEvaluation) -> tuple[str, dict[str, Any]]:
     wrong = result.confusion * (1 - np.eye(len(result.labels), dtype=int))
     places = sorted(np.argwhere(wrong).tolist(), key=lambda at: -wrong[at[0], at[1]])[:20]
     pairs = [(result.labels[row], result.labels[column], int(wrong[row, column])) for row, column in places]
@@ -28,7 +28,7 @@ def classifier_facts(result: ClassifierEvaluation) -> dict[str, Any]:
         Exhibit(example.image, bits, example.name, f"{example.label}, taken for {predicted} at {score:.2f}")
         for example, predicted, score in result.mistakes
     ]
-    return {
+    return "classifier.html", {
         "matrix": result.confusion.tolist() if len(result.labels) <= _WIDEST_MATRIX else None,
         "pairs": pairs,
         "mistakes": gallery(exhibits),

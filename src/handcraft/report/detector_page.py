@@ -22,7 +22,7 @@ _REMEDIES = {
 }
 
 
-def detector_facts(result: DetectorEvaluation) -> dict[str, Any]:
+def detector_page(result: DetectorEvaluation) -> tuple[str, dict[str, Any]]:
     false, missed, found_sizes = sort_out(result)
     sizes = _recall_by_size(found_sizes, [case.size for case in missed])
     bits = getattr(result.model, "bits", None)
@@ -32,7 +32,7 @@ def detector_facts(result: DetectorEvaluation) -> dict[str, Any]:
         caption = f"{case.label}{score}, {case.size:.0f} px: {case.cause.value}"
         return Exhibit(case.sample.image, bits or case.sample.bits, case.sample.name, caption, case.box)
 
-    return {
+    return "detector.html", {
         "summary": result.summary(),
         "overall": _points(result.overall),
         "curves": {

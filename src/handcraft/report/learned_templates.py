@@ -21,7 +21,7 @@ _EDGES = (f"edges at {(90 - 30 * step) % 180}°" for step in range(6))
 _CHANNELS = ("brightness", "contrast", "detail", "gradient", *_EDGES, "red-green", "yellow-blue")
 
 
-def detector_rows(model: WindowDetector) -> Iterator[Row]:
+def detector_rows(model: WindowDetector, images: object = ()) -> Iterator[Row]:
     rounds = model.training.get("rounds") or [{}] * len(model.templates)
     for template, record in zip(model.templates[:_MOST_TEMPLATES], rounds, strict=False):
         scorer: Any = template.scorer

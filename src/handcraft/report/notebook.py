@@ -1,9 +1,12 @@
 """How results and models show themselves in a notebook."""
 
 from html import escape
-from typing import Any
 
+from handcraft.core.registry import dispatch, find_operation
 from handcraft.detect.detections import Detections
+from handcraft.models.base import Model
+from handcraft.report.gallery import data_uri
+from handcraft.report.panels import lay_out
 
 _MOST_ROWS = 50
 
@@ -22,19 +25,13 @@ def detections_html(found: Detections) -> str:
     return f"<table><caption>{caption}</caption><tr>{heading}</tr>{rows}</table>"
 
 
-def model_html(model: Any) -> str:
+def evaluation_html(result: object) -> str:
+    return str(dispatch("html", result))
+
+
+def model_html(model: Model) -> str:
     text = "<pre>" + escape("\n".join(model.describe())) + "</pre>"
-    if hasattr(model, "search"):
+    if not (rows := find_operation("draw_model", model)):
         return text
-    from handcraft.report.gallery import data_uri
-    from handcraft.report.learned import draw_model
-
-    return f'{text}<img alt="What the model learned" style="max-width:100%" src="{data_uri(draw_model(model))}">'
-
-
-def evaluation_html(result: Any) -> str:
-    """The report, in a frame that keeps its styles out of the notebook."""
-    from handcraft.report.page import render_page
-
-    page = escape(render_page(result))
-    return f'<iframe title="Evaluation" sandbox style="width:100%;height:640px;border:0" srcdoc="{page}"></iframe>'
+    picture = data_uri(lay_out(list(rows(model, ()))))
+    return f'{text}<img alt="What the model learned" style="max-width:100%" src="{picture}">'

@@ -1,0 +1,59 @@
+"""What every kind of model has in common."""
+
+from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING, ClassVar, Self
+
+from handcraft.core.arguments import require
+from handcraft.core.files import PathLike
+from handcraft.core.registry import dispatch
+from handcraft.datasets.records import MAX_LABEL
+from handcraft.kernels.checked import Checked
+from handcraft.models.file import Stored, write_record
+
+
+class Model(Checked, Stored, ABC):
+    """What `handcraft.load` returns: a `Detector`, a `Classifier`, an `AnomalyDetector` or an `Index`.
+
+    A model is immutable, safe to share between threads, and can be pickled.
+    """
+
+    noun: ClassVar[str] = "a model"  # for messages
+
+    @classmethod
+    def __subclasshook__(cls, other: type) -> bool:  # until these two derive from the base
+        bases = {"Classifier": (Model, Predictor), "Index": (Model,)}.get(other.__name__, ())
+        return cls in bases or NotImplemented
+
+    @abstractmethod
+    def describe(self) -> list[str]:
+        """The lines that `handcraft inspect` prints."""
+
+    def save(self, path: PathLike) -> None:
+        """Write the model for `handcraft.load`. A file that is already there stays whole until the new one is."""
+        write_record(self, path)
+
+    def found_at(self, path: PathLike) -> Self:
+        """This model, just read from `path`. One that refers to other files seeks them from there."""
+        return self
+
+    def _repr_html_(self) -> str:
+        return str(dispatch("html", self))
+
+
+class Predictor(Model):
+    """A model that judges images, and so can be evaluated and explained."""
+
+    noun: ClassVar[str] = "a detector or a classifier"
+
+    if TYPE_CHECKING:  # a kind has each as a field or as a property
+
+        @property
+        def labels(self) -> tuple[str, ...]: ...
+        @property
+        def method(self) -> str: ...
+        @property
+        def bits(self) -> int | None: ...
+
+    def check_limits(self) -> None:
+        require(all(len(label) <= MAX_LABEL for label in self.labels), "a class name is too long")
+        self.describe()  # reads all of the training record that is ever shown

@@ -1,0 +1,52 @@
+"""How the description in a file of an older format becomes today's. A released step never changes."""
+
+from collections.abc import Callable
+from typing import Any
+
+Node = dict[str, Any]  # one record: {"record": its tag, "fields": {...}}
+
+# Format 1 named records by their classes.
+_TAGS = {
+    "BagOfWords": "bag-of-words",
+    "Cascade": "cascade",
+    "Classifier": "classifier",
+    "ColorHistogram": "color-histogram",
+    "DenseSIFT": "dense-sift",
+    "Detector": "window-detector",
+    "FisherVector": "fisher-vector",
+    "FittedPCA": "fitted-pca",
+    "FittedPooling": "fitted-pooling",
+    "Forest": "soft-cascade",
+    "Frame": "window-layout",
+    "Framing": "preprocessing",
+    "HogTemplate": "hog-template",
+    "KernelMachine": "kernel-machine",
+    "Neighbours": "nearest-neighbours",
+    "OpenCVDetector": "opencv-detector",
+    "Refiner": "box-refiner",
+    "SpatialPyramid": "spatial-pyramid",
+    "Trees": "boosted-trees",
+    "Validation": "cross-validation",
+}
+_FIELDS = {
+    "alarms": "class_thresholds",
+    "framing": "preprocessing",
+    "pass_mark": "rejection_threshold",
+    "pass_marks": "rejection_thresholds",
+    "sharpness": "inverse_temperature",
+}
+
+
+def _from_format_1(node: Node) -> Node:
+    fields = {_FIELDS.get(name, name): value for name, value in node["fields"].items()}
+    return {"record": _TAGS.get(node["record"], node["record"].lower()), "fields": fields}
+
+
+_STEPS: tuple[Callable[[Node], Node], ...] = (_from_format_1,)
+FORMAT_VERSION = len(_STEPS) + 1
+
+
+def migrated(node: Node, version: int) -> Node:
+    for step in _STEPS[version - 1 :]:
+        node = step(node)
+    return node
