@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from handcraft.detect.geometry import shared_area, with_axes
 from handcraft.kernels.buffers import Array, frozen, round_up
 from handcraft.kernels.compile import inline, kernel
 from handcraft.kernels.lanes import bits, load, lowest_bit, maximum, minimum
@@ -25,6 +26,33 @@ def vote(boxes: Array, votes: Array, overlap: float) -> tuple[Array, Array]:
     sums = np.zeros((count, 5))
     kept = _vote(frozen(boxes, np.float64), frozen(votes, np.float64), overlap, *_workspace(count), sums)
     return sums[:kept, :4], sums[:kept, 4]
+
+
+def suppress_rectangles(rectangles: Array, overlap: float, contained: float = 1.0, most: int | None = None) -> Array:
+    """For turned rectangles in order of falling score: the indices of the first `most` that are kept.
+
+    One goes if its IoU with a kept one exceeds `overlap`, or if they share more than `contained` of the smaller.
+    """
+    kept = np.empty(len(rectangles) if most is None else min(most, len(rectangles)), np.int64)
+    return kept[: _suppress_rectangles(with_axes(rectangles), float(overlap), float(contained), kept)]
+
+
+@kernel
+def _suppress_rectangles(rectangles: Array, overlap: float, contained: float, kept: Array) -> int:
+    count = 0
+    for index in range(len(rectangles)):
+        if count == len(kept):
+            break
+        area = 4 * rectangles[index, 2] * rectangles[index, 3]
+        for other in kept[:count]:
+            shared = shared_area(rectangles, other, rectangles, index)
+            if shared > 0:
+                others = 4 * rectangles[other, 2] * rectangles[other, 3]
+                if shared > overlap * (area + others - shared) or shared > 1.000001 * contained * min(area, others):
+                    break
+        else:
+            kept[count], count = index, count + 1
+    return count
 
 
 def _workspace(count: int) -> tuple[Array, Array]:
