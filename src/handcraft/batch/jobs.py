@@ -1,8 +1,6 @@
 """What is done to each image. Jobs and their answers can be pickled, so that another machine can do them."""
 
-import io
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -12,6 +10,7 @@ from handcraft.core.files import is_path
 from handcraft.detect.detections import Detections
 from handcraft.image.smooth_resize import smooth_resize
 from handcraft.io.images import load_image
+from handcraft.io.picture_writer import encode_picture
 from handcraft.kernels.buffers import Array
 
 if TYPE_CHECKING:
@@ -73,10 +72,7 @@ class Describe:
 
 
 def _picture(image: Any, pixels: Array, found: Detections) -> bytes | Array:
-    from handcraft.report.draw import draw_detections, encode_picture
+    from handcraft.report.draw import draw_detections
 
     picture = draw_detections(pixels, found)
-    if not is_path(image):
-        return np.asarray(picture)
-    encode_picture(picture, Path(image), stream := io.BytesIO())
-    return stream.getvalue()
+    return encode_picture(picture, image) if is_path(image) else np.asarray(picture)

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
+from itertools import islice
 from pathlib import Path
 
 from handcraft.batch.hashes import HashSet, identity
 from handcraft.batch.outcomes import Outcome
 from handcraft.core.errors import HandcraftError
-from handcraft.core.files import check_writable, discard_drafts, replacing
+from handcraft.core.file_kinds import PICTURE, VIDEO
+from handcraft.core.files import check_output, write_file
 from handcraft.io.listing import DRAWN_MARK, Listing, is_video
 from handcraft.io.video import read_video
 from handcraft.io.video_writer import writing_video
@@ -20,12 +22,12 @@ class Pictures:
     def __init__(self, folder: Path, inputs: Listing) -> None:
         if folder.is_file():
             raise HandcraftError(f"--draw {folder}: is a file; name a folder")
-        check_writable(folder / "picture.png")
         self._folder, self._inputs = folder, inputs
         originals = HashSet(filter(None, map(identity, inputs)) if folder.exists() else ())
-        for picture in map(self._place, inputs if originals else ()):
-            if identity(picture) in originals:
+        for path in inputs if folder.exists() else islice(inputs, 1):
+            if identity(picture := self._place(path)) in originals:
                 raise HandcraftError(f"--draw {folder} would write over the input {picture}; choose another folder")
+            check_output(picture, VIDEO if is_video(path) else PICTURE)
         self._to_mark = inputs.encloses(folder) and not (folder / DRAWN_MARK).exists()
         if self._to_mark and folder.exists() and any(folder.iterdir()):
             raise HandcraftError(f"--draw {folder}: is among the inputs, and holds other files; name a new folder")
@@ -45,8 +47,7 @@ class Pictures:
                     write_frame = None
                 picture = outcome.answer.picture if outcome.answer else None
                 if isinstance(picture, bytes):
-                    with replacing(self._place(outcome.path)) as file:
-                        file.write(picture)
+                    write_file(self._place(outcome.path), PICTURE, picture)
                 elif picture is not None:
                     write_frame = write_frame or video.enter_context(self._video_of(outcome.path))
                     write_frame(picture, outcome.record["time"])
@@ -54,7 +55,6 @@ class Pictures:
             yield write
 
     def _video_of(self, path: Path) -> AbstractContextManager[Callable[[Array, float], None]]:
-        discard_drafts(self._place(path))
         return writing_video(self._place(path), next(read_video(path)).pixel_aspect)
 
     def _place(self, path: Path) -> Path:

@@ -8,6 +8,8 @@ import typer
 from handcraft.cli.common import Cluster, Draw, Every, Inputs, Json, Output, Seed, Threads, numbers, say
 from handcraft.core.arguments import real_number
 from handcraft.core.errors import HandcraftError
+from handcraft.core.file_kinds import MODEL
+from handcraft.core.files import reserving
 
 _METHODS = "auto, or lbp, hog, color, spots, grid, words, textons, pyramid, vlad, fisher, or several joined by +."
 _CLASSIFIERS = "ridge, svm, logistic, forest, stumps, nearest, chi-squared or intersection."
@@ -29,11 +31,9 @@ def train(
 ) -> None:
     """Train a classifier of whole images."""
     from handcraft.cli.progress import ConsoleProgress
-    from handcraft.models.destination import check_model_path
     from handcraft.train.classifier import train_classifier
 
-    check_model_path(output)
-    with ConsoleProgress() as progress:
+    with reserving(output, MODEL), ConsoleProgress() as progress:
         model = train_classifier(
             data,
             method=method,
@@ -44,7 +44,7 @@ def train(
             seed=seed,
             progress=progress,
         )
-    model.save(output)
+        model.save(output)
     say(f"Wrote {output}")
 
 

@@ -35,8 +35,8 @@ def demo(
     import handcraft as hc
     from handcraft.cli.progress import ConsoleProgress
     from handcraft.datasets.drawn import draw_scene, write_scenes
+    from handcraft.io.picture_writer import save_picture
     from handcraft.models.load import BUNDLED
-    from handcraft.report.draw import save_picture
 
     folder = _own_folder(output)
     print("1. Finding a face with the bundled model, in NASA's portrait of Eileen Collins (public domain)", flush=True)

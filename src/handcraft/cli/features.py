@@ -11,7 +11,7 @@ import typer
 from handcraft.cli.common import Cluster, Images, Threads, numbers, say
 from handcraft.core.arguments import one_of, whole_number
 from handcraft.core.errors import HandcraftError
-from handcraft.core.files import check_writable
+from handcraft.core.files import check_output
 from handcraft.features.registry import FEATURES, default_settings, feature_class
 
 _WORDS = {"true": True, "false": False, "none": None}
@@ -36,10 +36,9 @@ def features(
     from handcraft.cli.screen import Screen
     from handcraft.cluster import workers
     from handcraft.io.listing import Listing
-    from handcraft.io.vectors import SUFFIXES, write_vectors
+    from handcraft.io.vectors import VECTORS, write_vectors
 
-    one_of("the output's extension", output.suffix.lower(), SUFFIXES)
-    check_writable(output)
+    check_output(output, VECTORS)
     feature = _make_feature(name, settings or [])
     paths = Listing(inputs)
     if size is None:

@@ -7,6 +7,8 @@ import typer
 
 from handcraft.cli.common import Model, console, say
 from handcraft.core.errors import HandcraftError
+from handcraft.core.file_kinds import PICTURE
+from handcraft.core.files import check_output
 
 
 def inspect(
@@ -27,9 +29,8 @@ def inspect(
     console().print("\n".join(loaded.describe()), soft_wrap=True)
     if output:
         from handcraft.io.listing import expand_inputs
-        from handcraft.report.draw import save_picture
+        from handcraft.io.picture_writer import save_picture
         from handcraft.report.learned import draw_model
-        from handcraft.report.output import PICTURE, check_output
 
         paths = expand_inputs([images]) if images else []
         check_output(output, PICTURE, [model, *paths])

@@ -8,7 +8,8 @@ import typer
 
 from handcraft.cli.common import Cluster, Images, Json, Output, Seed, Threads, say
 from handcraft.core.errors import HandcraftError
-from handcraft.core.files import check_writable
+from handcraft.core.file_kinds import PICTURE
+from handcraft.core.files import check_output, check_writable
 
 if TYPE_CHECKING:
     from handcraft.models.index import Index, Match
@@ -77,9 +78,8 @@ def search(
     loaded = Index.load(index)
     shown: dict[Path, list[Match] | None] = {}
     if sheet:
+        from handcraft.io.picture_writer import save_picture
         from handcraft.report.contact_sheet import MOST_QUERIES, contact_sheet
-        from handcraft.report.draw import save_picture
-        from handcraft.report.output import PICTURE, check_output
 
         queries = Listing(inputs)
         check_output(sheet, PICTURE, chain([index], queries, loaded.images))

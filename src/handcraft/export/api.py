@@ -9,7 +9,8 @@ import jinja2
 
 from handcraft.core.arguments import one_of, whole_number, whole_pair
 from handcraft.core.errors import HandcraftError
-from handcraft.core.files import PathLike, check_writable, replacing
+from handcraft.core.file_kinds import EXPORT, sealed_text
+from handcraft.core.files import PathLike, check_output, write_together
 from handcraft.export.c_classifier import classifier_program
 from handcraft.export.c_detector import detector_program
 from handcraft.export.c_source import MARK, MAX_SIDE, read_source
@@ -70,11 +71,11 @@ def _to_opencv(model: WindowDetector | Classifier, path: Path) -> Exported:
             "OpenCV cannot run a channels detector; train with --method haar, --method lbp or --method hog, "
             "or use --to c"
         )
-    check_writable(path)
+    check_output(path, EXPORT)
     texts, notes = {}, []
     for number, template in enumerate(model.templates, 1):  # OpenCV's files hold one window each
         target = path if number == 1 else path.with_stem(f"{path.stem}-{number}")
-        texts[target] = opencv_xml(template, model.threshold)
+        texts[target] = sealed_text(opencv_xml(template, model.threshold))
         (width, height), (across, down) = template.frame.window, template.frame.object
         notes.append(
             f"{target} finds {template.label}. OpenCV reports the {width}x{height} window; the object is "
@@ -82,7 +83,8 @@ def _to_opencv(model: WindowDetector | Classifier, path: Path) -> Exported:
         )
     if (leftover := path.with_stem(f"{path.stem}-{len(texts) + 1}")).exists():
         notes.append(f"{leftover} is not part of this export, and was left as it is")
-    return Exported(_write(texts), tuple(notes))
+    write_together(texts, EXPORT)
+    return Exported(tuple(texts), tuple(notes))
 
 
 def _to_c(model: Any, folder: Path, width: int, height: int) -> Exported:
@@ -100,7 +102,8 @@ def _to_c(model: Any, folder: Path, width: int, height: int) -> Exported:
         work=program.work.macro(),
         threshold=float(model.threshold) if detects else None,
     )
-    texts = {folder / "model.h": header, folder / "model.c": program.text(model.labels)}
+    sources = {"model.h": header, "model.c": program.text(model.labels)}
+    texts = {folder / name: sealed_text(text, "/*", "*/") for name, text in sources.items()}
     flash, work = program.table_bytes + program.code_bytes, program.work.at(width, height)
     image = width * height * (3 if program.colour else 1)
     notes = [
@@ -110,20 +113,8 @@ def _to_c(model: Any, folder: Path, width: int, height: int) -> Exported:
     ]
     example, text = folder / "main.c", read_source("main.c")
     if not os.path.lexists(example):
-        texts[example] = text
+        texts[example] = text.encode()
     elif not example.is_file() or example.read_bytes() != text.encode():
         notes.append(f"{example} is not the example, and was left as it is")
-    return Exported(_write(texts), tuple(notes), flash, work)
-
-
-def _write(texts: dict[Path, str]) -> tuple[Path, ...]:
-    for path in texts:
-        check_writable(path)
-        if path.is_file() and path.stat().st_size:
-            with path.open("rb") as stream:
-                if MARK.encode() not in stream.read(100):
-                    raise HandcraftError(f"{path}: exists and is not an earlier export; remove it or give another path")
-    for path, text in texts.items():
-        with replacing(path) as stream:
-            stream.write(text.encode())
-    return tuple(texts)
+    write_together(texts, EXPORT)
+    return Exported(tuple(texts), tuple(notes), flash, work)

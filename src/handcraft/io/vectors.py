@@ -1,5 +1,6 @@
 """Writing feature vectors with their file names, as they come."""
 
+import re
 import shutil
 import tempfile
 import zipfile
@@ -11,12 +12,25 @@ from typing import BinaryIO
 import numpy as np
 
 from handcraft.core.errors import HandcraftError
-from handcraft.core.files import replacing
+from handcraft.core.files import FileKind, writing
 from handcraft.io.csv_cells import BYTE_ORDER_MARK, csv_line, file_cell
 from handcraft.kernels.buffers import Array
 
-SUFFIXES = (".npz", ".csv")
 Rows = Iterable[tuple[str, Array]]
+_HEADER = re.compile(BYTE_ORDER_MARK.encode() + rb"file(,f\d+)+\n")
+
+
+def _holds_vectors(file: BinaryIO) -> object:
+    if file.read(2) != b"PK":
+        file.seek(0)
+        return _HEADER.fullmatch(file.readline(1 << 27)) and file.read(1) == b'"'  # a spreadsheet drops the quotes
+    try:
+        return zipfile.ZipFile(file).namelist() == ["files.npy", "features.npy"]
+    except (zipfile.BadZipFile, NotImplementedError, ValueError):
+        return False
+
+
+VECTORS = FileKind("a table of features as handcraft wrote it", _holds_vectors, (".npz", ".csv"))
 
 
 def write_vectors(path: Path, rows: Rows) -> int:
@@ -26,7 +40,7 @@ def write_vectors(path: Path, rows: Rows) -> int:
         raise HandcraftError("no image could be described, so nothing was written")
     length = len(first[1])
     checked = (_of_length(length, *row) for row in chain([first], rest))
-    with replacing(path) as stream:
+    with writing(path, VECTORS) as stream:
         if path.suffix.lower() == ".npz":
             _write_npz(stream, checked, first[1], path.parent)
         else:

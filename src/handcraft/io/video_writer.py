@@ -1,5 +1,6 @@
 """Writing frames as an H.264 file that any player opens."""
 
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from fractions import Fraction
@@ -8,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from handcraft.core.errors import HandcraftError, import_extra
-from handcraft.core.files import PathLike, replacing
+from handcraft.core.file_kinds import SEAL_BYTES, VIDEO, seal_of
+from handcraft.core.files import PathLike, writing
 from handcraft.kernels.buffers import Array
 from handcraft.kernels.threads import thread_count
 
@@ -21,10 +23,14 @@ def writing_video(path: PathLike, pixel_aspect: Fraction) -> Iterator[Callable[[
     """Gives `write(pixels, seconds)`. The MP4 file appears, whole, when the block ends."""
     av = import_extra("av", "video", f"{path}: writing video")
     try:
-        with replacing(path) as file, av.open(file, "w", format="mp4") as container:
-            encoder = _Encoder(av, container, pixel_aspect)
-            yield encoder.write
-            encoder.finish()
+        with writing(path, VIDEO) as file:
+            with av.open(file, "w", format="mp4") as container:
+                encoder = _Encoder(av, container, pixel_aspect)
+                yield encoder.write
+                encoder.finish()
+            file.seek(0, os.SEEK_END)
+            file.write((8 + SEAL_BYTES).to_bytes(4) + b"free")  # a box that players pass over
+            file.write(seal_of(file, file.tell()))
     except av.FFmpegError as error:
         raise HandcraftError(f"{path}: cannot write the video: {error.strerror}") from None
 
