@@ -12,6 +12,8 @@ from .evaluation.evaluate import evaluate as evaluate
 from .evaluation.retrieval import mean_average_precision as mean_average_precision
 from .explanation.explain import explain as explain
 from .explanation.result import Explanation as Explanation
+from .features.base import Feature as Feature
+from .features.base import register_feature as register_feature
 from .features.color.feature import ColorHistogram as ColorHistogram
 from .features.distances import bhattacharyya as bhattacharyya
 from .features.distances import chi_squared as chi_squared

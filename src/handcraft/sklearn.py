@@ -7,24 +7,30 @@
 """
 
 import inspect
+from functools import cache
 from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-import handcraft
 from handcraft.core.errors import HandcraftError
+from handcraft.core.registry import ENCODERS, FEATURES, tagged_class
 from handcraft.encode.base import Encoder
-from handcraft.features.registry import FEATURES, default_settings
+from handcraft.features.registry import default_settings
 from handcraft.kernels.buffers import Array
 
-_NAMES = ("SIFT", "Spots", "BagOfWords", "SpatialPyramid", "VLAD", "FisherVector", "PCA")
-__all__ = [*FEATURES.values(), *_NAMES]
+
+def _tags() -> dict[str, str]:
+    """By the name of the class. Users' registered features are among them."""
+    return {path.rpartition(":")[2].rpartition(".")[2]: tag for tag, path in (FEATURES | ENCODERS).items()}
+
+
+__all__ = list(_tags())
 
 
 def _images(X: Any) -> Any:
-    images = X.to_numpy() if hasattr(X, "to_numpy") else X
+    images = np.asarray(X) if hasattr(X, "__array__") else X
     if isinstance(images, np.ndarray) and images.ndim == 2:
         if images.dtype.kind not in "OU" or images.shape[1] != 1:
             raise HandcraftError(f"X must hold images, not rows of numbers: reshape {images.shape} to (n, h, w)")
@@ -86,6 +92,7 @@ class EncoderTransformer(FeatureTransformer):
         return tags
 
 
+@cache
 def _transformer(kind: Any) -> type[FeatureTransformer]:
     """scikit-learn reads an estimator's parameters from the signature of its `__init__`."""
     base, extra = (EncoderTransformer, {"seed": 0}) if issubclass(kind, Encoder) else (FeatureTransformer, {})
@@ -106,10 +113,10 @@ def _transformer(kind: Any) -> type[FeatureTransformer]:
 
 
 def __getattr__(name: str) -> Any:
-    if name not in __all__:
+    if name not in _tags():
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return globals().setdefault(name, _transformer(getattr(handcraft, name)))
+    return _transformer(tagged_class(_tags()[name]))
 
 
 def __dir__() -> list[str]:
-    return __all__
+    return list(_tags())

@@ -140,11 +140,11 @@ def test_flat_images_of_any_size(name, shape):
     ],
     ids=repr,
 )
-def test_counting_the_ballots_gives_the_histograms(feature):
+def test_counting_the_bin_maps_gives_the_histograms(feature):
     image = data.astronaut()[100:175, 180:281]
     vector = feature(image)
     counted = sum(
-        np.bincount(ballot.bins.ravel(), minlength=len(vector)) for ballot in feature.ballots(feature.read(image))
+        np.bincount(each.bins.ravel(), minlength=len(vector)) for each in feature.bin_maps(feature.read(image))
     )
     assert np.array_equal(counted > 0, vector > 0)
     cells = np.cumsum(vector, dtype=float) - vector / 2  # each histogram sums to 1, so this numbers them

@@ -16,11 +16,13 @@ OPERATIONS: dict[str, dict[str, str]] = {}  # the paths of a class's functions, 
 _ADDED: dict[str, type] = {}  # users' classes, which are never imported by name
 
 
-def add_class(kind: type, tag: str) -> None:
-    """Let files hold a user's class. Defining it again, as a notebook does, replaces it."""
-    if (taken := next((path for path in TAGS if TAGS[path] == tag), path_of(kind))) != path_of(kind):
-        raise HandcraftError(f"the name {tag!r} is taken by {taken}")
-    TAGS[taken], _ADDED[taken] = tag, kind
+def add_feature(kind: type, tag: str) -> None:
+    """Defining a class again, as a notebook does, replaces it."""
+    path = path_of(kind)
+    if taken := [other for other in TAGS if TAGS[other] == tag and other != path]:
+        raise HandcraftError(f"the name {tag!r} is taken by {taken[0]}")
+    FEATURES.pop(TAGS.get(path, ""), None)
+    TAGS[path], FEATURES[tag], _ADDED[path] = tag, path, kind
 
 
 def path_of(kind: type) -> str:
@@ -55,6 +57,8 @@ def _add(path: str, tag: str = "", **operations: str) -> None:
 
 
 _add("models.base:Model", html="report.notebook:model_html")
+_add("models.training_record:TrainingRecord", "training-record")
+_add("models.training_record:TrainingLog", "training-log")
 _add("models.index:Index", "index")
 
 # Classifiers
@@ -67,10 +71,10 @@ _add(
 _add("models.classifier:Validation", "cross-validation")
 _add("models.preprocessing:Preprocessing", "preprocessing")
 _add("models.preprocessing:Part", "part")
-_add("learn.scorers:Linear", "linear")
-_add("learn.scorers:Trees", "boosted-trees")
-_add("learn.scorers:Neighbours", "nearest-neighbours")
-_add("learn.scorers:KernelMachine", "kernel-machine")
+_add("learn.scorers:Linear", "linear", split_score="explanation.terms:split_linear")
+_add("learn.scorers:Trees", "boosted-trees", split_score="explanation.terms:split_trees")
+_add("learn.scorers:Neighbours", "nearest-neighbours", split_score="explanation.terms:split_neighbours")
+_add("learn.scorers:KernelMachine", "kernel-machine", split_score="explanation.terms:split_kernel")
 
 # Sliding-window detectors
 _add(
@@ -83,9 +87,27 @@ _add("models.opencv_detector:OpenCVDetector", "opencv-detector")
 _add("detect.template:Template", "template")
 _add("detect.frame:WindowLayout", "window-layout")
 _add("detect.refine:Refiner", "box-refiner")
-_add("detect.cascade.model:Cascade", "cascade")
-_add("detect.channels.model:SoftCascade", "soft-cascade")
-_add("detect.hog.template:HogTemplate", "hog-template")
+_add(
+    "detect.cascade.model:Cascade",
+    "cascade",
+    split_score="explanation.votes:split_cascade",
+    draw_scorer="report.learned_templates:cascade_panels",
+    c_scanner="export.c_detector:cascade_scanner",
+)
+_add(
+    "detect.channels.model:SoftCascade",
+    "soft-cascade",
+    split_score="explanation.votes:split_soft_cascade",
+    draw_scorer="report.learned_templates:channel_panels",
+    c_scanner="export.c_detector:channel_scanner",
+)
+_add(
+    "detect.hog.template:HogTemplate",
+    "hog-template",
+    split_score="explanation.votes:split_hog",
+    draw_scorer="report.learned_templates:hog_panels",
+    c_scanner="export.c_detector:hog_scanner",
+)
 
 # Two-stage detectors
 
@@ -99,19 +121,24 @@ _add("evaluation.reportable:Reportable", html="report.page:framed_page", save_re
 _add("evaluation.boxes:DetectorEvaluation", page="report.detector_page:detector_page")
 _add("evaluation.classes:ClassifierEvaluation", page="report.classifier_page:classifier_page")
 
-# Features
-_add("features.hog.feature:HOG", "hog")
-_add("features.lbp.feature:LBP", "lbp")
-_add("features.haar.feature:Haar", "haar")
-_add("features.color.feature:ColorHistogram", "color-histogram")
-_add("features.spots:Spots", "spots")
-_add("features.textons:Textons", "textons")
-_add("features.sift.dense:DenseSIFT", "dense-sift")
-_add("features.sift.keypoints:SIFT", "sift")
-_add("encode.words:BagOfWords", "bag-of-words")
-_add("encode.words:SpatialPyramid", "spatial-pyramid")
-_add("encode.vlad:VLAD", "vlad")
-_add("encode.fisher:FisherVector", "fisher-vector")
-_add("encode.pca:PCA", "pca")
+# Features. Their tags are also their names on the command line.
+FEATURES = {
+    "hog": "handcraft.features.hog.feature:HOG",
+    "lbp": "handcraft.features.lbp.feature:LBP",
+    "color": "handcraft.features.color.feature:ColorHistogram",
+    "haar": "handcraft.features.haar.feature:Haar",
+    "spots": "handcraft.features.spots:Spots",
+    "textons": "handcraft.features.textons:Textons",
+    "sift": "handcraft.features.sift.dense:DenseSIFT",
+    "sift-keypoints": "handcraft.features.sift.keypoints:SIFT",
+}
+ENCODERS = {
+    "bag-of-words": "handcraft.encode.words:BagOfWords",
+    "spatial-pyramid": "handcraft.encode.words:SpatialPyramid",
+    "vlad": "handcraft.encode.vlad:VLAD",
+    "fisher-vector": "handcraft.encode.fisher:FisherVector",
+    "pca": "handcraft.encode.pca:PCA",
+}
+TAGS |= {path: tag for tag, path in (FEATURES | ENCODERS).items()}
 _add("encode.pooling:FittedPooling", "fitted-pooling")
 _add("encode.pca:FittedPCA", "fitted-pca")

@@ -22,6 +22,15 @@ _LARGEST = 1e9  # far above anything fitted, and low enough that products stay f
 class Encoder(ABC):
     """A frozen dataclass of settings that must see training images before it can describe one."""
 
+    @property
+    def common_side(self) -> int | None:
+        """As for a `Feature`."""
+        return None
+
+    @abstractmethod
+    def max_values(self, area: int) -> float:
+        """As for a `Feature`."""
+
     def fit(self, images: Iterable[ImageLike], seed: int = 0) -> "Fitted":
         """Learn from training images, as arrays or paths. The result depends on `seed`, never on the threads."""
         items = list(images) if is_batch(images) else []
@@ -36,7 +45,7 @@ class Encoder(ABC):
     @abstractmethod
     def _learn(self, images: list[Any], seed: int) -> dict[str, Array]: ...
 
-    def __call__(self, images: Any) -> Array:
+    def __call__(self, images: object) -> Array:
         raise HandcraftError(f"{type(self).__name__} is not fitted: use the feature that .fit(images) returns")
 
 
@@ -57,6 +66,9 @@ class Fitted(Feature):
     @abstractmethod
     def length(self) -> int:
         """The number of values in any image's vector."""
+
+    def max_values(self, area: int) -> float:
+        return self.settings.max_values(area)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return self.settings.restore, (dict(self.arrays),)

@@ -10,6 +10,7 @@ from handcraft.core.arguments import flag, settle, whole_number
 from handcraft.core.errors import HandcraftError
 from handcraft.encode.base import Encoder, Fitted, unit
 from handcraft.encode.vlad import VLAD
+from handcraft.features.attribution import Canvas
 from handcraft.features.base import Feature
 from handcraft.io.images import ImageLike
 from handcraft.kernels.buffers import Array
@@ -36,6 +37,13 @@ class PCA(Encoder):
             raise HandcraftError(f"feature must be a feature or an encoder, such as VLAD(), not {self.feature!r}")
         settle(self, dimensions=whole_number("dimensions", self.dimensions, 1), whiten=flag("whiten", self.whiten))
         settle(self, samples=whole_number("samples", self.samples, self.dimensions + 1))
+
+    @property
+    def common_side(self) -> int | None:
+        return self.feature.common_side
+
+    def max_values(self, area: int) -> float:
+        return self.feature.max_values(area)
 
     def restore(self, arrays: Mapping[str, Array]) -> "FittedPCA":
         return FittedPCA(self, arrays)
@@ -82,3 +90,13 @@ class FittedPCA(Fitted):
         if len(vector) != len(mean):
             raise HandcraftError(f"the image gives {len(vector)} values and PCA was fitted to {len(mean)}: resize it")
         return unit(np.einsum("i,ij->j", vector.astype(np.float32) - mean, self.arrays["axes"]))  # einsum avoids BLAS
+
+    def baseline(self, pixels: Array, vector: Array) -> Array:
+        mean, axes = self.arrays["mean"], self.arrays["axes"]
+        return -mean @ axes / max(float(np.linalg.norm((self.inner.describe(pixels) - mean) @ axes)), 1e-12)
+
+    def attribute(self, pixels: Array, terms: Array, canvas: Canvas) -> Array:
+        inner, axes = self.inner.describe(pixels).astype(float), self.arrays["axes"]
+        projected = inner @ axes
+        weights = axes @ np.divide(terms, projected, out=np.zeros_like(terms), where=projected != 0)
+        return self.inner.attribute(pixels, inner * weights, canvas)

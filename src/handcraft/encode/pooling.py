@@ -7,9 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from handcraft.core.arguments import flag, settle, whole_number, whole_numbers
+from handcraft.core.arguments import flag, require, settle, whole_number, whole_numbers
 from handcraft.core.errors import HandcraftError
 from handcraft.encode.base import Encoder, Fitted, Shapes
+from handcraft.features.attribution import Canvas
+from handcraft.features.base import MAX_ENLARGED, limit_settings
 from handcraft.features.local import Descriptors, LocalFeature
 from handcraft.features.sift.dense import DenseSIFT
 from handcraft.io.images import ImageLike
@@ -20,6 +22,8 @@ from handcraft.learn.assignment import Assigner
 
 _FEWEST_SAMPLES = 100  # from each image: more images than that allows would add time and little else
 _LONGEST = 1 << 26
+MAX_PATCH_VALUES = 1 << 28  # of one image's local descriptors, in a model file
+_STEADY = 0.1  # a pooled sum whose square is below this share of its word's mean square has mostly cancelled out
 
 
 @dataclass(frozen=True)
@@ -60,6 +64,12 @@ class Pooling(Encoder):
     def length(self) -> int:
         """The number of values in any image's vector."""
         return self.cell_count * self.words * max(self._moments * self._point_length, 1)
+
+    def max_values(self, area: int) -> float:
+        limit_settings(pyramid=self.pyramid)
+        patches = self.local.max_values(min(area, MAX_ENLARGED))
+        require(patches <= MAX_PATCH_VALUES, f"its patches hold more than {MAX_PATCH_VALUES:,} values an image")
+        return self.length
 
     @property
     def cell_count(self) -> int:
@@ -198,7 +208,48 @@ class FittedPooling(Fitted):
         found = self.settings.local.extract(grey)
         return self._assigner.words(self._points(found.values, _places(found, grey))), found
 
-    def members(self, grey: Array) -> Iterator[Members]:
+    def attribute(self, pixels: Array, terms: Array, canvas: Canvas) -> Array:
+        """A descriptor gets each term in proportion to its part in the pooled sum behind it.
+
+        Where that sum has nearly cancelled, the proportions are huge and say nothing, so the term goes instead to the
+        word's descriptors by their membership.
+        """
+        pieces, heat = list(self._members(pixels)), np.zeros(canvas.grid)
+        if not pieces:
+            return heat
+        settings, powers = self.settings, pieces[0].powers.shape[1:]
+        counts, sums = (
+            np.zeros((settings.cell_count, settings.words)),
+            np.zeros((settings.cell_count, settings.words, *powers)),
+        )
+
+        def pooled(counts: Array, sums: Array) -> Array:
+            return settings.pooled(counts, sums.reshape(*counts.shape, -1), self.arrays)
+
+        for piece in pieces:
+            for cell, inside in _by_cell(piece):
+                counts[cell] += piece.shares[inside].sum(axis=0)
+                sums[cell] += np.tensordot(piece.shares[inside].T, piece.powers[inside], 1)
+        values = pooled(counts, sums)
+        steady = _STEADY * np.square(values).mean(axis=2, keepdims=True) + 1e-30
+        scaled = terms.reshape(values.shape) / (values**2 + steady)
+        # Pooling is linear and keeps dimensions apart, so feeding it ones reveals the factor of each input.
+        rates = scaled * values
+        per_count = (rates * pooled(np.ones_like(counts), 0 * sums)).sum(axis=2)
+        per_count += (scaled * steady).sum(axis=2) / np.maximum(counts, 1e-30)
+        per_power = np.zeros_like(sums)
+        for power, only in enumerate(np.eye(powers[0])):
+            factors = pooled(0 * counts, np.broadcast_to(only[:, None], sums.shape))
+            per_power[:, :, power] = (rates * factors).reshape(sums.shape).sum(axis=2)
+        for piece in pieces:
+            own = np.zeros(len(piece.shares))
+            for cell, inside in _by_cell(piece):
+                by_word = np.tensordot(piece.powers[inside], per_power[cell], ((1, 2), (1, 2))) + per_count[cell]
+                own[inside] += (piece.shares[inside] * by_word).sum(axis=1)
+            heat += canvas.patches(own, piece.descriptors.positions, piece.descriptors.sizes)
+        return heat
+
+    def _members(self, grey: Array) -> Iterator[Members]:
         """The image's descriptors, piece by piece."""
         for piece in self.settings.local.pieces(grey):
             points, cells = self._placed(found := piece(), grey)
@@ -213,6 +264,10 @@ class FittedPooling(Fitted):
     def _points(self, values: Array, places: Array) -> Array:
         points = self._project(values) if self._project else values
         return np.hstack([points, places - 0.5]) if self.settings.positions else points
+
+
+def _by_cell(piece: Members) -> list[tuple[int, Array]]:
+    return [(cell, (piece.cells == cell).any(axis=1)) for cell in np.unique(piece.cells).tolist()]
 
 
 def _projection(arrays: Mapping[str, Array]) -> Affine:

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from handcraft.core.arguments import require
+from handcraft.core.registry import dispatch
 from handcraft.explanation.result import Explanation
-from handcraft.explanation.terms import margin_terms
-from handcraft.explanation.voters import attribute, blank_vector
+from handcraft.features.attribution import Canvas
 from handcraft.kernels.buffers import Array
 from handcraft.learn.scorers import decide, softmax
 from handcraft.models.classifier import Classifier
@@ -33,9 +33,14 @@ def explain_class(model: Classifier, pixels: Array, label: str | None, box: Sequ
 def _evidence(model: Classifier, framed: Array, chosen: int, rival: int) -> tuple[Array, float]:
     seen = [(part.feature, part.read(framed)) for part in model.parts]
     vectors = [part.describe(framed) for part in model.parts]
-    blanks = [blank_vector(*pair, vector) for pair, vector in zip(seen, vectors, strict=True)]
-    terms, base = margin_terms(model.scorer, np.concatenate(vectors), np.concatenate(blanks), chosen, rival)
+    blanks = [feature.baseline(pixels, vector) for (feature, pixels), vector in zip(seen, vectors, strict=True)]
+    sides = np.zeros(len(model.labels))
+    sides[[chosen, rival]] = 1, -1
+    joined = (np.concatenate(each, dtype=float) for each in (vectors, blanks))
+    terms, base = dispatch("split_score", model.scorer, *joined, sides)
     rows, columns = (max(round(side * _CELLS / max(framed.shape[:2])), 1) for side in framed.shape[:2])
     by_part = np.split(terms, np.cumsum([len(vector) for vector in vectors[:-1]], dtype=int))
-    heat = np.sum([attribute(*pair, own, (rows, columns)) for pair, own in zip(seen, by_part, strict=True)], axis=0)
+    heat = np.zeros((rows, columns))
+    for (feature, pixels), own in zip(seen, by_part, strict=True):
+        heat += feature.attribute(pixels, own, Canvas((rows, columns), pixels.shape))
     return heat * model.inverse_temperature, base * model.inverse_temperature

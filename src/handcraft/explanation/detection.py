@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from handcraft.core.arguments import require
+from handcraft.core.registry import dispatch
 from handcraft.detect.detections import checked_corners, iou
 from handcraft.detect.pyramid import Hits, Level, Pyramid, hit_boxes, level_at
 from handcraft.detect.template import MIN_SCALE, Template, template_hits
 from handcraft.explanation.result import Explanation
-from handcraft.explanation.votes import window_votes
 from handcraft.kernels.buffers import Array
 from handcraft.models.window_detector import WindowDetector
 
@@ -38,7 +38,9 @@ def explain_detection(
         place, label = found.boxes[:1], str(found.labels[0])
     window = strongest_window(model, pyramid, place, label) or _window_at(model, pyramid, place, label)
     name, scorer = window.template.label, window.template.scorer
-    votes = window_votes(scorer, lambda margin: pyramid.cut(window.levels, window.hit, scorer.window, margin)[0])
+    votes = dispatch(
+        "split_score", scorer, lambda margin: pyramid.cut(window.levels, window.hit, scorer.window, margin)[0]
+    )
     score = float(found.scores[0]) if len(found) else 0.0
     if len(found):
         side = "reaches" if score >= model.threshold else "is below"

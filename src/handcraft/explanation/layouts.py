@@ -7,15 +7,6 @@ import numpy as np
 from handcraft.kernels.buffers import Array
 
 
-def block_cells(blocks: Array) -> Array:
-    """HOG blocks in the shape that `HOG.dense` gives, summed into (cell rows, cell columns, bins)."""
-    rows, columns, down, across, bins = blocks.shape
-    cells = np.zeros((rows + down - 1, columns + across - 1, bins))
-    for y, x in np.ndindex(down, across):
-        cells[y : y + rows, x : x + columns] += blocks[:, :, y, x]
-    return cells
-
-
 def template_blocks(planes: Array) -> Array:
     """A HOG template's values (36, block rows, block columns) in the shape that `HOG.dense` gives."""
     return planes.reshape(2, 2, -1, *planes.shape[1:]).transpose(3, 4, 1, 0, 2)

@@ -1,34 +1,26 @@
 """A scorer's margin of one class over another, as a term for each value of the vector and a remainder.
 
 Terms are measured from `blank`, the vector to which no place has contributed, and vanish where a value equals it. The
-remainder is worked out from the scorer's own numbers, never as what the terms leave over.
+remainder is worked out from the scorer's own numbers, never as what the terms leave over. `sides` is 1 for the one
+class and -1 for the other.
 """
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
 from handcraft.kernels.buffers import Array
-from handcraft.learn.scorers import KernelMachine, Linear, Neighbours, Scorer, Trees, compare, similarities
+from handcraft.learn.scorers import KernelMachine, Linear, Neighbours, Trees, compare, similarities
 
 Split = tuple[Array, float]
 
 
-def margin_terms(scorer: Scorer, vector: Array, blank: Array, chosen: int, rival: int) -> Split:
-    sides = np.zeros(scorer.shape[0])
-    sides[[chosen, rival]] = 1, -1
-    kinds: dict[type, Callable[[Any, Array, Array, Array], Split]]
-    kinds = {Linear: _linear, Trees: _trees, Neighbours: _neighbours, KernelMachine: _kernel}
-    return kinds[type(scorer)](scorer, vector.astype(float), blank.astype(float), sides)
-
-
-def _linear(scorer: Linear, vector: Array, blank: Array, sides: Array) -> Split:
+def split_linear(scorer: Linear, vector: Array, blank: Array, sides: Array) -> Split:
     weights = sides @ scorer.weights
     return weights * (vector - blank), float(sides @ scorer.bias + weights @ blank)
 
 
-def _trees(trees: Trees, vector: Array, blank: Array, sides: Array) -> Split:
+def split_trees(trees: Trees, vector: Array, blank: Array, sides: Array) -> Split:
     """A node on the path credits its feature with the gap between the branch taken and the one that `blank` takes."""
     values, nodes, terms = trees.values @ sides, trees.roots, np.zeros(len(vector))
     remainder = values[nodes].sum()
@@ -44,7 +36,7 @@ def _trees(trees: Trees, vector: Array, blank: Array, sides: Array) -> Split:
     return terms, float(remainder)
 
 
-def _neighbours(scorer: Neighbours, vector: Array, blank: Array, sides: Array) -> Split:
+def split_neighbours(scorer: Neighbours, vector: Array, blank: Array, sides: Array) -> Split:
     """A difference of two distances is that of their squares, which is linear in the vector, over their sum."""
     classes, scaled = np.split(scorer.examples, scorer.starts[1:]), vector * scorer.scales
     own, other = (
@@ -56,7 +48,7 @@ def _neighbours(scorer: Neighbours, vector: Array, blank: Array, sides: Array) -
     return weights * (vector - blank), float((other @ other - own @ own) / both + weights @ blank)
 
 
-def _kernel(machine: KernelMachine, vector: Array, blank: Array, sides: Array) -> Split:
+def split_kernel(machine: KernelMachine, vector: Array, blank: Array, sides: Array) -> Split:
     """Both kernels add up what the histograms have in common, bin by bin."""
     weights, remainder, examples = sides @ machine.linear.weights, sides @ machine.linear.bias, machine.examples
     overlap: Callable[[Array, Array], Array] = np.minimum

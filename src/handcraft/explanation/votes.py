@@ -6,7 +6,7 @@ window gains over a featureless one is shared between tiles so as to fit those v
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,8 +14,9 @@ from handcraft.detect.cascade.model import Cascade
 from handcraft.detect.channels.compute import MARGIN
 from handcraft.detect.channels.model import SoftCascade
 from handcraft.detect.hog.template import HogTemplate, hog_settings
-from handcraft.explanation.layouts import block_cells, template_blocks
+from handcraft.explanation.layouts import template_blocks
 from handcraft.explanation.trees import cascade_votes, forest_votes
+from handcraft.features.hog.feature import block_cells
 from handcraft.features.hog.grid import dalal_triggs_plan
 from handcraft.kernels.buffers import Array, frozen
 from handcraft.learn.trees import BATCH, UNIT
@@ -34,12 +35,7 @@ class Votes(NamedTuple):
     rejection: str  # why the window is no hit, or nothing
 
 
-def window_votes(scorer: Any, cut: Cut) -> Votes:
-    voters: dict[type, Callable[[Any, Cut], Votes]] = {HogTemplate: _hog, SoftCascade: _forest, Cascade: _cascade}
-    return voters[type(scorer)](scorer, cut)
-
-
-def _hog(template: HogTemplate, cut: Cut) -> Votes:
+def split_hog(template: HogTemplate, cut: Cut) -> Votes:
     pixels = frozen(cut(template.cell)[0])
     plan = dalal_triggs_plan(pixels.shape, hog_settings(template.cell))
     terms = plan.planes(pixels)[:, 1:-1, 1 : plan.columns - 1] * template.weights.astype(float)
@@ -48,15 +44,15 @@ def _hog(template: HogTemplate, cut: Cut) -> Votes:
     return Votes(block_cells(template_blocks(terms)).sum(axis=2), template.bias, total, rejection)
 
 
-def _forest(forest: SoftCascade, cut: Cut) -> Votes:
+def split_soft_cascade(forest: SoftCascade, cut: Cut) -> Votes:
     heat, base, sums = _share_out(lambda windows: forest_votes(forest, windows), cut(MARGIN), MARGIN)
     failed = np.flatnonzero(sums[BATCH - 1 :: BATCH] < forest.rejection_thresholds * UNIT)
     rejection = f"it is rejected after {BATCH * (failed[0] + 1)} of {len(sums)} trees" if len(failed) else ""
     return Votes(heat, base, float(sums[-1]), rejection)
 
 
-def _cascade(cascade: Cascade, cut: Cut) -> Votes:
-    """Where each stage starts from 0, the total is the sum of the stages' margins over their pass marks."""
+def split_cascade(cascade: Cascade, cut: Cut) -> Votes:
+    """Where each stage starts from 0, the total is the sum of the stages' margins over their rejection thresholds."""
     planes = cut(0)[:1]
     heat, base, sums = _share_out(lambda windows: cascade_votes(cascade, windows), planes, 0)
     sums, marks = sums[cascade.stage_ends - 1], 0.0 if cascade.cumulative else float(cascade.rejection_thresholds.sum())

@@ -1,7 +1,8 @@
 """A classifier's constants and tables for C."""
 
 import math
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -26,14 +27,22 @@ _BYTE_ERROR = 0.06  # in log odds: the most that 8-bit weights may be expected t
 _ALIGNMENTS = 64
 
 
+class _Needs(NamedTuple):
+    work: int  # bytes
+    histograms: int  # or blocks. Each adds at most 1 to the vector's sum of squares.
+
+
 def classifier_program(classifier: Classifier) -> Program:
     parts, preprocessing, scorer = classifier.parts, classifier.preprocessing, classifier.scorer
-    names = [_describer(part) for part in parts]
-    if None in names or len(set(names)) < len(names) or not isinstance(scorer, Linear):
-        raise HandcraftError(
-            f"a classifier by {classifier.method} cannot be exported to C; train one with --method lbp, --method hog "
-            "or --method color (or several, as in lbp+color) and a linear classifier, which is the default"
-        )
+    refusal = HandcraftError(
+        f"a classifier by {classifier.method} cannot be exported to C; train one with --method lbp, --method hog "
+        "or --method color (or several, as in lbp+color) and a linear classifier, which is the default"
+    )
+    # By the exact class, since a user's subclass computes something else.
+    kinds = [type(part.feature) for part in parts]
+    if not (set(kinds) <= _DESCRIBERS.keys() and len(set(kinds)) == len(kinds) and isinstance(scorer, Linear)):
+        raise refusal
+    names = [_DESCRIBERS[kind][0] for kind in kinds]
     program = Program(not preprocessing.grey, _CODE_BYTES)
     channels, work = 3 if program.colour else 1, program.work
     program.define(MOST_PIXELS=preprocessing.most_pixels, HISTOGRAMS=names != ["hog"])
@@ -43,34 +52,16 @@ def classifier_program(classifier: Classifier) -> Program:
     program.table("part_roots", [part.root for part in parts])
     program.table("class_thresholds", classifier.class_thresholds.clip(1e-37), np.float32)
     program.sources += ["smooth_resize.c", "linear.c"]
-    for name, part in zip(names, parts, strict=True):
-        needed = {"lbp": _add_lbp, "hog": _add_hog, "color": _add_color}[str(name)](program, part)
-        work.fixed = max(work.fixed, needed + channels * math.prod(part.size or (0,)) + _ALIGNMENTS)
-    _add_weights(program, scorer, classifier.inverse_temperature, sum(_energy(part, scorer.shape[1]) for part in parts))
+    energy = 0.0
+    for kind, part in zip(kinds, parts, strict=True):
+        if part.pixels != Part(part.feature).pixels or not (needs := _DESCRIBERS[kind][1](program, part, part.feature)):
+            raise refusal
+        work.fixed = max(work.fixed, needs.work + channels * math.prod(part.size or (0,)) + _ALIGNMENTS)
+        energy += needs.histograms
+    _add_weights(program, scorer, classifier.inverse_temperature, energy)
     program.sources.append("classify.c")
     work.per_side, work.shrunk_pixels, work.shrunk_channels = 4, preprocessing.most_pixels, channels
     return program
-
-
-def _describer(part: Part) -> str | None:
-    feature = part.feature
-    if part.pixels != Part(feature).pixels:
-        return None
-    if isinstance(feature, LBP) and feature.points == _POINTS and feature.method != "var":
-        return "lbp"
-    if isinstance(feature, HOG) and part.size and not (feature.size or feature.gamma or part.root):
-        return "hog" if (feature.convention, feature.norm) == ("skimage", "L2-Hys") else None
-    return "color" if isinstance(feature, ColorHistogram) and feature.space != "lab" else None
-
-
-def _energy(part: Part, length: int) -> float:
-    """A bound on the part's sum of squares: each histogram or block gives at most 1."""
-    feature: Any = part.feature
-    if isinstance(feature, LBP):
-        return feature.levels * len(feature._circles) * math.prod(feature._layout[0]) * (1 + 2 * feature.completed)
-    if isinstance(feature, HOG):
-        return length / (feature.bins * math.prod(feature._hard.cells_per_block))
-    return math.prod(feature._grid)
 
 
 def _add_weights(program: Program, scorer: Linear, inverse_temperature: float, energy: float) -> None:
@@ -96,11 +87,12 @@ def _labels(method: int) -> Array:
     return np.unique(labels, return_inverse=True)[1]
 
 
-def _add_lbp(program: Program, part: Part) -> int:
-    feature: Any = part.feature
-    radii = [radius for _, radius in feature._circles]
+def _add_lbp(program: Program, part: Part, feature: LBP) -> _Needs | None:
+    if feature.points != _POINTS or feature.method == "var":
+        return None
+    radii = [radius for _, radius in feature.circles]
     circles, labels = [circle(_POINTS, radius) for radius in radii], _labels(METHODS.index(feature.method))
-    (rows, columns), bins, uniform = feature._layout[0], int(labels.max()) + 1, label_count(_POINTS, UNIFORM)
+    (rows, columns), bins, uniform = feature.layout[0], int(labels.max()) + 1, label_count(_POINTS, UNIFORM)
     span = 2 * bins + uniform**2 if feature.completed else bins
     program.define(LBP_LEVELS=feature.levels, LBP_CIRCLES=len(circles), LBP_ROWS=rows, LBP_COLUMNS=columns)
     program.define(LBP_BINS=bins, LBP_SPAN=span, LBP_UNIFORM_BINS=uniform, LBP_UNIT=UNIT, LBP_TIE_MARGIN=TIE_MARGIN)
@@ -113,23 +105,35 @@ def _add_lbp(program: Program, part: Part) -> int:
     program.table("lbp_gaps", [max(round(radius), 1) for radius in radii])
     program.sources += ["halve.c", "describe_lbp.c"]
     program.work.per_24_pixels = 0 if part.size else 6  # the second level is a quarter of the image
-    return 4 * span + math.prod(part.size or (0,)) // 4
+    return _Needs(4 * span + math.prod(part.size or (0,)) // 4, feature.histograms)
 
 
-def _add_hog(program: Program, part: Part) -> int:
-    feature: Any = part.feature
-    cell, block, bins, _, clip, _, signed = feature._hard
+def _add_hog(program: Program, part: Part, feature: HOG) -> _Needs | None:
+    usual = (feature.convention, feature.norm) == ("skimage", "L2-Hys")
+    if not (usual and part.size) or feature.size or feature.gamma or part.root:
+        return None
+    cell, block, bins, _, clip, _, signed = feature.hard_bins
     program.define(HOG_CELL_X=cell[0], HOG_CELL_Y=cell[1], HOG_BLOCK_X=block[0], HOG_BLOCK_Y=block[1])
     program.define(HOG_BINS=bins, HOG_CLIP=np.float32(clip), HOG_SIGNED=signed)
     program.table("hog_edges", np.append(byte_thresholds(bins, signed)[::8][: bins - 1], 4), np.float32)
     program.sources += ["block_norm.c", "describe_hog.c"]
-    return 4 * bins * (math.prod(part.size or ()) // math.prod(cell) + math.prod(block))
+    blocks = math.prod(side // each - cells + 1 for side, each, cells in zip(part.size, cell, block, strict=True))
+    return _Needs(4 * bins * (math.prod(part.size) // math.prod(cell) + math.prod(block)), blocks)
 
 
-def _add_color(program: Program, part: Part) -> int:
-    feature: Any = part.feature
-    bins, (columns, rows) = math.prod(feature._bins), feature._grid
+def _add_color(program: Program, part: Part, feature: ColorHistogram) -> _Needs | None:
+    if feature.space == "lab":
+        return None
+    bins, (columns, rows) = math.prod(feature.channel_bins), feature.regions
     program.define(HUES=HUES, COLOR_HSV=feature.space != "rgb", COLOR_BINS=bins, COLOR_COLUMNS=columns, COLOR_ROWS=rows)
-    program.table("color_tables", feature._binning.tables // feature._binning.copies)
+    program.table("color_tables", feature.binning.tables // feature.binning.copies)
     program.sources.append("describe_color.c")
-    return 4 * bins
+    return _Needs(4 * bins, columns * rows)
+
+
+# The name of each feature's C function, and what adds its tables. That gives None for settings that the C code lacks.
+_DESCRIBERS: dict[type, tuple[str, Callable[[Program, Part, Any], _Needs | None]]] = {
+    LBP: ("lbp", _add_lbp),
+    HOG: ("hog", _add_hog),
+    ColorHistogram: ("color", _add_color),
+}

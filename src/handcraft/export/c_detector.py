@@ -1,12 +1,13 @@
 """A detector's constants and tables for C."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from handcraft.core.errors import HandcraftError
+from handcraft.core.registry import dispatch
 from handcraft.detect import suppression, template
 from handcraft.detect.cascade.model import Cascade
 from handcraft.detect.cascade.program import max_gain
@@ -46,18 +47,37 @@ class _Grid(NamedTuple):
         return self.columns * self.cell + 2 * self.margin
 
 
+class _Scanner(NamedTuple):
+    cell: int
+    margin: int
+    strip: int
+    reads_channels: bool
+    add: Callable[[Program, Any, _Grid], int]  # adds the scorers' tables, and gives the bytes that scanning needs
+
+
+def cascade_scanner(scorer: Cascade) -> _Scanner:
+    return _Scanner(1, 0, 32, False, _add_cascades)
+
+
+def channel_scanner(scorer: SoftCascade) -> _Scanner:
+    return _Scanner(compute.CELL, compute.MARGIN, 32, True, _add_forests)
+
+
+def hog_scanner(scorer: HogTemplate) -> _Scanner:
+    return _Scanner(scorer.cell, 1, 16, False, _add_hog)
+
+
 def detector_program(detector: WindowDetector) -> Program:
     if isinstance(detector, OpenCVDetector):
         raise HandcraftError(
             "a cascade from OpenCV is scanned in OpenCV's own way, which the C code does not have; "
             "train one with --method haar or --method lbp"
         )
-    templates, method = detector.templates, detector.method
+    templates = detector.templates
     scorers: list[Any] = [each.scorer for each in templates]
     program = Program(any(each.needs_colour for each in templates), _CODE_BYTES)
     planes, channels = 3 if program.colour else 1, compute.channel_count(program.colour)
-    cell, margin, strip = {"channels": (compute.CELL, compute.MARGIN, 32), "hog": (0, 1, 16)}.get(method, (1, 0, 32))
-    cell = cell or scorers[0].cell
+    cell, margin, strip, reads_channels, add_scanner = dispatch("c_scanner", scorers[0])
     windows = np.array([scorer.window for scorer in scorers]) // cell
     grid = _Grid(cell, margin, strip, *windows.max(axis=0).tolist())
     program.define(PLANES=planes, NEUTRAL=NEUTRAL, CELL=cell, MARGIN=margin, STRIP=strip, NARROWEST=windows[:, 0].min())
@@ -66,16 +86,13 @@ def detector_program(detector: WindowDetector) -> Program:
     program.sources += ["halve.c", "pyramid.c"]
 
     refiners = [each.refiner for each in templates]
-    columns = max([grid.columns * (method == "channels")] + [each.frame.window[0] // 2 for each in refiners if each])
+    columns = max([grid.columns * reads_channels] + [each.frame.window[0] // 2 for each in refiners if each])
     channel_bytes = 8 * planes * 2 * (columns + compute.MARGIN) + 5 * 8 * 2 * (columns + 4) if columns else 0
     if columns:
         program.define(CHANNEL_COLUMNS=columns, CHANNEL_MARGIN=compute.MARGIN, CHANNELS=channels)
         program.define(GREY_CHANNELS=compute.GREY_CHANNELS, CONTRAST_FLOOR=compute._CONTRAST_FLOOR)
         program.sources.append("channels.c")
-    if method == "channels":
-        scanner_bytes = channel_bytes + _add_forests(program, scorers, grid, channels)
-    else:
-        scanner_bytes = (_add_hog if method == "hog" else _add_cascades)(program, scorers, grid)
+    scanner_bytes = add_scanner(program, scorers, grid) + channel_bytes * reads_channels
     program.define(REFINED=any(refiners))
     if any(refiners):
         _add_refiners(program, refiners)
@@ -144,8 +161,8 @@ def _add_cascades(program: Program, cascades: Sequence[Cascade], grid: _Grid) ->
     return 4 * (1 + haar) * (grid.tallest + 1) * (grid.columns + 1) + grid.columns
 
 
-def _add_forests(program: Program, forests: Sequence[SoftCascade], grid: _Grid, channels: int) -> int:
-    places = []
+def _add_forests(program: Program, forests: Sequence[SoftCascade], grid: _Grid) -> int:
+    places, channels = [], compute.channel_count(program.colour)
     for forest in forests:
         count, height, width = forest.shape
         channel, y, x = np.unravel_index(forest.cells, (count + 1, height, width))

@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from handcraft.core.errors import HandcraftError
-from handcraft.features.base import Feature
+from handcraft.features.attribution import Canvas
+from handcraft.features.base import Feature, limit_settings
 from handcraft.image.grey import to_grey
 from handcraft.io.images import ImageLike, load_image
 from handcraft.kernels.buffers import Array
@@ -119,6 +120,18 @@ class DenseFeature(LocalFeature):
                 f"the image is {pixels.shape[1]}x{pixels.shape[0]}, and {type(self).__name__} needs {side}x{side}"
             )
         return self.extract(pixels).values.reshape(-1)
+
+    @property
+    def common_side(self) -> int | None:
+        return 96
+
+    def max_values(self, area: int) -> float:
+        limit_settings(sizes=self.sides)
+        return area / self.step**2 * len(self.sides) * self.length
+
+    def attribute(self, pixels: Array, terms: Array, canvas: Canvas) -> Array:
+        found = self.extract(pixels)
+        return canvas.patches(terms.reshape(len(found), -1).sum(axis=1), found.positions, found.sizes)
 
     def _grid(self, grey: Array, side: int) -> tuple[int, int]:
         rows, columns = (max(0, (extent - side) // self.step + 1) for extent in grey.shape)

@@ -3,25 +3,16 @@
 import dataclasses
 from typing import Any
 
-import handcraft
 from handcraft.core.arguments import one_of
-
-FEATURES = {
-    "hog": "HOG",
-    "lbp": "LBP",
-    "color": "ColorHistogram",
-    "haar": "Haar",
-    "sift": "DenseSIFT",
-    "textons": "Textons",
-}
+from handcraft.core.registry import FEATURES as FEATURES
+from handcraft.core.registry import tagged_class
 
 
 def feature_class(name: str) -> Any:
-    """The class with that short name or class name, in any case."""
-    names = {**{title.lower(): title for title in FEATURES.values()}, **FEATURES}
-    if name.lower() not in names:
-        one_of("the feature", name, FEATURES)
-    return getattr(handcraft, names[name.lower()])
+    """The class with that tag or class name, in any case."""
+    tags = {path.rpartition(":")[2].lower(): tag for tag, path in FEATURES.items()} | {tag: tag for tag in FEATURES}
+    one_of("the feature", tag := tags.get(name.lower(), name), FEATURES)
+    return tagged_class(tag)
 
 
 def default_settings(kind: Any) -> dict[str, Any]:

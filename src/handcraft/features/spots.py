@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from handcraft.core.arguments import settle, whole_number
+from handcraft.features.attribution import Canvas
 from handcraft.features.base import Feature
 from handcraft.image.grey import to_grey
 from handcraft.image.resize import halve
@@ -41,6 +42,10 @@ class Spots(Feature):
 
     Each value is the logarithm of a filter's extreme response over its mean one. Invariant to position, and nearly
     to brightness, contrast and gamma. The cost: one speck of dirt counts as much as a hundred.
+
+    Example:
+        >>> hc.Spots(levels=4)(np.zeros((200, 200), np.uint8)).shape
+        (40,)
     """
 
     levels: int = 4
@@ -58,9 +63,8 @@ class Spots(Feature):
         overall = np.log(peaks[..., :-1].max(axis=2) / usual[:, :-1].mean(axis=1))
         return np.stack([lines[..., -1], lines[..., -2], lines.mean(axis=2), overall, blobs], axis=2).ravel()
 
-    def origins(self, pixels: Array) -> tuple[Array, Array]:
-        """Where each filter peaks, as x and y in (2, levels, filters, 2), and its share (2, levels, 5, filters) in
-        each value. A level that is too small has no shares."""
+    def attribute(self, pixels: Array, terms: Array, canvas: Canvas) -> Array:
+        """Each filter's share in each value goes to the place where the filter peaks."""
         peaks, usual = self._strengths(pixels)
         places, planes = np.zeros((*peaks.shape, 2)), list(self._planes(pixels))
         for level, (plane, offsets) in enumerate(planes):
@@ -74,9 +78,11 @@ class Spots(Feature):
         values = only[order[..., -1]], only[order[..., -2]], all_lines, only[strongest], only[-1]
         shares = np.stack(np.broadcast_arrays(*values), axis=2)
         shares[:, len(planes) :] = 0
-        return places, shares
+        own = np.einsum("slv,slvf->slf", terms.reshape(shares.shape[:3]), shares)
+        sides = np.broadcast_to(9 * 2 ** np.arange(self.levels)[:, None], own.shape)
+        return canvas.patches(own.ravel(), places.reshape(-1, 2), sides.ravel())
 
-    def of_noise(self, pixels: Array) -> Array:
+    def baseline(self, pixels: Array, vector: Array) -> Array:
         """About the vector of Gaussian noise of this size: its extremes are the ones that chance alone gives."""
         values = np.zeros((2, self.levels, 5), np.float32)
         for level, (plane, _) in enumerate(self._planes(pixels)):

@@ -18,6 +18,10 @@ class Textons(DenseFeature):
     Invariant to brightness, and to contrast where that is well above `damping` grey levels, which keeps noise from
     being magnified. The cost: shade and colour are lost. A patch changes with any shift, turn or change of scale, so
     a vocabulary spends words on those.
+
+    Example:
+        >>> hc.Textons().extract(np.zeros((16, 16), np.uint8)).values.shape
+        (16, 49)
     """
 
     size: int = 7

@@ -4,16 +4,17 @@ from abc import abstractmethod
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import Any, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from handcraft.core.arguments import real_number, require, whole_number
+from handcraft.core.arguments import real_number, require, settle, whole_number
 from handcraft.detect.detections import Detections
 from handcraft.io.frames import Frames, stream_frames
 from handcraft.io.images import ImageLike, load_image
 from handcraft.kernels.buffers import Array
 from handcraft.models.base import Predictor
+from handcraft.models.training_record import TrainingRecord
 
 
 class ScanOptions(NamedTuple):
@@ -32,11 +33,12 @@ class Detector(Predictor):
 
     threshold: float = 0.5
     bits: int | None = None  # the depth of the 16-bit images that it was trained on
-    training: Mapping[str, Any] = field(default_factory=dict)  # what it was trained on, and how well it validated
+    training: TrainingRecord = field(default_factory=TrainingRecord)
     image_hashes: Array = field(default_factory=lambda: np.zeros(0, np.uint64))
 
     def __post_init__(self) -> None:
         require(isinstance(self.training, Mapping), "its training record is damaged")
+        settle(self, training=TrainingRecord(**self.training))
         real_number("threshold", self.threshold, 0, 1)
         whole_number("bits", self.bits or 16, 8, 16)
         self._freeze(image_hashes=(np.uint64, (len(self.image_hashes),)))

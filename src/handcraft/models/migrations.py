@@ -10,8 +10,8 @@ _TAGS = {
     "BagOfWords": "bag-of-words",
     "Cascade": "cascade",
     "Classifier": "classifier",
-    "ColorHistogram": "color-histogram",
-    "DenseSIFT": "dense-sift",
+    "ColorHistogram": "color",
+    "DenseSIFT": "sift",
     "Detector": "window-detector",
     "FisherVector": "fisher-vector",
     "FittedPCA": "fitted-pca",
@@ -24,6 +24,7 @@ _TAGS = {
     "Neighbours": "nearest-neighbours",
     "OpenCVDetector": "opencv-detector",
     "Refiner": "box-refiner",
+    "SIFT": "sift-keypoints",
     "SpatialPyramid": "spatial-pyramid",
     "Trees": "boosted-trees",
     "Validation": "cross-validation",
@@ -39,7 +40,16 @@ _FIELDS = {
 
 def _from_format_1(node: Node) -> Node:
     fields = {_FIELDS.get(name, name): value for name, value in node["fields"].items()}
+    if "training" in fields:  # it was a dictionary, with its tables as text
+        training = fields["training"]["entries"]
+        logs = [log["entries"] for log in training.get("rounds", ())]
+        rounds = [{"record": "training-log", "fields": log | {"rows": parsed_rows(log["rows"])}} for log in logs]
+        fields["training"] = {"record": "training-record", "fields": training | {"rounds": rounds}}
     return {"record": _TAGS.get(node["record"], node["record"].lower()), "fields": fields}
+
+
+def parsed_rows(rows: list[list[str]]) -> list[list[float]]:
+    return [[float(cell) if "." in cell else int(cell.replace(",", "")) for cell in row] for row in rows]
 
 
 _STEPS: tuple[Callable[[Node], Node], ...] = (_from_format_1,)

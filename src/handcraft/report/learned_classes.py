@@ -8,6 +8,7 @@ import numpy as np
 from PIL import Image
 
 from handcraft.core.arguments import require
+from handcraft.encode.base import Fitted
 from handcraft.encode.pooling import FittedPooling
 from handcraft.encode.words import BagOfWords
 from handcraft.features.base import is_batch
@@ -40,7 +41,7 @@ def classifier_rows(model: Classifier, images: Iterable[ImageLike]) -> Iterator[
     require(has_words or not sources, "this classifier has no visual words, so it needs no images")
     yield Row(model.describe()[0])
     for part, weights in zip(model.parts, _weights(model), strict=True):
-        name = type(getattr(part.feature, "settings", part.feature)).__name__
+        name = type(part.feature.settings if isinstance(part.feature, Fitted) else part.feature).__name__
         if isinstance(part.feature, FittedPooling) and sources:
             yield from _word_rows(model, part, part.feature, weights, sources)
         elif weights is None:

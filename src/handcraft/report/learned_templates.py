@@ -1,15 +1,16 @@
 """What each kind of detector looks for."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 from PIL import Image, ImageDraw
 
+from handcraft.core.registry import dispatch
 from handcraft.detect.cascade.model import Cascade
 from handcraft.detect.channels.model import SoftCascade
 from handcraft.detect.hog.template import HogTemplate
-from handcraft.explanation.layouts import block_cells, lbp_cells, rectangle_mask, template_blocks
+from handcraft.explanation.layouts import lbp_cells, rectangle_mask, template_blocks
+from handcraft.features.hog.feature import block_cells
 from handcraft.kernels.buffers import Array
 from handcraft.models.window_detector import WindowDetector
 from handcraft.report.heat import tinted
@@ -22,22 +23,12 @@ _CHANNELS = ("brightness", "contrast", "detail", "gradient", *_EDGES, "red-green
 
 
 def detector_rows(model: WindowDetector, images: object = ()) -> Iterator[Row]:
-    rounds = model.training.get("rounds") or [{}] * len(model.templates)
-    for template, record in zip(model.templates[:_MOST_TEMPLATES], rounds, strict=False):
-        scorer: Any = template.scorer
-        mean = record.get("mean")
-        ground = np.full(scorer.window[::-1], 150, np.uint8) if mean is None else mean
-        side = _STAR_SIDE if isinstance(scorer, HogTemplate) else _SIDE
-        picture = fitted(ground, side)
-        panels = [] if mean is None else [Panel(picture, "mean positive")]
-        if isinstance(scorer, HogTemplate):
-            stars = hog_pictures(template_blocks(scorer.weights), side)
-            title, more = "the edges that count for and against", [Panel(each, name) for name, each in stars.items()]
-        elif isinstance(scorer, SoftCascade):
-            title, more = "the cells that the trees read, by the size of their votes", _channels(scorer, picture)
-        else:
-            title, more = "the first features of the cascade", _features(scorer, picture)
-        yield Row(f"{template.label}: {title}", panels + more)
+    means = [log.mean for log in model.training.rounds] + [None] * len(model.templates)
+    for template, mean in zip(model.templates[:_MOST_TEMPLATES], means, strict=False):
+        ground = fitted(np.full(template.scorer.window[::-1], 150, np.uint8) if mean is None else mean, _SIDE)
+        title, panels = dispatch("draw_scorer", template.scorer, ground)
+        shown = [] if mean is None else [Panel(fitted(mean, max(panels[0].picture.size)), "mean positive")]
+        yield Row(f"{template.label}: {title}", shown + panels)
     if len(model.templates) > _MOST_TEMPLATES:
         yield Row(f"{len(model.templates) - _MOST_TEMPLATES} more templates are not drawn")
 
@@ -59,19 +50,25 @@ def _strokes(cells: Array, size: int = 64) -> Image.Image:
     return picture
 
 
-def _channels(forest: SoftCascade, ground: Image.Image) -> list[Panel]:
+def hog_panels(template: HogTemplate, ground: Image.Image) -> Row:
+    stars = hog_pictures(template_blocks(template.weights), _STAR_SIDE)
+    return Row("the edges that count for and against", [Panel(each, name) for name, each in stars.items()])
+
+
+def channel_panels(forest: SoftCascade, ground: Image.Image) -> Row:
     # A node that lies one level deeper is reached half as often.
     use = np.ptp(forest.leaves.astype(float), axis=1)[:, None] * [4, 2, 2, 1, 1, 1, 1]
     cells = np.bincount(forest.cells.ravel(), use.repeat(2), int(np.prod(forest.shape)) + 1)[:-1].reshape(forest.shape)
     limit, total = float(np.quantile(cells, 0.998)), max(cells.sum(), 1e-12)
     overall = cells.sum(axis=0)
-    return [Panel(tinted(ground, overall - overall.min()), "all channels")] + [
+    panels = [Panel(tinted(ground, overall - overall.min()), "all channels")] + [
         Panel(tinted(ground, plane, limit), f"{name}: {plane.sum() / total:.0%}")
         for name, plane in zip(_CHANNELS, cells, strict=False)
     ]
+    return Row("the cells that the trees read, by the size of their votes", panels)
 
 
-def _features(cascade: Cascade, ground: Image.Image) -> list[Panel]:
+def cascade_panels(cascade: Cascade, ground: Image.Image) -> Row:
     shape, panels = cascade.window[::-1], []
     stages = np.repeat(np.arange(len(cascade.stage_ends)) + 1, cascade.stage_sizes)
     for node, stage in enumerate(stages[:_FIRST_FEATURES]):
@@ -84,4 +81,4 @@ def _features(cascade: Cascade, ground: Image.Image) -> list[Panel]:
                 signs += weight * rectangle_mask(shape, rectangle, tilted=cascade.tilted[node])
             signs = np.sign(signs)
         panels.append(Panel(tinted(ground, signs, 1.5), f"feature {node + 1}, in stage {stage}"))
-    return panels
+    return Row("the first features of the cascade", panels)

@@ -11,8 +11,8 @@ from numpy.typing import ArrayLike
 
 from handcraft.core.arguments import one_of, whole_number, whole_pair
 from handcraft.core.errors import HandcraftError
-from handcraft.features.attribution import Ballot, grid_cells
-from handcraft.features.base import Feature, is_batch
+from handcraft.features.attribution import BinMap, Canvas, grid_cells
+from handcraft.features.base import Feature, is_batch, limit_settings
 from handcraft.features.color.counts import BIAS, RUN, count_colours, write_shares
 from handcraft.image.hsv import HUES, to_hsv
 from handcraft.image.lab import to_lab
@@ -26,7 +26,7 @@ _BAND_PIXELS = 1 << 19
 _NO_MASK = frozen(np.empty((0, 0), np.uint8))
 
 
-class _Binning(NamedTuple):
+class Binning(NamedTuple):
     scales: Array  # empty if multiplying cannot reproduce the tables
     tables: Array
     copies: int
@@ -44,15 +44,21 @@ class ColorHistogram(Feature):
         space: "hs" (hue and saturation), "hsv", "rgb" or "lab". The first channel varies slowest in the vector.
         bins: for each channel, or one number for all. By default (30, 32), (8, 4, 4), 8 and 8 respectively.
         grid: (columns, rows) of regions, listed row by row. Each sums to 1, or is zero if it has no pixels.
+
+    Example:
+        >>> hc.ColorHistogram("rgb", 4)(np.zeros((32, 32, 3), np.uint8)).shape
+        (64,)
     """
 
     space: str = "hs"
     bins: int | tuple[int, ...] | None = None
     grid: int | tuple[int, int] = 1
 
+    is_histogram = True
+
     def __post_init__(self) -> None:
         one_of("space", self.space, _DEFAULT_BINS)
-        length = math.prod(self._bins + self._grid)
+        length = math.prod(self.channel_bins + self.regions)
         if length > _MAX_VALUES:
             raise HandcraftError(f"bins and grid give {length:,} values, and the most is {_MAX_VALUES:,}")
 
@@ -66,13 +72,13 @@ class ColorHistogram(Feature):
         """The histograms as (grid rows, grid columns, bins of each channel...)."""
         if is_batch(image):
             raise HandcraftError("dense takes one image, not a batch")
-        return self(image, mask).reshape(*self._grid[::-1], *self._bins)
+        return self(image, mask).reshape(*self.regions[::-1], *self.channel_bins)
 
     def describe(self, pixels: Array, mask: Array | None = None) -> Array:
         height, width = pixels.shape[:2]
         if mask is not None and mask.shape != (height, width):
             raise HandcraftError(f"mask must have the image's shape {(height, width)}, not {mask.shape}")
-        pixels, (columns, rows) = _in_colour(pixels), self._grid
+        pixels, (columns, rows) = _in_colour(pixels), self.regions
         shares = np.empty((rows, columns, self._size), np.float32)
         each = max(_BAND_PIXELS, 16 * self._size * columns) // max(width, 1) + 1
         for row in range(rows):
@@ -85,30 +91,37 @@ class ColorHistogram(Feature):
             write_shares(counts, shares[row])
         return shares.ravel()
 
-    def ballots(self, pixels: Array) -> Iterator[Ballot]:
+    def max_values(self, area: int) -> float:
+        limit_settings(self.grid)
+        return self._size * math.prod(self.regions)
+
+    def attribute(self, pixels: Array, terms: Array, canvas: Canvas) -> Array:
+        return canvas.histogram(terms, self.bin_maps(pixels))
+
+    def bin_maps(self, pixels: Array) -> Iterator[BinMap]:
         """The value of the vector that each pixel counts towards."""
-        levels, (_, tables, copies) = self._converted(_in_colour(pixels)), self._binning
+        levels, (_, tables, copies) = self._converted(_in_colour(pixels)), self.binning
         bins = sum(tables[channel].take(levels[..., channel]) for channel in range(3)) // copies
-        yield Ballot(bins + self._size * grid_cells(pixels.shape, *self._grid[::-1]))
+        yield BinMap(bins + self._size * grid_cells(pixels.shape, *self.regions[::-1]))
 
     def _converted(self, pixels: Array) -> Array:
         return pixels if self.space == "rgb" else to_lab(pixels) if self.space == "lab" else to_hsv(pixels)
 
     def _count(self, pixels: Array, mask: Array | None, band: slice) -> Array:
         """The counts of a band of rows, for each column of the grid."""
-        (scales, tables, copies), hsv = self._binning, self.space.startswith("hs")
+        (scales, tables, copies), hsv = self.binning, self.space.startswith("hs")
         part = frozen(pixels[band] if hsv and scales.size else self._converted(pixels[band]))
-        counts = np.zeros((self._grid[0], self._size * copies), np.int32)
+        counts = np.zeros((self.regions[0], self._size * copies), np.int32)
         places = scratch("colour places", RUN, np.int32)
         count_colours(part, _NO_MASK if mask is None else mask[band], hsv, scales, tables, copies, places, counts)
         return counts
 
     @cached_property
     def _size(self) -> int:
-        return math.prod(self._bins)
+        return math.prod(self.channel_bins)
 
     @cached_property
-    def _grid(self) -> tuple[int, int]:
+    def regions(self) -> tuple[int, int]:
         return whole_pair("grid", self.grid, 1)
 
     @property
@@ -116,7 +129,7 @@ class ColorHistogram(Feature):
         return (HUES if self.space.startswith("hs") else 256, 256, 256)[: len(self.space)]
 
     @cached_property
-    def _bins(self) -> tuple[int, ...]:
+    def channel_bins(self) -> tuple[int, ...]:
         given = _DEFAULT_BINS[self.space] if self.bins is None else self.bins
         bins = tuple(given) if isinstance(given, Iterable) else (given,) * len(self._levels)
         if len(bins) != len(self._levels):
@@ -124,17 +137,17 @@ class ColorHistogram(Feature):
         return tuple(whole_number("bins", count, 1, levels) for count, levels in zip(bins, self._levels, strict=True))
 
     @cached_property
-    def _binning(self) -> _Binning:
+    def binning(self) -> Binning:
         copies = 4 if self._size <= 2048 else 1
         scales, tables, linear = np.zeros((2, 3)), np.zeros((3, 256)), True
-        for channel, (bins, levels) in enumerate(zip(self._bins, self._levels, strict=True)):
-            scale, stride = bins / levels, math.prod(self._bins[channel + 1 :]) * copies
+        for channel, (bins, levels) in enumerate(zip(self.channel_bins, self._levels, strict=True)):
+            scale, stride = bins / levels, math.prod(self.channel_bins[channel + 1 :]) * copies
             places = np.floor(np.arange(levels) * scale)  # as OpenCV has it: a few levels fall short of their edges
             short = np.flatnonzero(places < np.arange(levels) * bins // levels)
             scale -= 1.5 * BIAS / short[0] if len(short) else 0
             linear &= all(np.array_equal(places, np.floor(np.arange(levels) * scale + BIAS * e)) for e in (0.8, 1.2))
             scales[:, channel], tables[channel, :levels] = (scale, stride), places * stride
-        return _Binning(frozen(scales.ravel() if linear else [], np.float32), frozen(tables, np.int32), copies)
+        return Binning(frozen(scales.ravel() if linear else [], np.float32), frozen(tables, np.int32), copies)
 
 
 def _in_colour(pixels: Array) -> Array:

@@ -1,5 +1,6 @@
 """Haar-like features (Viola and Jones, 2001): differences between the sums of neighbouring rectangles."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
@@ -9,14 +10,15 @@ from numpy.typing import ArrayLike
 
 from handcraft.core.arguments import whole_number
 from handcraft.core.errors import HandcraftError
-from handcraft.features.base import Feature
+from handcraft.features.attribution import Canvas
+from handcraft.features.base import Feature, limit_settings
 from handcraft.features.haar.shapes import GRIDS, TYPES, count_shapes, enumerate_shapes, shapes_at, type_indices
 from handcraft.features.haar.values import haar_values
 from handcraft.image.grey import to_grey
 from handcraft.image.smooth_resize import smooth_resize
 from handcraft.io.images import ImageLike, load_image
 from handcraft.kernels.buffers import Array, frozen
-from handcraft.kernels.threads import parallel_map
+from handcraft.kernels.threads import chunks, parallel_map
 
 _LARGEST_SIDE = 2048  # every sum then fits in int32
 _MOST_FEATURES = 20_000_000
@@ -35,6 +37,10 @@ class Haar(Feature):
         types: any of `type-2-x`, `type-2-y`, `type-3-x`, `type-3-y` and `type-4`.
         count: keep at most so many features, chosen at random. By default all: 162,336 in 24×24.
         seed: of that choice.
+
+    Example:
+        >>> hc.Haar((24, 24), count=500)(np.zeros((48, 48), np.uint8)).shape
+        (500,)
     """
 
     window: tuple[int, int] | None = None
@@ -82,6 +88,21 @@ class Haar(Feature):
             if crop.shape != crops[0].shape:
                 raise HandcraftError(f"image {index} of the batch differs in size from the first: set a window")
         return self._values(np.array(crops))
+
+    @property
+    def common_side(self) -> int | None:
+        return None if self.window else 16
+
+    def max_values(self, area: int) -> float:
+        limit_settings(types=self.types)
+        return min(math.prod(self.window or (area,)) ** 2 / 2, self.count or math.inf)
+
+    def attribute(self, pixels: Array, terms: Array, canvas: Canvas) -> Array:
+        shapes, heat = self.shapes((pixels.shape[1], len(pixels))), np.zeros(canvas.grid)
+        for rows in chunks(len(shapes), 1 << 14):
+            sizes = shapes[rows, 3:] * np.array(GRIDS)[shapes[rows, 0]]
+            heat += canvas.patches(terms[rows], shapes[rows, 1:3] + (sizes - 1) / 2, np.sqrt(sizes.prod(axis=1)))
+        return heat
 
     def draw(self, image: ImageLike, features: ArrayLike) -> Array:
         """The window as RGB, overlaid with the features at those places of the vector: red adds, green subtracts."""

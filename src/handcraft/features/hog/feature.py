@@ -1,14 +1,16 @@
 """Histograms of oriented gradients (Dalal and Triggs, 2005)."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from PIL import Image
 
-from handcraft.core.arguments import one_of, real_number, whole_number, whole_pair
+from handcraft.core.arguments import one_of, real_number, require, whole_number, whole_pair
 from handcraft.core.errors import HandcraftError
-from handcraft.features.base import Feature
+from handcraft.features.attribution import Canvas
+from handcraft.features.base import MAX_ENLARGED, Feature
 from handcraft.features.hog.grid import (
     MAX_BINS,
     DalalTriggs,
@@ -46,6 +48,10 @@ class HOG(Feature):
         clip: the cap of L2-Hys.
         sigma: the Gaussian's width in pixels, for "dalal-triggs". By default a quarter of the block's side.
         size: resize each image to this first, so that all give vectors of one length.
+
+    Example:
+        >>> hc.HOG().dense(np.zeros((128, 64), np.uint8)).shape
+        (15, 7, 2, 2, 9)
     """
 
     bins: int = 9
@@ -85,6 +91,23 @@ class HOG(Feature):
     def describe(self, pixels: Array) -> Array:
         return self._plan(pixels).blocks(pixels, columns_first=self.convention != "skimage")
 
+    @property
+    def common_side(self) -> int | None:
+        return None if self.size else 96
+
+    def max_values(self, area: int) -> float:
+        if self._size:
+            require((area := math.prod(self._size)) <= MAX_ENLARGED, f"it enlarges images to {area:,} pixels")
+        cell, block = (
+            self.hard_bins.cell,
+            self.hard_bins.cells_per_block,
+        )  # overlapping blocks visit each pixel several times
+        return area * math.prod(block) * max(self.bins / math.prod(cell), 1 / 64)
+
+    def attribute(self, pixels: Array, terms: Array, canvas: Canvas) -> Array:
+        cell = np.array(self.hard_bins.cell[::-1])
+        return canvas.lattice(block_cells(self.as_blocks(terms, pixels)).sum(axis=2), (cell - 1) / 2, cell, cell)
+
     def dense(self, image: ImageLike) -> Array:
         """The blocks as float32 (block rows, block columns, cell rows, cell columns, bins), in both conventions."""
         pixels = self.read(image)
@@ -92,7 +115,7 @@ class HOG(Feature):
 
     def as_blocks(self, vector: Array, pixels: Array) -> Array:
         """Values in the order of the vector of `pixels`, such as weights, in the shape that `dense` gives."""
-        plan, (across, down) = self._plan(pixels), self._hard.cells_per_block
+        plan, (across, down) = self._plan(pixels), self.hard_bins.cells_per_block
         if self.convention == "skimage":
             return vector.reshape(plan.rows, plan.columns, down, across, -1)
         return vector.reshape(plan.columns, plan.rows, across, down, -1).transpose(1, 0, 3, 2, 4)
@@ -103,13 +126,13 @@ class HOG(Feature):
         It shows the cells' hard-binned histograms before normalisation, in both conventions.
         """
         pixels = self.read(image)
-        cells = hard_plan(pixels.shape, self._hard).cells(pixels)
-        stars = draw_stars(cells, self._hard.cell, pixels.shape, np.float32, signed=self.signed)
+        cells = hard_plan(pixels.shape, self.hard_bins).cells(pixels)
+        stars = draw_stars(cells, self.hard_bins.cell, pixels.shape, np.float32, signed=self.signed)
         return stars / (stars.max() or 1)
 
     def _plan(self, pixels: Array) -> Plan:
         if self.convention == "skimage":
-            return hard_plan(pixels.shape, self._hard)
+            return hard_plan(pixels.shape, self.hard_bins)
         return dalal_triggs_plan(pixels.shape, self._soft)
 
     @cached_property
@@ -117,7 +140,7 @@ class HOG(Feature):
         return None if self.size is None else whole_pair("size", self.size, 1)
 
     @cached_property
-    def _hard(self) -> HardBins:
+    def hard_bins(self) -> HardBins:
         cell, block = whole_pair("cell", self.cell, 1), whole_pair("block", self.block, 1)
         gamma = self.convention != "skimage" if self.gamma is None else bool(self.gamma)
         bins = whole_number("bins", self.bins, 1, MAX_BINS)
@@ -125,8 +148,17 @@ class HOG(Feature):
 
     @cached_property
     def _soft(self) -> DalalTriggs:
-        cell, (across, down), bins, _, clip, gamma, signed = self._hard
+        cell, (across, down), bins, _, clip, gamma, signed = self.hard_bins
         return DalalTriggs((cell[0] * across, cell[1] * down), cell, cell, bins, self.sigma or -1, clip, gamma, signed)
+
+
+def block_cells(blocks: Array) -> Array:
+    """HOG blocks in the shape that `HOG.dense` gives, summed into (cell rows, cell columns, bins)."""
+    rows, columns, down, across, bins = blocks.shape
+    cells = np.zeros((rows + down - 1, columns + across - 1, bins))
+    for y, x in np.ndindex(down, across):
+        cells[y : y + rows, x : x + columns] += blocks[:, :, y, x]
+    return cells
 
 
 def _is_opaque_float(image: Array) -> bool:

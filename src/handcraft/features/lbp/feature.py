@@ -4,6 +4,7 @@ Each pixel is compared with samples on a circle around it, starting at the right
 sets bit p if it is at least the centre. Samples between pixels are bilinear, and pixels outside the image are 0.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -13,8 +14,8 @@ import numpy as np
 
 from handcraft.core.arguments import one_of, real_number, whole_number
 from handcraft.core.errors import HandcraftError
-from handcraft.features.attribution import Ballot, grid_cells
-from handcraft.features.base import Feature
+from handcraft.features.attribution import BinMap, Canvas, grid_cells
+from handcraft.features.base import Feature, limit_settings
 from handcraft.features.lbp.circle import circle
 from handcraft.features.lbp.labels import METHODS, ROR, UNIFORM, VAR, label_count, write_labels
 from handcraft.features.lbp.maps import LARGEST_RADIUS, MOST_POINTS, Counter, code_image, octaves
@@ -25,6 +26,7 @@ from handcraft.kernels.buffers import Array, frozen
 
 _MOST_POINTS_COUNTED_RAW = 16
 _MOST_VALUES = 1 << 26
+_LEVEL_WEIGHT = 0.6
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,10 @@ class LBP(Feature):
         levels: of a pyramid, each half the size of the one before.
         completed: follow each histogram of signs by one of magnitudes, and by the two's joint `uniform` histogram.
         border: `zero` counts every pixel; `skip` only those whose circle lies in the image. A cell with none gives 0s.
+
+    Example:
+        >>> hc.LBP(radius=(1, 2), grid=2)(np.zeros((32, 32), np.uint8)).shape
+        (80,)
     """
 
     points: int | tuple[int, ...] = 8
@@ -53,6 +59,8 @@ class LBP(Feature):
     levels: int = 1
     completed: bool = False
     border: str = "zero"
+
+    is_histogram = True
 
     def __post_init__(self) -> None:
         points = [whole_number("points", value, 1, MOST_POINTS) for value in _several(self.points)]
@@ -99,28 +107,47 @@ class LBP(Feature):
         grey = to_grey(pixels)
         if not grey.size:
             raise HandcraftError("the image has no pixels")
-        shape, spans, reach = self._layout
+        shape, spans, reach = self.layout
         counter = Counter(
             grey.shape[1], reach, self._method, completed=bool(self.completed), skip_border=self.border == "skip"
         )
         counts = [np.zeros((self.levels, *shape, span), np.int64) for span in spans]
         for level, plane in enumerate(self._pyramid(grey)):
-            for (points, radius), counted in zip(self._circles, counts, strict=True):
+            for (points, radius), counted in zip(self.circles, counts, strict=True):
                 counter.add(plane, points, radius, counted[level])
-        shares = [self._shares(points, counted) for (points, _), counted in zip(self._circles, counts, strict=True)]
+        shares = [self._shares(points, counted) for (points, _), counted in zip(self.circles, counts, strict=True)]
         return np.concatenate(shares, axis=1, dtype=np.float32).ravel()
 
-    def ballots(self, pixels: Array) -> Iterator[Ballot]:
+    def max_values(self, area: int) -> float:
+        limit_settings(self.grid, points=self.points, radius=self.radius)
+        points = max(points for points, _ in self.circles)
+        bins = 2**points if self.method in ("default", "ror") else points**2
+        return self.histograms * bins * (2 / 3 if self.completed else 1)  # the joint histograms are short
+
+    @property
+    def histograms(self) -> int:
+        """How many make up the vector."""
+        regions = math.prod((_several(self.grid) * 2)[:2])
+        return int(self.levels * len(self.circles) * regions * (3 if self.completed else 1))
+
+    def value_weights(self, length: int) -> Array:
+        """Coarse levels count few pixels, so most of their variance is noise."""
+        return (_LEVEL_WEIGHT ** np.arange(self.levels)).repeat(length // self.levels)
+
+    def attribute(self, pixels: Array, terms: Array, canvas: Canvas) -> Array:
+        return canvas.histogram(terms, self.bin_maps(pixels))
+
+    def bin_maps(self, pixels: Array) -> Iterator[BinMap]:
         """For each level, circle and kind of code, the value of the vector that each pixel counts towards."""
-        (rows, columns), first = self._layout[0], 0
+        (rows, columns), first = self.layout[0], 0
         for level, plane in enumerate(self._pyramid(to_grey(pixels))):
-            for points, radius in self._circles:
+            for points, radius in self.circles:
                 kinds = self._bin_images(plane, points, radius)
                 span, margin = sum(bins for _, bins in kinds), circle(points, radius).reach * (self.border == "skip")
                 inner = tuple(slice(margin, max(side - margin, 0)) for side in plane.shape)
                 starts = first + span * grid_cells(plane[inner].shape, rows, columns)
                 for image, bins in kinds:
-                    yield Ballot(starts + image[inner], 2**level, margin, radius)
+                    yield BinMap(starts + image[inner], 2**level, margin, radius)
                     starts += bins
                 first += rows * columns * span
 
@@ -155,9 +182,9 @@ class LBP(Feature):
 
     def _code_images(self, image: ImageLike, *, sizes: bool) -> Array:
         grey, method = self.read(image), self._method
-        small = all(label_count(points, method) <= 256 for points, _ in self._circles)
+        small = all(label_count(points, method) <= 256 for points, _ in self.circles)
         dtype = np.float64 if method == VAR else np.uint8 if small else np.uint32
-        images = [code_image(grey, points, radius, method, dtype, sizes=sizes) for points, radius in self._circles]
+        images = [code_image(grey, points, radius, method, dtype, sizes=sizes) for points, radius in self.circles]
         return images[0] if len(images) == 1 else np.stack(images)
 
     @cached_property
@@ -165,15 +192,15 @@ class LBP(Feature):
         return METHODS.index(self.method)
 
     @cached_property
-    def _circles(self) -> list[tuple[int, float]]:
+    def circles(self) -> list[tuple[int, float]]:
         points, radii = np.broadcast_arrays(_several(self.points), _several(self.radius))
         return list(zip(points.tolist(), radii.tolist(), strict=True))
 
     @cached_property
-    def _layout(self) -> tuple[tuple[int, int], list[int], int]:
+    def layout(self) -> tuple[tuple[int, int], list[int], int]:
         """The grid's rows and columns, the counts in a cell for each circle, and the circles' furthest reach."""
         spans = []
-        for points, _ in self._circles:
+        for points, _ in self.circles:
             if self.method in ("default", "ror") and points > _MOST_POINTS_COUNTED_RAW:
                 raise HandcraftError(
                     f"a histogram of {self.method} codes takes at most {_MOST_POINTS_COUNTED_RAW} points, "
@@ -184,7 +211,7 @@ class LBP(Feature):
         columns, rows = (_several(self.grid) * 2)[:2]
         if (values := self.levels * rows * columns * sum(spans)) > _MOST_VALUES:
             raise HandcraftError(f"this grid and method give {values:,} values for each image, which is too many")
-        return (rows, columns), spans, max(circle(*pair).reach for pair in self._circles)
+        return (rows, columns), spans, max(circle(*pair).reach for pair in self.circles)
 
 
 def _several(value: Any) -> list[Any]:

@@ -47,6 +47,10 @@ class SIFT(LocalFeature):
     `contrast` is the least strength of a blob, `edge` its greatest ratio of curvatures, and `limit` the most keypoints
     to keep. `upsample` doubles the image first, which finds the smallest blobs for four times the work. `root` gives
     RootSIFT. Called on an image it gives the mean descriptor; `extract` gives them all.
+
+    Example:
+        >>> hc.SIFT(limit=500).extract(np.zeros((32, 32), np.uint8)).positions.shape  # x and y of each
+        (0, 2)
     """
 
     contrast: float = 0.04

@@ -10,15 +10,12 @@ from handcraft.core.errors import HandcraftError
 from handcraft.core.progress import Progress
 from handcraft.encode.base import Encoder
 from handcraft.encode.fisher import FisherVector
-from handcraft.encode.pca import PCA
 from handcraft.encode.vlad import VLAD
 from handcraft.encode.words import BagOfWords, SpatialPyramid
 from handcraft.features.base import Feature
 from handcraft.features.color.feature import ColorHistogram
-from handcraft.features.haar.feature import Haar
 from handcraft.features.hog.feature import HOG
 from handcraft.features.lbp.feature import LBP
-from handcraft.features.local import DenseFeature
 from handcraft.features.sift.dense import DenseSIFT
 from handcraft.features.spots import Spots
 from handcraft.features.textons import Textons
@@ -29,7 +26,6 @@ from handcraft.models.preprocessing import Part, size_within
 from handcraft.train.classify.photos import Photos
 
 _ENCODED_PIXELS = (96 * 96, 320 * 256)
-_LEVEL_WEIGHT = 0.6
 _MOST_VALUES = 1 << 29  # of one feature, for all images and their copies
 
 
@@ -59,10 +55,7 @@ class Block(NamedTuple):
 
     @property
     def value_weights(self) -> Array:
-        """A weight for each value. Coarse levels of LBP count few pixels, so most of their variance is noise."""
-        feature, length = self.part.feature, self.vectors.shape[2]
-        levels = feature.levels if isinstance(feature, LBP) else 1
-        return (_LEVEL_WEIGHT ** np.arange(levels)).repeat(length // levels)
+        return self.part.feature.value_weights(self.vectors.shape[2])
 
 
 def ingredients_of(method: Any) -> list[str]:
@@ -79,12 +72,7 @@ def own_ingredient(feature: Any) -> Ingredient:
     """A user's feature. If its length follows the image's size, all images get one size."""
     if not isinstance(feature, Feature | Encoder):
         raise HandcraftError(f"feature must be a feature or an encoder, such as hc.LBP(), not {feature!r}")
-    if isinstance(feature, PCA):
-        return Ingredient(feature, own_ingredient(feature.feature).side)
-    if isinstance(feature, Haar):
-        return Ingredient(feature, None if feature.window else 16)
-    sized = isinstance(feature, DenseFeature) or (isinstance(feature, HOG) and feature.size is None)
-    return Ingredient(feature, 96 if sized else None)
+    return Ingredient(feature, feature.common_side)
 
 
 def describe_photos(name: str, ingredient: Ingredient, photos: Photos, progress: Progress, *, root: bool) -> Block:
@@ -97,7 +85,7 @@ def describe_photos(name: str, ingredient: Ingredient, photos: Photos, progress:
         images = parallel_map(partial(_for_vocabulary, size), [photos.pixels[index] for index in some])
         part = Part(feature.fit(images, photos.seed), size=size, pixels=_ENCODED_PIXELS)
     else:
-        part = Part(feature, root and isinstance(feature, LBP | ColorHistogram), size)
+        part = Part(feature, root and feature.is_histogram, size)
     shape = count, photos.views, len(part.describe(photos.pixels[0]))
     if math.prod(shape) > _MOST_VALUES:
         raise HandcraftError(
