@@ -7,9 +7,9 @@ import pytest
 from support import run
 
 import handcraft as hc
+from handcraft.core.registry import dispatch
 from handcraft.explanation.detection import strongest_window
 from handcraft.explanation.explain import explain
-from handcraft.explanation.votes import window_votes
 from handcraft.models.load import BUNDLED
 from handcraft.report.learned import draw_model
 
@@ -45,9 +45,9 @@ def _hiding_costs(scorer, cut, side=3):
             planes[:, rows, slice(*(margin + round(width * each / side) for each in (column, column + 1)))] = colour
             return planes
 
-        return window_votes(scorer, painted).total
+        return dispatch("split_score", scorer, painted).total
 
-    return window_votes(scorer, cut).total - np.array([without(*at) for at in np.ndindex(side, side)])
+    return dispatch("split_score", scorer, cut).total - np.array([without(*at) for at in np.ndindex(side, side)])
 
 
 def _hottest_ranks(model, images, hottest_ninth):
@@ -58,7 +58,7 @@ def _hottest_ranks(model, images, hottest_ninth):
             template, levels, hit = strongest_window(model, pyramid, box[None], None)
             cut = partial(_cut, pyramid, levels, hit, template.scorer.window)
             costs = _hiding_costs(template.scorer, cut)
-            yield (costs > costs[hottest_ninth(window_votes(template.scorer, cut).heat)]).sum()
+            yield (costs > costs[hottest_ninth(dispatch("split_score", template.scorer, cut).heat)]).sum()
 
 
 def _cut(pyramid, levels, hit, window, margin):
@@ -91,8 +91,8 @@ def test_the_base_is_the_score_of_a_featureless_window(detectors, scene, method)
     pyramid, (template, levels, hit) = _window(detectors[method], scene)
     cut = partial(_cut, pyramid, levels, hit, template.scorer.window)
     colour = np.rint(cut(0).mean(axis=(1, 2), keepdims=True))
-    flat = window_votes(template.scorer, lambda margin: np.full_like(cut(margin), colour))
-    assert flat.total == pytest.approx(window_votes(template.scorer, cut).base) and not flat.heat.any()
+    flat = dispatch("split_score", template.scorer, lambda margin: np.full_like(cut(margin), colour))
+    assert flat.total == pytest.approx(dispatch("split_score", template.scorer, cut).base) and not flat.heat.any()
 
 
 @pytest.mark.parametrize("name", ["frontalface_alt2", "eye_tree_eyeglasses"])
@@ -102,7 +102,7 @@ def test_opencv_trees_and_tilted_features_vote_as_in_the_scanner(name):
     cascade = template.scorer
     earlier = replace(cascade, leaves=cascade.leaves * _before_last_stage(cascade))
     whole, part = (
-        window_votes(each, lambda margin: pyramid.cut(levels, hit, cascade.window, margin)[0])
+        dispatch("split_score", each, lambda margin: pyramid.cut(levels, hit, cascade.window, margin)[0])
         for each in (cascade, earlier)
     )
     assert not whole.rejection

@@ -7,6 +7,8 @@ from typing import Annotated
 import typer
 
 from handcraft.cli.common import Json, Model, Threads, console, numbers, say
+from handcraft.core.file_kinds import PICTURE
+from handcraft.core.files import check_output
 
 
 def explain(
@@ -20,7 +22,6 @@ def explain(
 ) -> None:
     """Draw the evidence for and against a model's decision on one image."""
     from handcraft.explanation.explain import explain as find_evidence
-    from handcraft.report.output import PICTURE, check_output
 
     check_output(output, PICTURE, [model, image])
     corners = None

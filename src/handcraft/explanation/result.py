@@ -6,10 +6,9 @@ from typing import Any
 from PIL import Image
 
 from handcraft.core.files import PathLike
+from handcraft.io.picture_writer import save_picture
 from handcraft.kernels.buffers import Array
-from handcraft.report.draw import save_picture
 from handcraft.report.heat import draw_evidence
-from handcraft.report.output import PICTURE, check_output
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +41,6 @@ class Explanation:
         return draw_evidence(self.image, self.region, self._shown, self.describe())
 
     def save(self, path: PathLike) -> None:
-        check_output(path, PICTURE)
         save_picture(self.draw(), path)
 
     @property

@@ -35,6 +35,7 @@ class Detector(Predictor):
     bits: int | None = None  # the depth of the 16-bit images that it was trained on
     training: TrainingRecord = field(default_factory=TrainingRecord)
     image_hashes: Array = field(default_factory=lambda: np.zeros(0, np.uint64))
+    image_signatures: Array = field(default_factory=lambda: np.zeros((0, 128), np.int8))  # to know near copies
 
     def __post_init__(self) -> None:
         require(isinstance(self.training, Mapping), "its training record is damaged")
@@ -42,6 +43,7 @@ class Detector(Predictor):
         real_number("threshold", self.threshold, 0, 1)
         whole_number("bits", self.bits or 16, 8, 16)
         self._freeze(image_hashes=(np.uint64, (len(self.image_hashes),)))
+        self._freeze(image_signatures=(np.int8, (len(self.image_signatures), 128)))
 
     @property
     @abstractmethod

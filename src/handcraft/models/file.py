@@ -19,7 +19,8 @@ import safetensors.numpy
 
 from handcraft.core.arguments import require
 from handcraft.core.errors import HandcraftError
-from handcraft.core.files import PathLike, replacing
+from handcraft.core.file_kinds import MODEL
+from handcraft.core.files import FileKind, PathLike, write_file
 from handcraft.core.registry import TAGS, path_of, tagged_class
 from handcraft.io.text import MAX_DEPTH
 from handcraft.kernels.buffers import Array
@@ -43,7 +44,7 @@ def stored_fields(kind: Any) -> dict[str, str]:
     return {field.metadata.get("stored_as", field.name): field.name for field in dataclasses.fields(kind) if field.init}
 
 
-def write_record(record: Any, path: PathLike) -> None:
+def write_record(record: Any, path: PathLike, kind: FileKind = MODEL) -> None:
     arrays: dict[str, Array] = {}
     try:
         _check_record(record)
@@ -55,8 +56,7 @@ def write_record(record: Any, path: PathLike) -> None:
         content = safetensors.numpy.save(arrays, {"handcraft": header})
     except (HandcraftError, safetensors.SafetensorError) as error:
         raise HandcraftError(f"{path}: cannot save the model: {error}") from None
-    with replacing(path) as stream:
-        stream.write(content)
+    write_file(path, kind, content)
 
 
 def read_record(path: PathLike) -> Any:
@@ -137,7 +137,7 @@ def _build(value: Any, arrays: dict[str, Array], version: int, depth: int) -> An
         return array
     if "entries" in value:
         return {key: _build(entry, arrays, version, depth - 1) for key, entry in value["entries"].items()}
-    node = migrated(value, version)
+    node = migrated(value, arrays, version)
     if (kind := tagged_class(node["record"])) is None:
         raise HandcraftError(
             f"it holds a {node['record']!r:.60}, which this version of handcraft does not know. "

@@ -1,7 +1,9 @@
 """How the description in a file of an older format becomes today's. A released step never changes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
+
+from handcraft.kernels.buffers import Array
 
 Node = dict[str, Any]  # one record: {"record": its tag, "fields": {...}}
 
@@ -38,13 +40,16 @@ _FIELDS = {
 }
 
 
-def _from_format_1(node: Node) -> Node:
+def _from_format_1(node: Node, arrays: Mapping[str, Array]) -> Node:
     fields = {_FIELDS.get(name, name): value for name, value in node["fields"].items()}
     if "training" in fields:  # it was a dictionary, with its tables as text
         training = fields["training"]["entries"]
         logs = [log["entries"] for log in training.get("rounds", ())]
         rounds = [{"record": "training-log", "fields": log | {"rows": parsed_rows(log["rows"])}} for log in logs]
         fields["training"] = {"record": "training-record", "fields": training | {"rounds": rounds}}
+    if node["record"] == "Classifier":  # its accuracy was the mean of the classes' recalls
+        figures, counts = fields["validation"]["fields"], arrays[fields["counts"]["array"]]
+        figures["accuracy"] = min(float(counts @ figures["recalls"]) / int(counts.sum()), 1.0)
     return {"record": _TAGS.get(node["record"], node["record"].lower()), "fields": fields}
 
 
@@ -52,11 +57,11 @@ def parsed_rows(rows: list[list[str]]) -> list[list[float]]:
     return [[float(cell) if "." in cell else int(cell.replace(",", "")) for cell in row] for row in rows]
 
 
-_STEPS: tuple[Callable[[Node], Node], ...] = (_from_format_1,)
+_STEPS: tuple[Callable[[Node, Mapping[str, Array]], Node], ...] = (_from_format_1,)
 FORMAT_VERSION = len(_STEPS) + 1
 
 
-def migrated(node: Node, version: int) -> Node:
+def migrated(node: Node, arrays: Mapping[str, Array], version: int) -> Node:
     for step in _STEPS[version - 1 :]:
-        node = step(node)
+        node = step(node, arrays)
     return node

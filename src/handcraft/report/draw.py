@@ -1,12 +1,9 @@
 """Drawing detections on their image."""
 
 import zlib
-from pathlib import Path
-from typing import BinaryIO
 
 from PIL import Image, ImageDraw
 
-from handcraft.core.files import PathLike, replacing
 from handcraft.detect.detections import Detections
 from handcraft.io.images import ImageLike, load_image
 from handcraft.report.fonts import font_of, one_line
@@ -39,14 +36,3 @@ def draw_detections(image: ImageLike, found: Detections) -> Image.Image:
         pen.rectangle((x, y, x + width + line, y + height + 1), fill=colour)
         pen.text((x + line, y), text, "black", font)
     return picture
-
-
-def save_picture(picture: Image.Image, path: PathLike) -> None:
-    with replacing(path) as stream:
-        encode_picture(picture, path, stream)
-
-
-def encode_picture(picture: Image.Image, name: PathLike, stream: BinaryIO) -> None:
-    """As JPEG if the name says so, else as PNG."""
-    jpeg = Path(name).suffix.lower() in (".jpg", ".jpeg")
-    picture.save(stream, "JPEG" if jpeg else "PNG", quality=90, compress_level=3)

@@ -6,18 +6,16 @@ from pathlib import Path
 
 import jinja2
 
-from handcraft.core.files import PathLike, replacing
+from handcraft.core.file_kinds import PAGE, sealed_text
+from handcraft.core.files import PathLike, writing
 from handcraft.core.registry import dispatch
 from handcraft.evaluation.reportable import Reportable
 from handcraft.models.base import Model
-from handcraft.report.output import PAGE, check_output
 
 
 def save_page(result: Reportable, path: PathLike) -> None:
-    check_output(path, PAGE)
-    page = render_page(result)
-    with replacing(path) as stream:
-        stream.write(page.encode())
+    with writing(path, PAGE) as stream:
+        stream.write(sealed_text(render_page(result)))
 
 
 def framed_page(result: Reportable) -> str:
