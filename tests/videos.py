@@ -18,7 +18,7 @@ def moving_face(count, size=(200, 160), step=2):
 def write_video(path, frames, rate=25, rotation=0, mirror=False, codec="h264", aspect=1, **options):
     with av.open(f"file:{path}", "w", options=options) as container:
         stream = container.add_stream(codec, rate, {"crf": "12"} if codec == "h264" else {})
-        stream.height, stream.width = frames[0].shape[:2]
+        stream.codec_context.height, stream.codec_context.width = frames[0].shape[:2]
         stream.codec_context.sample_aspect_ratio = Fraction(aspect)
         stream.codec_context.thread_type = "FRAME"
         if rotation or mirror:

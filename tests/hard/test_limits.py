@@ -97,13 +97,14 @@ def test_a_phones_200_megapixels_are_within_the_limit(tmp_path):
     ("name", "options"), [("a.jpg", {}), ("a.png", {}), ("a.tif", {}), ("a.tif", {"compression": "tiff_lzw"})]
 )
 def test_pillows_own_limit_is_neither_met_nor_changed(tmp_path, monkeypatch, name, options):
-    expected = np.asarray(Image.open(picture(tmp_path / name, **options)))
+    with Image.open(picture(tmp_path / name, **options)) as image:
+        expected = np.asarray(image)
     monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 100)
     assert np.array_equal(hc.read_image(tmp_path / name), expected)
     assert Image.MAX_IMAGE_PIXELS == 100
 
 
-@pytest.mark.parametrize("suffix", ["jpg", "png", "pgm", "bmp", "gif", "tif", "webp", "jp2"])
+@pytest.mark.parametrize("suffix", ["jpg", "png", "pgm", "bmp", "gif", "tif", "webp", "jp2", "avif"])
 def test_every_image_format_is_known_by_its_content(tmp_path, suffix):
     path = picture(tmp_path / f"a.{suffix}").rename(tmp_path / "a.jpeg")
     assert hc.read_image(path).shape[:2] == (48, 64)

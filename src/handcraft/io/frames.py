@@ -12,7 +12,7 @@ from handcraft.core.errors import HandcraftError
 from handcraft.core.files import PathLike
 from handcraft.features.base import is_batch
 from handcraft.io.images import ImageLike
-from handcraft.io.listing import Listing, is_image
+from handcraft.io.listing import Listing, is_image, is_stack
 from handcraft.io.video import read_video
 from handcraft.kernels.threads import parallel_stream
 
@@ -21,10 +21,12 @@ Frames = PathLike | Iterable[ImageLike]
 
 
 def each_frame(frames: Frames) -> Iterator[Any]:
-    """The items of an iterable, the frames of a video file, or the images of a folder."""
+    """The items of an iterable, the frames of a video file or stack, or the images and pages of a folder."""
     if isinstance(frames, str | os.PathLike):
         path = Path(frames)
-        return iter(Listing([path])) if path.is_dir() or is_image(path) else read_video(path)
+        if not path.is_dir() and not is_image(path):
+            return read_video(path)
+        return (frame for file in Listing([path]) for frame in (read_video(file) if is_stack(file) else [file]))
     if not is_batch(frames):
         given = "one image" if isinstance(frames, np.ndarray) else type(frames).__name__
         raise HandcraftError(f"frames must be a video file, a folder or an iterable of images, not {given}")

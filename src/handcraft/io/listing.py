@@ -3,6 +3,7 @@
 import os
 import re
 import warnings
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
@@ -19,7 +20,10 @@ IMAGE_FORMATS = {
     "TIFF": ".tif .tiff",
     "WEBP": ".webp",
     "JPEG2000": ".jp2",
+    "AVIF": ".avif",
+    "HEIC": ".heic .heif .hif",
 }
+TIFF_STARTS = b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"
 IMAGE_SUFFIXES = frozenset(" ".join(IMAGE_FORMATS.values()).split())
 VIDEO_SUFFIXES = frozenset(
     {".mp4", ".m4v", ".mov", ".3gp", ".mkv", ".webm", ".avi", ".wmv", ".flv", ".ogv", ".mpg", ".mpeg", ".ts", ".mts"}
@@ -27,6 +31,12 @@ VIDEO_SUFFIXES = frozenset(
 )
 DRAWN_MARK = ".handcraft-pictures"  # in a sub-folder of pictures that were drawn from the images around it
 _VIDEO_ENDINGS = tuple(VIDEO_SUFFIXES)
+_TIFF_ENDINGS = tuple(IMAGE_FORMATS["TIFF"].split())
+# Labels, notes and our own files, which lie beside images and which nobody takes for one.
+_COMPANIONS = frozenset(
+    {".txt", ".json", ".jsonl", ".xml", ".csv", ".tsv", ".yaml", ".yml", ".md", ".html", ".log", ".ini", ".db", ".dat"}
+    | {".names", ".labels", ".cache", ".xmp", ".aae", ".py", ".npy", ".hcm", ".hci", ".lock"}
+)
 
 
 def is_hidden(name: str) -> bool:
@@ -39,6 +49,41 @@ def is_image(path: Path) -> bool:
 
 def is_video(path: Path) -> bool:
     return path.suffix.lower() in VIDEO_SUFFIXES
+
+
+def has_frames(path: Path) -> bool:
+    """Whether it is a video, or a TIFF of several pages."""
+    return is_video(path) or is_stack(path)
+
+
+def is_stack(path: Path) -> bool:
+    if not path.name.lower().endswith(_TIFF_ENDINGS) or not path.is_file():
+        return False
+    from handcraft.io.image_file import opened
+    from handcraft.io.tiff import open_tiff
+
+    try:
+        with opened(path) as stream, open_tiff(stream) as tiff:
+            return tiff.count() > 1
+    except HandcraftError:  # reading it as an image will say why
+        return False
+
+
+def warn_of_left_out(folder: PathLike, names: Iterable[str]) -> None:
+    """Count by their suffixes the files that are passed over, other than labels and notes."""
+    if left_out := _left_out(Counter(map(_suffix, names))):
+        warnings.warn(f"{folder}: {left_out}", HandcraftWarning, stacklevel=1)
+
+
+def _suffix(name: str) -> str:
+    return os.path.splitext(name)[1].lower()  # noqa: PTH122 (a Path for each of a million names is slow)
+
+
+def _left_out(suffixes: Counter[str]) -> str:
+    counts = Counter({suffix: count for suffix, count in suffixes.items() if suffix not in _COMPANIONS})
+    kinds = [f"{count:,} {suffix or 'without a suffix'}" for suffix, count in counts.most_common(5)]
+    listed = ", ".join(kinds + ["..."] * (len(counts) > 5))
+    return listed and f"left out files that are not images of a known kind ({counts.total():,}): {listed}"
 
 
 def walk(folder: PathLike) -> Iterator[tuple[Path, list[str]]]:
@@ -77,17 +122,24 @@ class Listing:
     def __init__(self, inputs: Iterable[PathLike], *, videos: bool = False) -> None:
         self._groups: list[tuple[Path, str]] = []  # a folder, and its files' names with / between them
         self.inputs = list(map(Path, inputs))
-        self.videos = self.longest = self._count = 0
+        self.videos = self.longest = self._count = 0  # stacks count as videos, where those are wanted
+        self._stacks = videos
         wanted = tuple(IMAGE_SUFFIXES | VIDEO_SUFFIXES if videos else IMAGE_SUFFIXES)
+        known = (*wanted, *_COMPANIONS)
         for path in self.inputs:
             if not path.is_dir():
                 self._add(path.parent, [path.name])
                 continue
-            before = len(self)
+            before, others = len(self), list[str]()
             for parent, names in walk(path):
                 self._add(parent, [name for name in names if name.lower().endswith(wanted)])
+                others += (name for name in names if not name.lower().endswith(known))
             if len(self) == before:
-                raise HandcraftError(f"{path}: no images{' or videos' * videos} in this folder")
+                left_out = _left_out(Counter(map(_suffix, others)))
+                raise HandcraftError(
+                    f"{path}: no images{' or videos' * videos} in this folder; {left_out}".rstrip("; ")
+                )
+            warn_of_left_out(path, others)
 
     def __len__(self) -> int:
         return self._count
@@ -113,6 +165,8 @@ class Listing:
             self._groups.append((folder, "/".join(names)))
             self._count += len(names)
             self.videos += sum(name.lower().endswith(_VIDEO_ENDINGS) for name in names)
+            if self._stacks:
+                self.videos += sum(is_stack(folder / name) for name in names if name.lower().endswith(_TIFF_ENDINGS))
             self.longest = max(self.longest, len(str(folder / max(names, key=len))))
 
 

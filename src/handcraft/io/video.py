@@ -1,18 +1,21 @@
-"""Reading video files as upright frames, through PyAV."""
+"""Reading video files, through PyAV, and TIFF stacks as upright frames."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from fractions import Fraction
+from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from handcraft.core.arguments import whole_number
 from handcraft.core.errors import HandcraftError, MissingFileError, import_extra
 from handcraft.core.files import PathLike
-from handcraft.image.packing import without_padding
+from handcraft.image.arrays import Stored
 from handcraft.image.turns import UPRIGHT, Turn
+from handcraft.io.image_file import opened
+from handcraft.io.listing import IMAGE_FORMATS
 from handcraft.kernels.buffers import Array
 from handcraft.kernels.threads import thread_count
 
@@ -24,6 +27,7 @@ _OPTIONS = {
     "fflags": "-genpts",  # the time stamps that it makes up for AVI are out of order
 }
 _EXACT_LENGTH = ("mov", "matroska")  # other containers only estimate their duration
+_UNSPECIFIED = 2  # FFmpeg's number for a colour space that the file does not name
 _MOST_THREADS = 8
 _RESTART = 1.0  # seconds by which time stamps go back where two recordings were joined
 _LENGTH_SLACK = 0.25  # seconds
@@ -31,41 +35,88 @@ _LENGTH_SLACK = 0.25  # seconds
 
 @dataclass(frozen=True, eq=False)
 class VideoFrame:
-    """One upright frame. Give it to a model like any image, or take its `pixels`."""
+    """One upright frame of a video, or page of a stack. Give it to a model like any image, or take its `pixels`."""
 
     number: int  # from 0
-    time: float  # in seconds from the first frame
+    time: float  # in seconds from the first frame; a page's is its number
     pixel_aspect: Fraction = field(repr=False)  # a pixel's width over its height
-    _decoded: Any = field(repr=False)
-    _turn: Turn = field(repr=False)
+    _source: "Stored | _Decoded" = field(repr=False)
+
+    @property
+    def stored(self) -> Stored:
+        """Its values at their own depth. A video's are converted on each use, by the thread that asks."""
+        return self._source if isinstance(self._source, Stored) else Stored(self._source.values())
 
     @property
     def pixels(self) -> Array:
-        """(h, w, 3) RGB. They are converted on each use, by the thread that asks."""
-        if self._turn == UPRIGHT:
-            return np.ascontiguousarray(self._decoded.to_ndarray(format="rgb24", threads=1))
-        words = self._decoded.to_ndarray(format="rgba", threads=1).view(np.uint32)[..., 0]
-        return without_padding(self._turn.apply(words))
+        """uint8: (h, w, 3) RGB, or (h, w) for a grey page or a grey video of over 8 bits."""
+        stored = self.stored
+        converted = stored.path is None and stored.values.dtype == np.uint8
+        return stored.values if converted else np.array(stored.pixels())
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.array(self.pixels, dtype, copy=copy or None)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return VideoFrame, (self.number, self.time, self.pixel_aspect, self.stored)
+
+
+class _Decoded(NamedTuple):
+    frame: Any
+    turn: Turn
+
+    def values(self) -> Array:
+        from handcraft.image.packing import without_padding
+
+        frame = self.frame
+        if frame.format.name in ("gray16le", "gray16be"):  # a thermal or scientific camera's counts
+            return np.ascontiguousarray(self.turn.apply(frame.to_ndarray()), np.uint16)
+        options: dict[str, Any] = {"threads": 1}
+        # Players take untagged high definition for BT.709, and FFmpeg for BT.601. JPEG frames are always the latter.
+        untagged = frame.colorspace == _UNSPECIFIED and not frame.format.name.startswith("yuvj")
+        if untagged and (frame.width >= 1280 or frame.height > 576):
+            options["src_colorspace"] = "ITU709"
+        if self.turn == UPRIGHT:
+            return np.ascontiguousarray(frame.to_ndarray(format="rgb24", **options))
+        return without_padding(self.turn.apply(frame.to_ndarray(format="rgba", **options).view(np.uint32)[..., 0]))
+
 
 def read_video(path: PathLike, *, every: int = 1) -> Iterator[VideoFrame]:
-    """Every `every`th frame of a video file, as it is needed. A damaged file gives what it can, then an error."""
+    """The frames of a video file or the pages of a TIFF stack, each as it is needed.
+
+    A damaged file gives what it can, and then an error.
+
+    Parameters:
+        path: A video (which needs the extra `video`), or a `.tif` file.
+        every: Give only each `every`th frame, from the first on.
+
+    Example:
+        >>> for frame in hc.read_video("belt.mp4", every=5):
+        ...     print(frame.time, len(detector.detect(frame)))
+    """
     every = whole_number("every", every, 1)
     if not Path(path).exists():
         raise MissingFileError(f"{path}: no such file")
+    if Path(path).suffix.lower() in IMAGE_FORMATS["TIFF"].split():
+        return _pages(path, every)
     return _frames(import_extra("av", "video", f"{path}: reading video"), path, every)
+
+
+def _pages(path: PathLike, every: int) -> Iterator[VideoFrame]:
+    from handcraft.io.tiff import open_tiff
+
+    with opened(path) as stream, open_tiff(stream) as tiff:
+        for number, page in islice(enumerate(tiff.pages()), 0, None, every):
+            yield VideoFrame(number, float(number), Fraction(1), tiff.read(page, str(path)))
 
 
 def _frames(av: Any, path: PathLike, every: int) -> Iterator[VideoFrame]:
     try:
-        with av.open(f"file:{Path(path)}", container_options=_OPTIONS, metadata_errors="ignore") as container:
+        with av.open(f"file:{Path(path)}", container_options=_OPTIONS) as container:
             stream = container.streams.best("video")
             if stream is None or stream.codec_context is None:
                 raise HandcraftError(f"{path}: holds no video that can be decoded")
-            if stream.width * stream.height > MAX_FRAME_PIXELS:
+            if stream.codec_context.width * stream.codec_context.height > MAX_FRAME_PIXELS:
                 raise HandcraftError(f"{path}: its frames have more than {MAX_FRAME_PIXELS:,} pixels")
             stream.codec_context.options = {"max_pixels": str(MAX_FRAME_PIXELS)}
             stream.codec_context.thread_type = "AUTO"
@@ -74,7 +125,7 @@ def _frames(av: Any, path: PathLike, every: int) -> Iterator[VideoFrame]:
             for number, (time, frame) in enumerate(_timed(_decoded(av, container, stream, path), stream)):
                 turn = turn or _turn_of(av, frame)
                 if number % every == 0:
-                    yield VideoFrame(number, time, 1 / aspect if turn.swap else aspect, frame, turn)
+                    yield VideoFrame(number, time, 1 / aspect if turn.swap else aspect, _Decoded(frame, turn))
             if turn is None:
                 raise HandcraftError(f"{path}: holds no frames")
     except av.FFmpegError as error:
