@@ -11,7 +11,8 @@ import pytest
 from support import command_line
 
 import handcraft as hc
-from handcraft.core.files import replacing
+from handcraft.core.file_kinds import CACHED
+from handcraft.core.files import writing
 
 resource = pytest.importorskip("resource")
 needs_full_device = pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
@@ -51,14 +52,14 @@ def test_replacing_keeps_permissions_and_links(tmp_path):
     (file := tmp_path / "model").write_text("old")
     file.chmod(0o640)
     (link := tmp_path / "link").symlink_to(file)
-    with replacing(link) as stream:
+    with writing(link, CACHED) as stream:
         stream.write(b"new")
     assert (file.read_text(), stat.S_IMODE(file.stat().st_mode), link.is_symlink()) == ("new", 0o640, True)
 
 
 def test_an_interrupted_write_leaves_only_the_old_file(tmp_path):
     (file := tmp_path / "model").write_text("old")
-    with pytest.raises(KeyboardInterrupt), replacing(file) as stream:
+    with pytest.raises(KeyboardInterrupt), writing(file, CACHED) as stream:
         stream.write(b"new")
         raise KeyboardInterrupt
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]

@@ -13,7 +13,8 @@ from pathlib import Path, PurePosixPath
 
 from handcraft.compat.opencv._stock import STOCK_HASHES, WHEEL, stock_folder
 from handcraft.core.errors import HandcraftError, MissingFileError
-from handcraft.core.files import replacing
+from handcraft.core.file_kinds import CACHED
+from handcraft.core.files import write_together
 
 _MAX_BYTES = 8 << 20  # the largest stock file has under 3 MB
 _BY_HAND = f"Get the wheel of {WHEEL} in another way, and give it with --from"
@@ -50,9 +51,7 @@ def copy_cascades(source: Path) -> list[str]:
         found[name] = content
     if not found:
         raise HandcraftError(f"{source}: holds none of OpenCV's stock cascades. OpenCV 4 has them; OpenCV 5 does not")
-    for name, content in found.items():
-        with replacing(stock_folder() / name) as stream:
-            stream.write(content)
+    write_together({stock_folder() / name: content for name, content in found.items()}, CACHED)
     return sorted(found)
 
 

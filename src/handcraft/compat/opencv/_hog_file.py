@@ -7,7 +7,8 @@ from typing import Any
 from handcraft.compat.opencv._arguments import numbers
 from handcraft.compat.opencv._hog_parameters import NAMES, Parameters, Svm
 from handcraft.core.errors import HandcraftError
-from handcraft.core.files import replacing
+from handcraft.core.file_kinds import HOG_DESCRIPTOR
+from handcraft.core.files import write_file
 from handcraft.io.text import read_bytes, read_json
 from handcraft.io.xml import MAX_XML_BYTES, read_xml
 from handcraft.opencv.hog_writer import WEIGHTS, hog_json, hog_xml, hog_yaml, xml_document
@@ -29,8 +30,7 @@ def write_hog(path: Path, name: str, parameters: Parameters, svm: Svm | None) ->
         text = xml_document(hog_xml(name, values))
     else:
         text = (hog_json if path.suffix.lower() == ".json" else hog_yaml)(name, values)
-    with replacing(path) as stream:
-        stream.write(text.encode())
+    write_file(path, HOG_DESCRIPTOR, text.encode())
 
 
 def read_hog(path: Path, name: str) -> tuple[Parameters, Svm | None] | None:
