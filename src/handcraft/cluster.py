@@ -1,8 +1,10 @@
 """Spreading images over this machine's cores, or over the workers of a Dask cluster."""
 
+import hashlib
 import logging
 import os
 import pickle
+import threading
 import time
 import uuid
 import warnings
@@ -10,13 +12,15 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import partial
+from functools import cache, partial
+from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
 from handcraft.core.errors import HandcraftError, HandcraftWarning, import_extra
 from handcraft.io.file_copy import FileCopy
+from handcraft.io.video import VideoFrame
 from handcraft.kernels.threads import on_one_thread, parallel_stream
 
 R = TypeVar("R")
@@ -27,6 +31,7 @@ _TASK_SECONDS = 0.6  # long enough to hide the scheduler's milliseconds, and sho
 _TASK_BYTES = 8 << 20
 _TASK_IMAGES = 512
 _TASKS_PER_THREAD = 3
+_task = threading.local()  # on a worker
 
 
 class Executor(Protocol):
@@ -93,13 +98,15 @@ class _Cluster:
         while True:
             while len(pending) < _TASKS_PER_THREAD * threads and (batch := batches.take(count, threads)):
                 with self._explained():
-                    pending.append(self._submit(_work, shared, pickle.dumps(batch)))
+                    pending.append(self._submit(_work, shared, pickle.dumps(batch), _build()))
             if not pending:
                 return
             with self._explained():
-                results, seconds = self._result(pending.popleft())
+                results, said, seconds = self._result(pending.popleft())
                 threads = self._threads()
             count = max(1, min(round(_TASK_SECONDS * len(results) / seconds), 4 * count, _TASK_IMAGES))
+            for message in said:
+                warnings.warn(message, HandcraftWarning, stacklevel=1)
             yield from results
 
     def _submit(self, function: Callable[..., Any], *arguments: Any) -> Any:
@@ -128,6 +135,8 @@ class _Cluster:
     def _explained(self) -> Iterator[None]:
         try:
             yield
+        except _OtherBuildError as error:
+            raise HandcraftError(f"{self._address}: {error}") from None
         except HandcraftError:
             raise
         except Exception as error:  # anything can come back from another machine
@@ -142,7 +151,7 @@ class _Cluster:
 def _portable(image: Any) -> Any:
     if isinstance(image, str | os.PathLike):
         return FileCopy.of(image)
-    return np.asarray(image) if hasattr(image, "__array__") else image
+    return np.asarray(image) if isinstance(image, VideoFrame) else image
 
 
 class _Batches:
@@ -167,7 +176,43 @@ class _Batches:
         return batch
 
 
-def _work(function: Callable[[Any], Any], batch: bytes) -> tuple[list[Any], float]:
-    start = time.perf_counter()
-    with on_one_thread():  # the worker's own threads run tasks side by side
-        return [attempt(function, image) for image in pickle.loads(batch)], time.perf_counter() - start
+class _OtherBuildError(Exception):
+    """A worker's results could differ from this machine's."""
+
+
+@cache
+def _build() -> str:
+    """A hash of all our source: two installs may bear one version number and differ."""
+    sources = sorted(Path(__file__).parent.rglob("*.py"), key=Path.as_posix)
+    return hashlib.sha256(b"".join(file.read_bytes().replace(b"\r", b"") for file in sources)).hexdigest()[:12]
+
+
+def _work(function: Callable[[Any], Any], batch: bytes, build: str) -> tuple[list[Any], list[str], float]:
+    """Each task checks, since a worker may join at any time. Its warnings go back with its results."""
+    if build != _build():
+        raise _OtherBuildError(
+            f"a worker has another handcraft ({_build()}) than this machine ({build}); install the same on all"
+        )
+    _collect_warnings()
+    start, _task.warnings = time.perf_counter(), []
+    try:
+        with on_one_thread():  # the worker's own threads run tasks side by side
+            results = [attempt(function, image) for image in pickle.loads(batch)]
+        return results, _task.warnings, time.perf_counter() - start
+    finally:
+        del _task.warnings
+
+
+@cache
+def _collect_warnings() -> None:
+    """Once for the process, since `catch_warnings` is not safe among threads."""
+    show = warnings.showwarning
+
+    def collect(message: Warning | str, category: type[Warning], *place: Any) -> None:
+        if category is HandcraftWarning and vars(_task):
+            _task.warnings.append(str(message))
+        else:
+            show(message, category, *place)
+
+    warnings.showwarning = collect  # type: ignore[assignment]
+    warnings.simplefilter("always", HandcraftWarning)

@@ -18,7 +18,7 @@ from support import command_line, run
 from videos import moving_face, write_video
 
 import handcraft as hc
-from handcraft.core.files import replacing
+from handcraft.core.files import beside
 
 DETECT = "detect", "face", "photos"
 OUT = Path("out.jsonl")
@@ -224,8 +224,8 @@ def test_yolo_labels_mirror_the_input_folder_and_heed_the_sets_classes(photos):
 
 def test_a_killed_videos_draft_is_cleared_away(photos):
     write_video(photos / "c.mp4", moving_face(3))
-    unfinished = replacing("drawn/c.mp4")
-    unfinished.__enter__()
-    assert len(list(Path("drawn").iterdir())) == 1
+    Path("drawn").mkdir()
+    for suffix in "part", "lock":
+        beside(Path("drawn/c.mp4"), suffix).write_bytes(b"left by a kill")
     run("detect", "face", "photos/c.mp4", "--draw", "drawn")
     assert list(Path("drawn").iterdir()) == [Path("drawn/c.mp4")]

@@ -48,7 +48,7 @@ def test_another_file_is_never_overwritten(folder):
     before = (folder / "coins.png").read_bytes()
     done = run("index", folder, "-o", folder / "coins.png")
     assert done.returncode == 1
-    assert "left as it is" in done.stderr
+    assert "is not a handcraft index" in done.stderr
     assert (folder / "coins.png").read_bytes() == before
 
 

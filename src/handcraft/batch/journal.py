@@ -1,15 +1,14 @@
 """JSON lines that a killed run continues.
 
-Each line is written as soon as it is known. Until the run ends, a hidden file beside them holds its model and options.
+Each line is written as soon as it is known. Until the run ends, a hidden file beside them holds its model and options,
+and a stamp of each input as it was before it was read.
 """
 
+import hashlib
 import json
 import math
 import os
-import re
-import sys
-import time
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import chain, pairwise, takewhile
@@ -20,16 +19,37 @@ from handcraft.batch.hashes import HashSet
 from handcraft.batch.jobs import Fields
 from handcraft.batch.outcomes import Input, Outcome
 from handcraft.core.errors import HandcraftError
-from handcraft.core.files import check_writable, replacing
-from handcraft.io.listing import Listing, is_video
+from handcraft.core.files import FileKind, check_output, real_path, relative_name, reserving, write_file
+from handcraft.io.listing import Listing
 
 _START = b'{"image": '
-_RESULT = re.compile(rb'{"image": ".*, "(detections|score|matches|error)": ')
+_RESULTS = {"detections", "score", "matches", "error"}
+_FIELDS = _RESULTS | {"image", "frame", "time", "label", "anomalous", "counts"}
+_STAMP = 8  # bytes
 _PIECE = 1 << 20
 
 
 def json_line(record: Fields) -> bytes:
     return json.dumps(record).encode() + b"\n"
+
+
+def _holds_results(file: BinaryIO) -> bool:
+    """Every line is exactly as we write it. Only the last may be cut short, or zeroed by a power cut."""
+    for number, line in enumerate(iter(lambda: file.readline(1 << 28), b"")):
+        if not line.endswith(b"\n"):
+            torn = line.rstrip(b"\0")
+            return torn[: len(_START)] == _START[: len(torn)] and (number > 0 or not torn.endswith(b"}"))
+        try:
+            record = json.loads(line) if line.startswith(_START) else {}
+        except (ValueError, RecursionError):
+            return False
+        if not (_RESULTS & record.keys() and record.keys() <= _FIELDS and json_line(record) == line):
+            return False
+    return True
+
+
+RESULT_LINES = FileKind("results as handcraft wrote them", _holds_results)
+_MARKER = FileKind("the record of an unfinished run", lambda file: file.read(2) == b'{"')
 
 
 class _Lines(NamedTuple):
@@ -48,11 +68,12 @@ class Journal:
     def __init__(
         self, path: Path, files: Listing, settings: Fields, fails: Callable[[Path], bool], *, whole_videos: bool
     ) -> None:
-        check_writable(path)
+        target = real_path(path)
         if not all(given.is_absolute() for given in files.inputs):
-            settings = settings | {"from": os.path.relpath(Path.cwd(), path.absolute().parent)}
-        self._path, self._files, self._settings = path, files, json.dumps(settings, sort_keys=True).encode()
-        self._marker = path.with_name(f".{path.name}.unfinished")
+            settings = settings | {"from": relative_name(Path.cwd(), target.parent)}
+        self._path, self._files, self._settings = path, files, json_line(dict(sorted(settings.items())))
+        self._marker = target.with_name(f".{target.name}.unfinished")
+        self._stamps: deque[bytes] = deque()  # of the files that are under way
         self._fails, self._whole_videos = fails, whole_videos
         self._done = self._wanted = HashSet(())
         self._cut_off: Input | None = None
@@ -63,6 +84,11 @@ class Journal:
         return len(self._done)
 
     def remaining(self) -> Iterator[Input]:
+        for each in self._remaining():
+            self._stamps.append(_stamp(each.path))
+            yield each
+
+    def _remaining(self) -> Iterator[Input]:
         if self._cut_off:
             yield self._cut_off
         repeats: Counter[str] = Counter()
@@ -76,39 +102,45 @@ class Journal:
 
     @contextmanager
     def writing(self) -> Iterator[Callable[[Outcome], None]]:
-        self._path.parent.mkdir(parents=True, exist_ok=True)
-        with self._path.open("a+b", buffering=0) as file:
-            _lock(file, self._path)
-            self._take_over(file)
-            with replacing(self._marker) as marker:
-                marker.write(self._settings)
-            yield lambda outcome: self._append(file, json_line(outcome.record))
-            os.fsync(file.fileno())
+        with reserving(self._path, RESULT_LINES):
+            check_output(self._marker, _MARKER)
+            write_file(self._marker, _MARKER, self._settings + self._take_over())
+            with self._path.open("ab", buffering=0) as file, self._marker.open("ab", buffering=0) as marker:
+
+                def write(outcome: Outcome) -> None:
+                    if outcome.starts_file:
+                        self._append(marker, self._stamps.popleft())
+                    self._append(file, json_line(outcome.record))
+
+                yield write
+                os.fsync(file.fileno())
             self._marker.unlink(missing_ok=True)
 
-    def _take_over(self, file: BinaryIO) -> None:
-        file.seek(0)
-        start = file.read(_PIECE).partition(b"\n")[0]
-        if file.tell() and not _RESULT.match(start) and not self._marker.exists():
-            raise HandcraftError(f"{self._path}: exists, and holds something other than results; name another file")
-        if not start or not self._marker.exists():
-            file.truncate(0)
-            return
-        if (earlier := self._marker.read_bytes()) != self._settings:
+    def _take_over(self) -> bytes:
+        """Keep what an unfinished run has done and still holds, and give the stamps of those files."""
+        if not self._path.exists() or not self._path.stat().st_size:
+            return b""
+        if not self._marker.exists():
+            os.truncate(self._path, 0)
+            return b""
+        earlier, _, stamps = self._marker.read_bytes().partition(b"\n")
+        if earlier + b"\n" != self._settings:
             raise self._other_run(f"with another model or other options: {earlier.decode(errors='replace')}")
         dropped: list[tuple[int, int]] = []
+        known, kept = HashSet(stamps[at : at + _STAMP] for at in range(0, len(stamps), _STAMP)), bytearray()
         self._wanted = HashSet(map(str, self._files))
-        self._done = HashSet(self._sound_files(dropped))
+        self._done = HashSet(self._sound_files(known, kept, dropped))
         if len(dropped) > 1:
             self._marker.unlink()  # a kill must not leave half-moved lines to be continued
         _cut_out(self._path, dropped)
+        return bytes(kept)
 
     def _other_run(self, how: str) -> HandcraftError:
         return HandcraftError(f"{self._path}: holds an unfinished run {how}. Repeat that command, or delete the file")
 
-    def _sound_files(self, dropped: list[tuple[int, int]]) -> Iterator[str]:
-        """The files that are done. Adds the byte ranges to drop, the last of which runs to the end."""
-        began, end = self._marker.stat().st_mtime_ns, 0
+    def _sound_files(self, known: HashSet, kept: bytearray, dropped: list[tuple[int, int]]) -> Iterator[str]:
+        """The files that are done. Adds their stamps, and the byte ranges to drop; the last runs to the end."""
+        end = 0
         for lines, following in pairwise(chain(_lines_by_file(self._path), [None])):
             assert lines is not None
             path, end = Path(lines.name), lines.end
@@ -116,11 +148,12 @@ class Journal:
                 if os.path.lexists(path):
                     raise self._other_run(f"over other inputs, such as {path}")
                 continue  # a file that is gone keeps its result
-            last_video = following is None and is_video(path)
-            mended = lines.error and not self._fails(path)
-            if mended or _changed_since(path, began) or (last_video and self._whole_videos):
+            last_video = following is None and lines.last_frame is not None
+            stamp, mended = _stamp(path), lines.error and not self._fails(path)
+            if mended or stamp not in known or (last_video and self._whole_videos):
                 dropped.append((lines.start, end))
                 continue
+            kept += stamp
             self.errors += [lines.error] if lines.error else []
             if last_video and lines.last_frame is not None:
                 self._cut_off = Input(path, lines.last_frame + 1)
@@ -166,7 +199,7 @@ def _continues(lines: _Lines, record: Fields) -> bool:
 
 
 def _cut_out(path: Path, ranges: list[tuple[int, int]]) -> None:
-    """In place, since the lock is on this very file. All that follows the last range goes too."""
+    """In place, which needs no room on a full disk. All that follows the last range goes too."""
     with path.open("rb") as source, path.open("r+b") as target:
         target.seek(ranges[0][0])
         for (_, start), (end, _) in pairwise(ranges):
@@ -176,22 +209,11 @@ def _cut_out(path: Path, ranges: list[tuple[int, int]]) -> None:
         target.truncate()
 
 
-def _changed_since(path: Path, moment: int) -> bool:
-    """A date in the future is a wrong clock, and no change."""
+def _stamp(path: Path) -> bytes:
+    """It differs once the name leads to another file, as when a folder was swapped, or the file has changed."""
     try:
         status = path.stat()
-    except OSError:
-        return False
-    return moment < status.st_ctime_ns or moment < status.st_mtime_ns <= time.time_ns()
-
-
-def _lock(file: BinaryIO, path: Path) -> None:
-    if sys.platform != "win32":
-        import fcntl
-
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise HandcraftError(f"{path}: another run is writing it") from None
-        except OSError:  # this file system has no locks
-            pass
+        facts = status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+    except (OSError, ValueError):
+        facts = 0, 0, 0, 0
+    return hashlib.blake2b(repr((str(path), facts)).encode(), digest_size=_STAMP).digest()

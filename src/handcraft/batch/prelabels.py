@@ -4,7 +4,7 @@ People correct these files in place, so none is ever written over.
 """
 
 import json
-import os
+import math
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
@@ -13,33 +13,31 @@ from itertools import chain, count
 from pathlib import Path
 
 from handcraft.batch.hashes import HashSet
+from handcraft.batch.jobs import Fields
 from handcraft.batch.outcomes import Outcome
 from handcraft.core.errors import HandcraftError
-from handcraft.core.files import is_stream, replacing
+from handcraft.core.files import FileKind, real_path, relative_name, write_file, writing
 from handcraft.datasets.formats.yolo import names_near
 from handcraft.io.listing import Listing, walk
 
 _CLASSES = "classes.txt"
+_NEW = FileKind("empty: it may hold corrections", lambda _: False)
 
 
 @contextmanager
 def writing_coco(path: Path, labels: Sequence[str]) -> Iterator[Callable[[Outcome], None]]:
-    if path.exists() and not is_stream(path) and path.stat().st_size:
-        raise HandcraftError(f"{path}: exists, and may hold corrections; delete it, or name another file")
     ids = {label: number for number, label in enumerate(labels, 1)}
-    image_ids, box_ids, folder = count(1), count(1), path.absolute().parent
-    with replacing(path) as file, tempfile.TemporaryFile() as annotations:
+    image_ids, box_ids, folder = count(1), count(1), real_path(path).parent
+    with writing(path, _NEW) as file, tempfile.TemporaryFile() as annotations:
 
         def write(outcome: Outcome) -> None:
             if outcome.answer is None:
                 return
             image, (width, height) = next(image_ids), outcome.answer.size
-            name = Path(os.path.relpath(outcome.path, folder)).as_posix()
+            name = relative_name(real_path(outcome.path.parent) / outcome.path.name, folder)
             file.write(_member(image, file_name=name, width=width, height=height))
             for found in outcome.record["detections"]:
-                x1, y1, x2, y2 = found["box"]
-                box = [x1, y1, round(x2 - x1, 2), round(y2 - y1, 2)]
-                fields = {"bbox": box, "area": round(box[2] * box[3], 2), "iscrowd": 0, "score": found["score"]}
+                fields = {**_coco_shape(found), "iscrowd": 0, "score": found["score"]}
                 annotations.write(_member(next(box_ids), image_id=image, category_id=ids[found["label"]], **fields))
 
         file.write(b'{"info": {"description": "Model-labelled by handcraft"}, "licenses": [],\n"categories": [')
@@ -50,6 +48,25 @@ def writing_coco(path: Path, labels: Sequence[str]) -> Iterator[Callable[[Outcom
         annotations.seek(0)
         shutil.copyfileobj(annotations, file)
         file.write(b"]}\n")
+
+
+def _coco_shape(found: Fields) -> Fields:
+    """`bbox` is always upright. So `rotation` is not among the `attributes`, where CVAT would turn that box by it."""
+    x1, y1, x2, y2 = found["box"]
+    box = [x1, y1, round(x2 - x1, 2), round(y2 - y1, 2)]
+    if "corners" not in found:
+        return {"bbox": box, "area": round(box[2] * box[3], 2)}
+    first, second, third, _ = corners = found["corners"]
+    area = round(math.dist(first, second) * math.dist(second, third), 2)
+    return {"bbox": box, "area": area, "segmentation": [list(chain(*corners))], "rotation": found["angle"]}
+
+
+def _yolo_shape(found: Fields, width: int, height: int) -> list[float]:
+    """The centre and the size, or a turned object's four corners, as fractions of the image."""
+    if "corners" in found:
+        return [part for x, y in found["corners"] for part in (x / width, y / height)]
+    x1, y1, x2, y2 = found["box"]
+    return [(x1 + x2) / 2 / width, (y1 + y2) / 2 / height, (x2 - x1) / width, (y2 - y1) / height]
 
 
 def _member(id: int, **fields: object) -> bytes:
@@ -79,19 +96,19 @@ class YoloFolder:
     def writing(self) -> Iterator[Callable[[Outcome], None]]:
         if not (self._folder / _CLASSES).exists():
             names = (self._names.get(number, str(number)) for number in range(max(self._names) + 1))
-            with replacing(self._folder / _CLASSES) as file:
-                file.write("".join(f"{name}\n" for name in names).encode(errors="backslashreplace"))
+            text = "".join(f"{name}\n" for name in names)
+            write_file(self._folder / _CLASSES, _NEW, text.encode(errors="backslashreplace"))
         yield self._write
 
     def _write(self, outcome: Outcome) -> None:
         if outcome.answer is None:
             return
-        width, height = outcome.answer.size
-        with replacing(self._file(outcome.path)) as file:
+        if self.is_labelled(outcome.path):  # it was given twice, or someone has labelled it meanwhile
+            return
+        with writing(self._file(outcome.path), _NEW) as file:
             for found in outcome.record["detections"]:
-                x1, y1, x2, y2 = found["box"]
-                box = (x1 + x2) / 2 / width, (y1 + y2) / 2 / height, (x2 - x1) / width, (y2 - y1) / height
-                file.write(f"{self._numbers[found['label']]} {' '.join(f'{part:.6f}' for part in box)}\n".encode())
+                shape = " ".join(f"{part:.6f}" for part in _yolo_shape(found, *outcome.answer.size))
+                file.write(f"{self._numbers[found['label']]} {shape}\n".encode())
 
     def _file(self, image: Path) -> Path:
         return self._folder / self._images.below_root(image).with_suffix(".txt")

@@ -5,7 +5,20 @@ from typing import Annotated
 
 import typer
 
-from handcraft.cli.common import Cluster, Draw, Every, Inputs, Json, Output, Seed, Threads, numbers, say
+from handcraft.cli.common import (
+    Bits,
+    Cluster,
+    Draw,
+    Every,
+    Inputs,
+    Json,
+    Output,
+    Seed,
+    Threads,
+    numbers,
+    say,
+    with_bits,
+)
 from handcraft.core.arguments import real_number
 from handcraft.core.errors import HandcraftError
 from handcraft.core.file_kinds import MODEL
@@ -52,6 +65,7 @@ def classify(
     model: Annotated[str, typer.Argument(help="A classifier's model file.")],
     inputs: Inputs,
     threshold: Annotated[float, typer.Option(help='Answer "unsure" below this score.')] = 0.0,
+    bits: Bits = None,
     every: Every = 1,
     draw: Draw = None,
     output: Output = None,
@@ -61,20 +75,15 @@ def classify(
 ) -> None:
     """Name the class of each image or video frame."""
     from handcraft.batch.jobs import Classify
-    from handcraft.cli.results import Run
+    from handcraft.cli.run.results import Run
     from handcraft.models.classifier import Classifier
     from handcraft.models.load import load
 
     real_number("--threshold", threshold, 0, 1)
-    loaded = load(model)
-    if not isinstance(loaded, Classifier):
-        raise HandcraftError(f"{model}: is not a classifier but a model of the kind {type(loaded).__name__}")
     Run(
-        Classify(loaded, threshold, draw is not None),
-        ("label", "score"),
+        Classify(model=with_bits(load(model, Classifier), bits), threshold=threshold, draws=draw is not None),
         model,
-        {"threshold": threshold},
-        labels=loaded.labels,
+        {"threshold": threshold, "bits": bits},
         as_json=as_json,
         output=output,
         draw=draw,

@@ -1,9 +1,10 @@
 """Options and output that commands share."""
 
+import dataclasses
 import re
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
@@ -13,7 +14,11 @@ from handcraft.kernels.threads import set_threads
 if TYPE_CHECKING:
     from rich.console import Console
     from rich.table import Table
+    from rich.text import Text
 
+    from handcraft.models.base import Model as Loaded
+
+M = TypeVar("M", bound="Loaded")
 Threads = Annotated[
     int | None, typer.Option("--threads", callback=set_threads, help="Threads to use.", show_default="all cores")
 ]
@@ -27,7 +32,27 @@ Output = Annotated[
 ]
 Draw = Annotated[Path | None, typer.Option(metavar="DIR", help="Save each image and video with its results here.")]
 Every = Annotated[int, typer.Option(metavar="N", min=1, help="Take every Nth frame of a video.")]
+Bits = Annotated[
+    int | None,
+    typer.Option(metavar="N", min=8, max=16, help="The bits in use in 16-bit images.", show_default="as found"),
+]
 Cluster = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on the workers of this Dask scheduler.")]
+
+_CONTROLS = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """Names and labels must not move the cursor, recolour the terminal or turn the line round."""
+    return _escaped(text).replace("\n", "\\n")
+
+
+def printable_lines(message: str) -> str:
+    """An error or a warning, which may go on in indented lines."""
+    return "\n  ".join(map(printable, message.split("\n  ")))
+
+
+def _escaped(text: str) -> str:
+    return _CONTROLS.sub(lambda control: repr(control[0])[1:-1], text)
 
 
 @cache
@@ -35,7 +60,11 @@ def console(*, stderr: bool = False) -> "Console":
     """Results go to standard output and progress to standard error. Users' text is never read as markup."""
     from rich.console import Console
 
-    made = Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+    class TextConsole(Console):
+        def render_str(self, text: str, **options: Any) -> "Text":  # every printed string and cell comes this way
+            return super().render_str(_escaped(text), **options)
+
+    made = TextConsole(stderr=stderr, markup=False, emoji=False, highlight=False)
     if not made.is_terminal:
         made.width = 400  # a pipe has no edge to wrap at
     return made
@@ -55,6 +84,11 @@ def table(*columns: str, text_columns: int = 1, **options: Any) -> "Table":
     for index, column in enumerate(columns):
         made.add_column(column, justify="left" if index < text_columns else "right", overflow="fold")
     return made
+
+
+def with_bits(model: M, bits: int | None) -> M:
+    """The model as `--bits` has it read its images."""
+    return model if bits is None else dataclasses.replace(model, bits=bits)  # type: ignore[type-var]
 
 
 def numbers(option: str, text: str | None, form: str) -> Any:

@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from handcraft.cli.common import Cluster, Draw, Every, Inputs, Json, Model, Threads
+from handcraft.cli.common import Bits, Cluster, Draw, Every, Inputs, Json, Model, Threads, numbers, with_bits
+from handcraft.core.errors import HandcraftError
 
 _OUTPUT = "A .jsonl file that a killed run continues, a .csv file, a COCO .json file, or a folder with --format yolo."
 
@@ -20,6 +21,11 @@ def detect(
         float | None, typer.Option(metavar="PX", help="The least for an object's shorter side.")
     ] = None,
     max_size: Annotated[float | None, typer.Option(metavar="PX", help="The most for an object's longer side.")] = None,
+    region: Annotated[
+        str | None, typer.Option(metavar="X,Y,W,H", help="Keep only the objects whose centres lie here.")
+    ] = None,
+    count: Annotated[bool, typer.Option("--count", help="Give the number of objects of each class.")] = False,
+    bits: Bits = None,
     every: Every = 1,
     draw: Draw = None,
     output: Annotated[Path | None, typer.Option("--output", "-o", help=_OUTPUT)] = None,
@@ -28,20 +34,20 @@ def detect(
     cluster: Cluster = None,
     threads: Threads = None,
 ) -> None:
-    """Find objects in images and videos."""
-    from handcraft.batch.jobs import Detect
-    from handcraft.batch.rows import SIDES
-    from handcraft.cli.results import Run
-    from handcraft.models.load import load_detector
+    """Find objects, or flaws, in images and videos."""
+    from handcraft.batch.jobs import DetectOptions
+    from handcraft.cli.run.results import Run
+    from handcraft.core.registry import find_operation
+    from handcraft.models.load import load
 
-    detector = load_detector(model)
-    detector.check_options(threshold, min_size, max_size)
+    loaded = load(model)
+    if (make_job := find_operation("detect_job", loaded)) is None:
+        raise HandcraftError(f"{model}: holds {loaded.noun}, not a detector")
+    options = DetectOptions(threshold, min_size, max_size, numbers("--region", region, "X,Y,W,H"), count)
     Run(
-        Detect(detector, threshold, min_size, max_size, draw is not None),
-        ("label", "score", *SIDES),
+        make_job(with_bits(loaded, bits), options, draw is not None),
         model,
-        {"threshold": threshold, "min_size": min_size, "max_size": max_size},
-        labels=detector.labels,
+        {**options._asdict(), "bits": bits},
         as_json=as_json,
         output=output,
         format=format,

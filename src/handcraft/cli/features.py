@@ -8,15 +8,13 @@ from typing import Annotated, Any
 
 import typer
 
-from handcraft.cli.common import Cluster, Images, Threads, numbers, say
+from handcraft.cli.common import Bits, Cluster, Images, Threads, numbers, say
 from handcraft.core.arguments import one_of, whole_number
 from handcraft.core.errors import HandcraftError
 from handcraft.core.files import check_output
 from handcraft.features.registry import FEATURES, default_settings, feature_class
 
 _WORDS = {"true": True, "false": False, "none": None}
-_ANY_SIZE = ("LBP", "ColorHistogram")  # their length does not follow the image's size
-_SIZE_SETTINGS = {"HOG": "size", "Haar": "window"}  # with which those features resize images themselves
 
 
 def features(
@@ -28,12 +26,13 @@ def features(
         typer.Option("--set", metavar="NAME=VALUE", help="A setting, such as radius=1,2 or cell=8x8. Repeatable."),
     ] = None,
     size: Annotated[str | None, typer.Option(metavar="WxH", help="Resize every image first.")] = None,
+    bits: Bits = None,
     cluster: Cluster = None,
     threads: Threads = None,
 ) -> None:
     """Write each image's feature vector, with its file name."""
     from handcraft.batch.jobs import Describe
-    from handcraft.cli.screen import Screen
+    from handcraft.cli.run.screen import Screen
     from handcraft.cluster import workers
     from handcraft.io.listing import Listing
     from handcraft.io.vectors import VECTORS, write_vectors
@@ -56,7 +55,7 @@ def features(
                 yield str(path), vector
 
     with workers(cluster) as spread, Screen(len(paths)) as screen:
-        length = write_vectors(output, readable(spread(Describe(feature, sides), paths)))
+        length = write_vectors(output, readable(spread(Describe(feature, sides, bits), paths)))
     say(f"Wrote {len(paths) - screen.errors:,} of {len(paths):,} images to {output}, with {length:,} values each.")
     if screen.errors:
         raise typer.Exit(1)
@@ -91,8 +90,7 @@ def _common_size(feature: Any, paths: Iterable[Path]) -> tuple[int, int] | None:
     """The commonest size, if the images' own sizes would give vectors of several lengths."""
     from handcraft.io.images import read_header
 
-    kind = type(feature).__name__
-    if kind in _ANY_SIZE or (kind in _SIZE_SETTINGS and getattr(feature, _SIZE_SETTINGS[kind])):
+    if feature.common_side is None:
         return None
     sizes: Counter[tuple[int, int]] = Counter()
     for path in paths:

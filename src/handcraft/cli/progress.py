@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from rich.text import Text
 
-from handcraft.cli.common import console, say
+from handcraft.cli.common import console, printable, say
 from handcraft.core.progress import Progress
 
 _LOG_INTERVAL = 5.0  # seconds
@@ -32,7 +32,7 @@ class ConsoleProgress(Progress):
 
     def status(self, message: str) -> None:
         if self._live.console.is_terminal:
-            self._live.update(Text(message))
+            self._live.update(Text(printable(message)))
         elif time.monotonic() - self._logged > _LOG_INTERVAL:
             self.note(message)
 

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from handcraft.cli.common import Cluster, Images, Json, Output, Seed, Threads, say
+from handcraft.cli.common import Bits, Cluster, Images, Json, Output, Seed, Threads, printable, say
 from handcraft.core.errors import HandcraftError
-from handcraft.core.file_kinds import PICTURE
-from handcraft.core.files import check_output, check_writable
+from handcraft.core.file_kinds import INDEX, PICTURE
+from handcraft.core.files import check_output, reserving
 
 if TYPE_CHECKING:
-    from handcraft.models.index import Index, Match
+    from handcraft.models.index import Index
 
 _MOST_NAMED = 10
 
@@ -25,6 +25,7 @@ def index(
         typer.Option(help="auto, vlad, words, or by colour: intersection, chi-squared, bhattacharyya."),
     ] = None,
     prune: Annotated[bool, typer.Option("--prune", help="Drop the images whose files are gone.")] = False,
+    bits: Bits = None,
     seed: Seed = 0,
     cluster: Cluster = None,
     threads: Threads = None,
@@ -33,27 +34,27 @@ def index(
     from handcraft.cli.progress import ConsoleProgress
     from handcraft.models.index import Index
 
-    check_writable(output)
     for folder in folders:
         if not folder.exists():
             raise HandcraftError(f"{folder}: no such file or folder")
-    before, faults = _existing(output, method), []
+    faults = []
 
     def report(fault: str) -> None:
         faults.append(fault)
-        say(f"error: {fault}")
+        say(printable(f"error: {fault}"))
 
-    with ConsoleProgress() as progress:
+    with reserving(output, INDEX), ConsoleProgress() as progress:
+        before = _existing(output, method, bits)
         if before is None:
             made = Index.build(
-                folders, method or "auto", seed, cluster=cluster, progress=progress, on_unreadable=report
+                folders, method or "auto", seed, bits=bits, cluster=cluster, progress=progress, on_unreadable=report
             )
         else:
             made = before.add(folders, cluster=cluster, progress=progress, on_unreadable=report)
-    added = len(made) - len(before or ())
-    made = _settle_missing(made, prune=prune)
-    if made is not before:
-        made.save(output)
+        added = len(made) - len(before or ())
+        made = _settle_missing(made, prune=prune)
+        if made is not before:
+            made.save(output)
     unreadable = f", {len(faults):,} unreadable" if faults else ""
     say(f"{output}: {made.describe()[0]} ({added:,} new{unreadable})")
     if faults:
@@ -64,45 +65,39 @@ def search(
     index: Annotated[Path, typer.Argument(help="An index made by `handcraft index`.")],
     inputs: Images,
     k: Annotated[int, typer.Option("-k", min=1, help="Matches for each image.")] = 5,
+    bits: Bits = None,
     as_json: Json = False,
     output: Output = None,
     sheet: Annotated[Path | None, typer.Option(help="Draw the queries and their matches in this .png file.")] = None,
     threads: Threads = None,
 ) -> None:
     """Find the indexed images that look like these, or show the same thing."""
-    from handcraft.batch.jobs import Answer
-    from handcraft.cli.results import Run
+    from handcraft.batch.search import Search
+    from handcraft.cli.run.results import Run
     from handcraft.io.listing import Listing
     from handcraft.models.index import Index
 
     loaded = Index.load(index)
-    shown: dict[Path, list[Match] | None] = {}
+    job = Search(loaded, k, bits)
     if sheet:
         from handcraft.io.picture_writer import save_picture
         from handcraft.report.contact_sheet import MOST_QUERIES, contact_sheet
 
         queries = Listing(inputs)
         check_output(sheet, PICTURE, chain([index], queries, loaded.images))
-        shown = dict.fromkeys(islice(queries, MOST_QUERIES))
-
-    def search_for(query: Path) -> Answer:
-        matches = loaded.search(query, k)
-        if query in shown:
-            shown[query] = matches
-        return Answer({"matches": [{"image": _named(image, query), "score": round(s, 6)} for image, s in matches]})
-
+        job.kept.update(dict.fromkeys(islice(queries, MOST_QUERIES)))
     try:
-        Run(search_for, ("score", "match"), index, {"k": k}, as_json=as_json, output=output).over(inputs)
+        Run(job, index, {"k": k, "bits": bits}, as_json=as_json, output=output).over(inputs)
     finally:  # an unreadable query ends the run with an error, and the others still get their sheet
-        if sheet and (found := [(query, matches) for query, matches in shown.items() if matches]):
+        if sheet and (found := [(query, matches) for query, matches in job.kept.items() if matches]):
             save_picture(contact_sheet(found), sheet)
             say(f"Wrote {sheet}" + f", of the first {MOST_QUERIES} queries" * (len(queries) > MOST_QUERIES))
 
 
-def _existing(path: Path, method: str | None) -> "Index | None":
+def _existing(path: Path, method: str | None, bits: int | None) -> "Index | None":
     from handcraft.models.index import Index
 
-    if not path.exists():
+    if not path.is_file() or not path.stat().st_size:
         return None
     try:
         found = Index.load(path)
@@ -110,6 +105,8 @@ def _existing(path: Path, method: str | None) -> "Index | None":
         raise HandcraftError(f"{error}. It is left as it is: remove it, or give another name") from None
     if method not in (None, found.method):
         raise HandcraftError(f"{path}: was made with --method {found.method}, not {method}; give another name")
+    if bits not in (None, found.bits):
+        raise HandcraftError(f"{path}: was not made with --bits {bits}; give another name")
     return found
 
 
@@ -123,10 +120,3 @@ def _settle_missing(made: "Index", *, prune: bool) -> "Index":
     more = ", ..." * (len(missing) > _MOST_NAMED)
     say(f"Files that are gone were {fate}, {len(missing):,} in all: {', '.join(missing[:_MOST_NAMED])}{more}")
     return made
-
-
-def _named(image: str | int, query: Path) -> str | int:
-    """Matches are named as the query was: from the working directory, or in full."""
-    from handcraft.search.sources import relative_name
-
-    return image if isinstance(image, int) or query.is_absolute() else relative_name(image, ".")

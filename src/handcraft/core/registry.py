@@ -76,6 +76,8 @@ _add("learn.scorers:Trees", "boosted-trees", split_score="explanation.terms:spli
 _add("learn.scorers:Neighbours", "nearest-neighbours", split_score="explanation.terms:split_neighbours")
 _add("learn.scorers:KernelMachine", "kernel-machine", split_score="explanation.terms:split_kernel")
 
+_add("models.detector:Detector", detect_job="batch.jobs:detect_job")
+
 # Sliding-window detectors
 _add(
     "models.window_detector:WindowDetector",

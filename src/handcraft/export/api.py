@@ -15,8 +15,9 @@ from handcraft.export.c_classifier import classifier_program
 from handcraft.export.c_detector import detector_program
 from handcraft.export.c_source import MARK, MAX_SIDE, read_source
 from handcraft.export.opencv import opencv_xml
+from handcraft.models.base import Predictor
 from handcraft.models.classifier import Classifier
-from handcraft.models.load import load
+from handcraft.models.load import as_model
 from handcraft.models.window_detector import WindowDetector
 
 _USUAL_SIZE = (320, 240)
@@ -29,9 +30,7 @@ class Exported(NamedTuple):
     work_bytes: int | None = None  # the work buffer, without the image
 
 
-def export(
-    model: WindowDetector | Classifier | PathLike, to: str, path: PathLike, size: tuple[int, int] | None = None
-) -> Exported:
+def export(model: Predictor | PathLike, to: str, path: PathLike, size: tuple[int, int] | None = None) -> Exported:
     """Write a model for "opencv" as an XML file, or for "c" as a folder with model.h, model.c and main.c.
 
     `size` is the (width, height) of the images for which the C code's RAM is reported, by default 320×240.
@@ -40,10 +39,10 @@ def export(
     one_of("to", to, ("opencv", "c"))
     if not isinstance(path, str | os.PathLike):
         raise HandcraftError(f"path must be a path, not {path!r}")
-    loaded = load(model) if isinstance(model, str | os.PathLike) else model
+    loaded = as_model(model, Predictor)
     if not isinstance(loaded, WindowDetector | Classifier):
         raise HandcraftError(
-            f"only detectors and classifiers can be exported, not this {type(loaded).__name__.lower()}"
+            f"only sliding-window detectors and classifiers can be exported, not {loaded.noun} by {loaded.method}"
         )
     if to == "c":
         sides = whole_pair("size", _USUAL_SIZE if size is None else size, 1)

@@ -2,59 +2,69 @@
 
 import os
 import warnings
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from types import MappingProxyType
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from handcraft.cluster import workers
 from handcraft.core.arguments import one_of, require, whole_number
 from handcraft.core.errors import HandcraftError, HandcraftWarning, MissingFileError
-from handcraft.core.files import PathLike, is_path
+from handcraft.core.file_kinds import INDEX
+from handcraft.core.files import PathLike, is_path, real_path, relative_name, reserving
 from handcraft.core.progress import Progress, checked_progress
 from handcraft.io.images import ImageLike
 from handcraft.kernels.buffers import Array
-from handcraft.kernels.checked import Checked
+from handcraft.models.base import Model
 from handcraft.models.file import read_record, write_record
 from handcraft.search.filling import SAMPLE, Described, describe_sources, learn_tables
 from handcraft.search.methods import METHODS, Ranker, best
 from handcraft.search.sources import (
+    NO_FILE,
     Images,
     file_stamp,
+    file_state,
     fingerprint,
     full_path,
+    home_folder,
     list_sources,
     read_reduced,
-    relative_name,
+    stored_names,
 )
 from handcraft.search.tables import Table
 
 Reporter = Callable[[str], None]
+_MOST_NAMED = 10
 
 
 class Match(NamedTuple):
-    image: str | int  # a file's absolute path, or the position in the index of an image that was given as pixels
+    image: str | int  # a file's absolute path, or the id of an image that was given as pixels: how many came before it
     score: float  # 0..1, where 1 is the very same picture
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Index(Checked):
+class Index(Model):
     """Finds the images that look like a query or show the same thing. Make one with `build` or `load`.
 
     It is immutable, and can be pickled and shared between threads.
     """
 
+    noun: ClassVar[str] = "an index"
+
     method: str
     seed: int
     learned_from: int  # images in the index when its vocabularies were learned
-    folder: str
+    folder: str  # a file holds none: it is the file's own
     names: tuple[str, ...]  # relative to `folder`; empty for an image that was given as pixels
     stamps: Array
     contents: Mapping[str, Mapping[str, Any]]  # of the method's tables
+    bits: int | None = None  # in use in 16-bit images, if the user said so
+    dropped: Array = field(default_factory=lambda: np.zeros(0, np.int64))  # rising ids, which are never used again
 
     def __post_init__(self) -> None:
         one_of("method", self.method, METHODS)
@@ -63,7 +73,9 @@ class Index(Checked):
         require(isinstance(self.names, tuple) and self.names, "it lists no images")
         require(all(isinstance(name, str) for name in (self.folder, *self.names)), "its names are not all text")
         require(set(self.contents) == set(METHODS[self.method].tables), "its tables are not those of its method")
-        self._freeze(stamps=(np.int64, (len(self), 3)))
+        whole_number("bits", 16 if self.bits is None else self.bits, 8, 16)
+        self._freeze(stamps=(np.int64, (len(self), 3)), dropped=(np.int64, (len(self.dropped),)))
+        require(len(self._ids) == len(self), "its ids are damaged")
         require(all(len(table) == len(self) for table in self._tables.values()), "its tables differ in length")
         contents = {name: MappingProxyType(table.contents()) for name, table in self._tables.items()}
         object.__setattr__(self, "contents", MappingProxyType(contents))
@@ -75,6 +87,7 @@ class Index(Checked):
         method: str = "auto",
         seed: int = 0,
         *,
+        bits: int | None = None,
         cluster: str | None = None,
         progress: Progress | None = None,
         on_unreadable: Reporter | None = None,
@@ -83,18 +96,20 @@ class Index(Checked):
 
         `method` is "auto", "vlad", "words", or a distance between colour histograms: "intersection", "chi-squared" or
         "bhattacharyya". An unreadable image is left out, with a warning or a call of `on_unreadable`.
+        `bits` is the depth in use in 16-bit images, later ones and queries too; by default each image shows its own.
         `cluster` is the address of a Dask scheduler, whose workers then describe the images.
         """
         one_of("method", method, METHODS)
+        bits = None if bits is None else whole_number("bits", bits, 8, 16)
         seed, sources, progress = whole_number("seed", seed, 0), list_sources(images), checked_progress(progress)
         require(sources, "there are no images to index")
         folder, no_stamps = full_path(), np.empty((0, 3), np.int64)
         with workers(cluster) as spread:
             progress.status("Learning what sets these images apart")
-            tables = learn_tables(METHODS[method].tables, sources, seed)
-            new = describe_sources(tables, sources, len(sources), seed, spread, progress)
+            tables = learn_tables(METHODS[method].tables, sources, seed, bits)
+            new = describe_sources(tables, sources, len(sources), seed, bits, spread, progress)
         rows = _merged((), no_stamps, sources, new, folder, on_unreadable)
-        return cls(method, seed, len(rows["names"]), folder, **rows)
+        return cls(method, seed, len(rows["names"]), folder, **rows, bits=bits)
 
     def add(
         self,
@@ -116,35 +131,77 @@ class Index(Checked):
         outgrown = self.learned_from < SAMPLE and total >= 2 * self.learned_from
         if outgrown and all(is_path(path) and file_stamp(path) == stamp for path, stamp in stamps.items()):
             everything: list[Any] = [*self.images, *sources]
-            return self.build(
-                everything, self.method, self.seed, cluster=cluster, progress=progress, on_unreadable=on_unreadable
+            return self._derived(
+                self.build(
+                    everything,
+                    self.method,
+                    self.seed,
+                    bits=self.bits,
+                    cluster=cluster,
+                    progress=progress,
+                    on_unreadable=on_unreadable,
+                ),
+                dropped=self.dropped,
             )
         with workers(cluster) as spread:
-            new = describe_sources(self._tables, sources, total, self.seed, spread, checked_progress(progress))
-        return replace(self, **_merged(self.names, self.stamps, sources, new, self.folder, on_unreadable))
+            new = describe_sources(
+                self._tables, sources, total, self.seed, self.bits, spread, checked_progress(progress)
+            )
+        return self._derived(self, **_merged(self.names, self.stamps, sources, new, self.folder, on_unreadable))
 
-    def without(self, images: PathLike | Iterable[PathLike]) -> "Index":
-        """An index that leaves out these files."""
-        gone = set(map(full_path, [images] if isinstance(images, str | os.PathLike) else images))
+    def without(self, images: PathLike | int | Iterable[PathLike | int]) -> "Index":
+        """An index that leaves out these files, or the images with these ids. The others keep their ids."""
+        given = images if isinstance(images, Iterable) and not is_path(images) else [images]
+        gone = {full_path(each) if is_path(each) else whole_number("an image's id", each, 0) for each in given}
         rows = np.flatnonzero([image not in gone for image in self.images])
         require(len(rows), "that would leave no images in the index")
-        contents = {name: table.after([], rows).contents() for name, table in self._tables.items()}
-        return replace(self, names=tuple(self.names[row] for row in rows), stamps=self.stamps[rows], contents=contents)
+        return self._derived(
+            self,
+            names=tuple(self.names[row] for row in rows),
+            stamps=self.stamps[rows],
+            contents={name: table.after([], rows).contents() for name, table in self._tables.items()},
+            dropped=np.union1d(self.dropped, np.delete(self._ids, rows)),
+        )
 
-    def search(self, image: ImageLike, k: int = 5) -> list[Match]:
-        """The `k` best matches, best first. A query that is in the index is its own first match."""
-        k, pixels = whole_number("k", k, 1), read_reduced(image)
+    def search(self, image: ImageLike, k: int = 5, *, bits: int | None = None) -> list[Match]:
+        """The `k` best matches, best first. A query that is in the index is its own first match.
+
+        Files that are gone or changed are left out, with a warning. An index that has none of its files at hand still
+        names them, with a warning too. `bits` is the depth in use in a 16-bit query, if not the index's.
+        """
+        k, pixels = whole_number("k", k, 1), read_reduced(image, self.bits if bits is None else bits)
         scores = self._scorer(*(table.describe(pixels) for table in self._tables.values())).clip(0, 1)
         path = full_path(image) if isinstance(image, str | os.PathLike) else None
         for copy in np.flatnonzero(self.stamps[:, 2] == fingerprint(pixels)).tolist():
             scores[copy] = 3 if self._image(copy) == path else 2  # above any that merely scores 1
-        return [Match(self._image(row), min(float(scores[row]), 1.0)) for row in best(scores, k).tolist()]
+        stale: list[str] = []
+        rows = list(islice(self._current(_ranked(scores, k), stale), k))
+        if self.is_apart:
+            warnings.warn(
+                f"all the index's files are gone from {self.folder}; matches are as they were",
+                HandcraftWarning,
+                stacklevel=2,
+            )
+        if stale:
+            named = ", ".join(stale[:_MOST_NAMED]) + ", ..." * (len(stale) > _MOST_NAMED)
+            warnings.warn(
+                f"left out {len(stale):,} of the matches until the index is renewed: {named}",
+                HandcraftWarning,
+                stacklevel=2,
+            )
+        return [Match(self._image(row), min(float(scores[row]), 1.0)) for row in rows]
 
     def save(self, path: PathLike) -> None:
-        """Write the index, whole or not at all. It can be moved together with its images."""
-        folder = full_path(path, "..")
-        names = tuple(relative_name(image, folder) if isinstance(image, str) else "" for image in self.images)
-        write_record(replace(self, folder=folder, names=names), path)
+        """Write the index, whole or not at all. It can be moved together with its images.
+
+        If it came from that file, and another program has saved there since, it is refused: their images would be lost.
+        """
+        with reserving(path, INDEX):
+            now = file_stamp(target := real_path(path))
+            if now not in (NO_FILE, self._versions.get(target, now)):
+                raise HandcraftError(f"{path}: has changed since it was loaded; load it again, and add to that")
+            write_record(replace(self, folder="", names=stored_names(self.images, path)), path, INDEX)
+            self._versions[target] = file_stamp(target)
 
     @classmethod
     def load(cls, path: PathLike) -> "Index":
@@ -152,13 +209,14 @@ class Index(Checked):
         if not Path(path).is_file():
             raise MissingFileError(f"{path}: {'is a folder, not an index' if Path(path).is_dir() else 'no such file'}")
         loaded = read_record(path)
-        require(isinstance(loaded, Index), f"{path}: holds a {type(loaded).__name__}, not an index")
+        require(isinstance(loaded, Index), f"{path}: holds a model, not an index")
         return loaded.found_at(path)
 
     def found_at(self, path: PathLike) -> "Index":
         """This index, just read from `path`, with its images sought from there."""
-        folder = full_path(path, "..")
-        return self if folder == self.folder else replace(self, folder=folder)
+        found = replace(self, folder=home_folder(self.names, path))
+        found._versions[real_path(path)] = file_stamp(path)
+        return found
 
     def describe(self) -> list[str]:
         """Lines that sum up the index."""
@@ -177,23 +235,50 @@ class Index(Checked):
         """Every image, as a `Match` would name it."""
         return tuple(map(self._image, range(len(self))))
 
+    @cached_property
+    def is_apart(self) -> bool:
+        """Whether it has files and none is there, as when it was copied alone or their disk is not mounted."""
+        return any(self.names) and all(
+            file_stamp(self._image(row)) == NO_FILE for row in range(len(self)) if self.names[row]
+        )
+
     def __len__(self) -> int:
         return len(self.names)
-
-    def _repr_html_(self) -> str:
-        from handcraft.report.notebook import model_html
-
-        return model_html(self)
 
     def __repr__(self) -> str:
         return f"<{self.describe()[0]}, method {self.method}>"
 
     def __reduce__(self) -> Any:
         contents = {name: dict(table) for name, table in self.contents.items()}
-        return Index, (self.method, self.seed, self.learned_from, self.folder, self.names, self.stamps, contents)
+        rows = self.names, self.stamps, contents
+        return Index, (self.method, self.seed, self.learned_from, self.folder, *rows, self.bits, self.dropped)
+
+    def _derived(self, index: "Index", **changes: object) -> "Index":
+        """`index` with those changes, as a later version of this one."""
+        made = replace(index, **changes)  # type: ignore[arg-type]
+        vars(made)["_versions"] = self._versions
+        return made
 
     def _image(self, row: int) -> str | int:
-        return full_path(self.folder, self.names[row]) if self.names[row] else row
+        return full_path(self.folder, self.names[row]) if self.names[row] else int(self._ids[row])
+
+    def _current(self, rows: Iterable[int], stale: list[str]) -> Iterator[int]:
+        for row in rows:
+            image = self._image(row)
+            checked = isinstance(image, str) and not self.is_apart
+            if checked and (state := file_state(str(image), self.stamps[row].tolist(), self.bits)):
+                stale.append(f"{image} is {state}")
+            else:
+                yield row
+
+    @cached_property
+    def _ids(self) -> Array:
+        return np.setdiff1d(np.arange(len(self) + len(self.dropped)), self.dropped, assume_unique=True)
+
+    @cached_property
+    def _versions(self) -> dict[Path, tuple[int, int]]:
+        """The stamps of the files that this index, or one that it grew from, was last loaded from or saved to."""
+        return {}
 
     @cached_property
     def _tables(self) -> dict[str, Table]:
@@ -202,6 +287,12 @@ class Index(Checked):
     @cached_property
     def _scorer(self) -> Ranker:
         return METHODS[self.method].scorer(*self._tables.values())
+
+
+def _ranked(scores: Array, k: int) -> Iterator[int]:
+    """All rows, best first. Those after the first `k` are sorted only if they are needed."""
+    yield from best(scores, k).tolist()
+    yield from best(scores, len(scores))[k:].tolist()
 
 
 def _merged(

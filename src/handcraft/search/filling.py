@@ -29,10 +29,12 @@ class Described(NamedTuple):
     faults: list[str]
 
 
-def learn_tables(kinds: Mapping[str, type[Table]], sources: Sequence[Any], seed: int) -> dict[str, Table]:
+def learn_tables(
+    kinds: Mapping[str, type[Table]], sources: Sequence[Any], seed: int, bits: int | None
+) -> dict[str, Table]:
     def attempt(place: int) -> Array | None:
         try:
-            return read_reduced(sources[place])
+            return read_reduced(sources[place], bits)
         except HandcraftError:  # it is reported when its turn comes to be described
             return None
 
@@ -45,14 +47,20 @@ def learn_tables(kinds: Mapping[str, type[Table]], sources: Sequence[Any], seed:
 
 
 def describe_sources(
-    tables: Mapping[str, Table], sources: Sequence[Any], total: int, seed: int, spread: Executor, progress: Progress
+    tables: Mapping[str, Table],
+    sources: Sequence[Any],
+    total: int,
+    seed: int,
+    bits: int | None,
+    spread: Executor,
+    progress: Progress,
 ) -> Described:
     """The sources are taken in a shuffled order, so that a table may learn from its first batch how to shrink."""
     order = np.random.default_rng(seed).permutation(len(sources)).tolist()
     batches, places, stamps, faults = {name: [table] for name, table in tables.items()}, [], [], {}
     files = list(map(file_stamp, sources))  # before reading, so that a change meanwhile shows next time
     empty = {name: table.after([], np.zeros(0, int)) for name, table in tables.items()}  # a worker needs no rows
-    outcomes = spread(partial(_describe, empty), (sources[place] for place in order))
+    outcomes = spread(partial(_describe, empty, bits), (sources[place] for place in order))
     for batch in chunks(len(order), _BATCH):
         descriptions = []
         for place, outcome in zip(order[batch], outcomes, strict=False):
@@ -68,6 +76,6 @@ def describe_sources(
     return Described(places, np.array(stamps, np.int64).reshape(-1, 3), batches, [faults[at] for at in sorted(faults)])
 
 
-def _describe(tables: Mapping[str, Table], source: Any) -> tuple[int, dict[str, Any]]:
-    pixels = read_reduced(source)
+def _describe(tables: Mapping[str, Table], bits: int | None, source: Any) -> tuple[int, dict[str, Any]]:
+    pixels = read_reduced(source, bits)
     return fingerprint(pixels), {name: table.describe(pixels) for name, table in tables.items()}

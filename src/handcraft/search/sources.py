@@ -2,12 +2,13 @@
 
 import os
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
 from handcraft.core.errors import HandcraftError, MissingFileError
-from handcraft.core.files import PathLike, is_path
+from handcraft.core.files import PathLike, is_path, real_path, relative_name
 from handcraft.features.base import is_batch
 from handcraft.io.images import ImageLike, load_image
 from handcraft.io.listing import expand_inputs
@@ -41,8 +42,8 @@ def full_path(*parts: PathLike) -> str:
     return os.path.normpath(Path(*parts).absolute())
 
 
-def read_reduced(image: ImageLike) -> Array:
-    pixels = load_image(image)
+def read_reduced(image: ImageLike, bits: int | None = None) -> Array:
+    pixels = load_image(image, bits)
     if not pixels.size:
         raise HandcraftError("the image has no pixels")
     return at_side(pixels, SIDE) if max(pixels.shape[:2]) > SIDE else pixels
@@ -62,9 +63,37 @@ def fingerprint(pixels: Array) -> int:
     return (zlib.adler32(pixels.data, pixels.shape[1]) >> 1) << 32 | zlib.crc32(pixels.data)
 
 
-def relative_name(path: str, folder: str) -> str:
-    """With forward slashes, so that an index can move between systems."""
+def file_state(path: str, stamp: Sequence[int], bits: int | None) -> str:
+    """ "gone", "changed", or "" for a file that still has its pixels. A copy has another time, and is unchanged."""
+    if (now := file_stamp(path)) == tuple(stamp[:2]):
+        return ""
+    return "gone" if now == NO_FILE else "changed" * (_fingerprint_of(path, now, bits) != stamp[2])
+
+
+@lru_cache(1 << 14)
+def _fingerprint_of(path: str, _stamp: tuple[int, int], bits: int | None) -> int | None:
     try:
-        return os.path.relpath(path, folder).replace(os.sep, "/")
-    except ValueError:  # on another drive
-        return path
+        return fingerprint(read_reduced(path, bits))
+    except HandcraftError:
+        return None
+
+
+def stored_names(images: Sequence[str | int], index: PathLike) -> tuple[str, ...]:
+    """Names that lead to the images from the index file, whether that is reached through links or not."""
+    written, real = full_path(index, ".."), str(real_path(index).parent)
+
+    @cache
+    def way_to(folder: str) -> str:
+        way = relative_name(folder, written)
+        return way if real_path(full_path(real, way)) == real_path(folder) else relative_name(folder, real)
+
+    parts = (os.path.split(image) if isinstance(image, str) else None for image in images)
+    return tuple(f"{way_to(part[0])}/{part[1]}".removeprefix("./") if part else "" for part in parts)
+
+
+def home_folder(names: Sequence[str], index: PathLike) -> str:
+    """Where such names start. It is spelled as the user did, if that leads to the same files."""
+    written, real = full_path(index, ".."), str(real_path(index).parent)
+    ways = {name.rpartition("/")[0] for name in names if name} if written != real else ()
+    places = ((real_path(full_path(written, way)), real_path(full_path(real, way))) for way in ways)
+    return written if all(first == second or not second.exists() for first, second in places) else real

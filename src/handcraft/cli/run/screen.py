@@ -5,11 +5,13 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
-from handcraft.batch.jobs import Fields
+from handcraft.batch.jobs import POSE, SIDES, Job
+from handcraft.batch.outcomes import Outcome
 from handcraft.batch.rows import rows_of
-from handcraft.cli.common import console
+from handcraft.cli.common import console, printable
 
-_NUMBERS = {"frame": "6d", "time": "8.2f", "score": "5.3f", "x1": "5.0f", "y1": "5.0f", "x2": "5.0f", "y2": "5.0f"}
+_NUMBERS = {"frame": "6d", "time": "8.2f", "score": "5.3f", "count": "5d", "angle": "6.1f"}
+_NUMBERS |= dict.fromkeys(SIDES, "5.0f")
 _NOTHING = "(nothing)"
 _WIDEST = 60  # a longer name pushes its own row along, and not every other
 _REDRAW_SECONDS, _LOG_SECONDS = 0.1, 10.0
@@ -81,19 +83,22 @@ class Screen:
 class ResultTable:
     """Rows that line up without knowing the ones to come."""
 
-    def __init__(self, columns: Sequence[str], name_width: int, labels: Sequence[str]) -> None:
-        text = {"image": name_width, "match": name_width, "label": max(map(len, (*labels, _NOTHING)))}
+    def __init__(self, job: Job, columns: Sequence[str], name_width: int) -> None:
+        self._job, columns = job, [name for name in columns if name not in POSE[1:]]  # the corners would not fit
+        text = {"image": name_width, "match": name_width, "label": max(map(len, (*job.labels, _NOTHING)))}
         self._widths = {
-            name: max(len(name), len(format(0, _NUMBERS[name])) if name in _NUMBERS else min(text[name], _WIDEST))
+            name: max(
+                len(name), len(format(0, _NUMBERS[name])) if name in _NUMBERS else min(text.get(name, 0), _WIDEST)
+            )
             for name in columns
         }
         self._header = [self._line({name: name for name in columns})]
 
-    def lines(self, record: Fields) -> str:
+    def lines(self, outcome: Outcome) -> str:
         lines, self._header = self._header, []
-        for row in rows_of(record):
+        for row in rows_of(self._job, outcome):
             cells = {name: format(row[name], _NUMBERS.get(name, "")) for name in self._widths if name in row}
-            lines.append(self._line({"label": _NOTHING} | cells))
+            lines.append(self._line({"label": _NOTHING, "match": "(no match)"} | cells))
         return "\n".join(lines)
 
     def _line(self, cells: dict[str, str]) -> str:
@@ -101,8 +106,3 @@ class ResultTable:
             format(printable(cells.get(name, "")), f"{'>' if name in _NUMBERS else '<'}{width}")
             for name, width in self._widths.items()
         ).rstrip()
-
-
-def printable(text: str) -> str:
-    """A file's name must not move the cursor or recolour the terminal."""
-    return text if text.isprintable() else "".join(each if each.isprintable() else repr(each)[1:-1] for each in text)

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
@@ -12,25 +12,24 @@ from typing import Any
 import typer
 
 from handcraft.batch.hashes import identity
-from handcraft.batch.jobs import Answer
+from handcraft.batch.jobs import Job
 from handcraft.batch.journal import Journal
 from handcraft.batch.outcomes import Input, Outcome, outcomes
 from handcraft.batch.pictures import Pictures
 from handcraft.cli.common import say
-from handcraft.cli.outputs import PRELABELS, Opened, open_output, output_format
-from handcraft.cli.screen import ResultTable, Screen
+from handcraft.cli.run.outputs import PRELABELS, Opened, open_output, output_format
+from handcraft.cli.run.screen import ResultTable, Screen
 from handcraft.cluster import attempt, local_executor, workers
 from handcraft.core.errors import HandcraftError, MissingFileError
+from handcraft.core.files import real_path, relative_name
 from handcraft.io.listing import Listing, is_video
 
 
 @dataclass(frozen=True)
 class Run:
-    job: Callable[[Any], Answer]
-    columns: Sequence[str]  # after the image's name
+    job: Job
     model: str | Path
     options: dict[str, Any]  # all else that the results depend on
-    labels: Sequence[str] = ()
     as_json: bool = False
     output: Path | None = None
     format: str | None = None
@@ -41,8 +40,8 @@ class Run:
     def over(self, inputs: Iterable[Path]) -> None:
         format = self._format()
         files = self._listing(inputs, videos=self.every is not None and format not in PRELABELS)
-        columns = ["image", *(("frame", "time") if files.videos else ()), *self.columns]
-        table = None if self.as_json or self.output else ResultTable(columns, files.longest, self.labels)
+        columns = ["image", *(("frame", "time") if files.videos else ()), *self.job.columns]
+        table = None if self.as_json or self.output else ResultTable(self.job, columns, files.longest)
         pictures = Pictures(self.draw, files) if self.draw else None
         with ExitStack() as stack:
             spread = stack.enter_context(workers(self.cluster))
@@ -50,7 +49,7 @@ class Run:
                 spread = _alone
             output = Opened(_ignore, map(Input, files))
             if self.output:
-                output = open_output(stack, self.output, format, files, columns, self.labels, self._journal)
+                output = open_output(stack, self.output, format, files, columns, self.job, self._journal)
             # Pictures are written and closed first, so that a recorded result always has its picture.
             draw = stack.enter_context(pictures.writing()) if pictures else _ignore
             screen = stack.enter_context(Screen(len(files), output.done))
@@ -74,7 +73,7 @@ class Run:
             return ""
         if identity(self.output) and identity(self.output) == identity(Path(self.model)):
             raise HandcraftError(f"{self.output}: is the model; write the results to another file")
-        return output_format(self.output, self.format, boxes="x1" in self.columns)
+        return output_format(self.output, self.format, boxes=self.job.finds_boxes)
 
     def _listing(self, inputs: Iterable[Path], *, videos: bool) -> Listing:
         files = Listing(inputs, videos=videos)
@@ -89,7 +88,7 @@ class Run:
         if outcome.answer is None:
             screen.error(outcome.record["error"])
         elif table:
-            screen.result(table.lines(outcome.record))
+            screen.result(table.lines(outcome))
         if self.as_json:
             screen.result(json.dumps(outcome.record))
         screen.advance(files=outcome.starts_file, frames="frame" in outcome.record)
@@ -99,7 +98,8 @@ class Run:
         if Path(model).is_file():
             with Path(model).open("rb") as stream:
                 model = hashlib.file_digest(stream, "sha256").hexdigest()[:16]
-        settings = {"model": model, "every": self.every, "draw": str(self.draw or ""), **self.options}
+        draw = self.draw and relative_name(real_path(self.draw), real_path(path).parent)
+        settings = {"model": model, "every": self.every, "draw": draw, **self.options}
         return Journal(path, files, settings, self._fails, whole_videos=self.draw is not None)
 
     def _fails(self, path: Path) -> bool:

@@ -5,13 +5,14 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
 
-from handcraft.batch.journal import Journal, json_line
+from handcraft.batch.jobs import Job
+from handcraft.batch.journal import RESULT_LINES, Journal, json_line
 from handcraft.batch.outcomes import Input, Outcome
 from handcraft.batch.rows import writing_csv
 from handcraft.cli.common import say
 from handcraft.core.arguments import one_of
 from handcraft.core.errors import HandcraftError
-from handcraft.core.files import is_stream, replacing
+from handcraft.core.files import is_stream, writing
 from handcraft.io.listing import Listing, is_image, is_video
 
 PRELABELS = ("coco", "yolo")
@@ -44,15 +45,15 @@ def open_output(
     format: str,
     files: Listing,
     columns: Sequence[str],
-    labels: Sequence[str],
+    job: Job,
     journal: Callable[[Path, Listing], Journal],
 ) -> Opened:
     if format in PRELABELS:
-        return _open_prelabels(stack, path, format, files, labels)
+        return _open_prelabels(stack, path, format, files, job.labels)
     if format == "csv":
-        return Opened(stack.enter_context(writing_csv(path, columns)), map(Input, files))
+        return Opened(stack.enter_context(writing_csv(path, job, columns)), map(Input, files))
     if is_stream(path):  # it cannot be continued
-        stream = stack.enter_context(replacing(path))
+        stream = stack.enter_context(writing(path, RESULT_LINES))
         return Opened(lambda outcome: stream.write(json_line(outcome.record)), map(Input, files))
     lines = journal(path, files)
     write = stack.enter_context(lines.writing())

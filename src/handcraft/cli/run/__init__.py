@@ -1,0 +1,1 @@
+"""Running a job over many inputs, for the commands that do."""
