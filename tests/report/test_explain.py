@@ -22,7 +22,7 @@ def scene(scenes):
 
 
 def _window(model, scene):
-    pyramid = model.pyramid(scene)
+    pyramid = model.pyramid(hc.read_image(scene))
     return pyramid, strongest_window(model, pyramid, model.detect(scene, threshold=0).boxes[:1], None)
 
 
@@ -53,7 +53,7 @@ def _hiding_costs(scorer, cut, side=3):
 def _hottest_ranks(model, images, hottest_ninth):
     """For each detection, how many regions cost more to hide than the hottest."""
     for image in images:
-        pyramid = model.pyramid(image)
+        pyramid = model.pyramid(hc.read_image(image))
         for box in model.detect(image, threshold=0).boxes[:2]:
             template, levels, hit = strongest_window(model, pyramid, box[None], None)
             cut = partial(_cut, pyramid, levels, hit, template.scorer.window)

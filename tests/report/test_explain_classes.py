@@ -7,7 +7,7 @@ from skimage import data
 
 import handcraft as hc
 from handcraft.train.classify.learners import LEARNERS
-from handcraft.train.classify.recipes import INGREDIENTS
+from handcraft.train.classify.recipes import RECIPE_FEATURES
 
 pytestmark = pytest.mark.filterwarnings("ignore::handcraft.HandcraftWarning")
 
@@ -67,7 +67,7 @@ def _costliest_ninth(model, image, label, cover=None):
     return np.argmin([_log_odds(model, each, label) for each in painted])
 
 
-@pytest.mark.parametrize("name", [*INGREDIENTS, "lbp+hog+spots", *OWN, *OTHER_SCORERS])
+@pytest.mark.parametrize("name", [*RECIPE_FEATURES, "lbp+hog+spots", *OWN, *OTHER_SCORERS])
 def test_contributions_add_up_to_the_models_log_odds(name):
     model, image = _textures(name), _brick_with_gravel(2)
     for label in model.labels:
@@ -132,8 +132,8 @@ def test_flat_images_of_any_size(name, shape):
 @pytest.mark.parametrize(
     "feature",
     [
-        INGREDIENTS["lbp"].feature,
-        INGREDIENTS["grid"].feature,
+        RECIPE_FEATURES["lbp"].feature,
+        RECIPE_FEATURES["grid"].feature,
         hc.LBP(points=(8, 12), radius=(1, 2.5), method="ror", grid=(3, 2), completed=True, levels=2),
         hc.LBP(method="var", grid=2),
         *(hc.ColorHistogram(space, grid=(3, 2)) for space in ("hs", "hsv", "rgb", "lab")),

@@ -2,7 +2,7 @@ import os
 import re
 import shutil
 import subprocess
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pytest
@@ -12,6 +12,7 @@ import handcraft as hc
 from handcraft.datasets.dataset import Sample
 from handcraft.evaluation.boxes import score_detections
 from handcraft.evaluation.mistakes import Cause, sort_out
+from handcraft.report.detector_page import detector_page
 from handcraft.report.page import render_page
 
 pytestmark = pytest.mark.filterwarnings("ignore::handcraft.HandcraftWarning")
@@ -53,11 +54,44 @@ def test_detections_in_a_notebook():
     assert "<td>&lt;b&gt;</td><td>0.500</td>" in hc.Detections(BOXES[:1], [0.5], ["<b>"])._repr_html_()
 
 
+@dataclass(frozen=True, eq=False, repr=False)
+class Fixed(hc.Detector):
+    """A kind that the report knows nothing about."""
+
+    sizes: tuple | None = None
+    turned: bool = False
+    labels, method = ("a",), "fixed"
+    turns = property(lambda self: self.turned)
+
+    def scanned_sizes(self, image_size):
+        return self.sizes
+
+    def find(self, pixels, options):
+        return FOUND
+
+    def describe(self):
+        return []
+
+
+def advice(model):
+    return " ".join(detector_page(replace(score_detections([FOUND[:1]], [SAMPLE]), model=model))[1]["advice"])
+
+
+def test_a_wider_scan_is_advised_only_for_sizes_that_were_not_scanned():
+    assert "-size" not in advice(Fixed((15, 60))) + advice(Fixed())
+    assert "--min-size 20" in advice(Fixed((30, 60))) and "--max-size" not in advice(Fixed((30, 60)))
+    assert "--max-size 40" in advice(Fixed((15, 30)))
+
+
+def test_rotations_are_not_advised_for_a_model_that_has_them():
+    assert "--rotations" in advice(Fixed()) and "--rotations" not in advice(Fixed(turned=True))
+
+
 def test_command(detectors, scenes, tmp_path):
     detectors["hog"].save(model := tmp_path / "model.hcm")
     assert "name a .html file" in run("evaluate", model, scenes, "--report", scenes).stderr
     assert run("evaluate", model, scenes, "--report", tmp_path / "page.html").returncode == 0
-    page = (tmp_path / "page.html").read_text("utf-8")
+    page = re.sub('base64,[^"]*', "", (tmp_path / "page.html").read_text("utf-8"))
     assert "Trained on" in page and "&lt;img src=x&gt; $a_b$" in page and "http" not in page.replace("http-equiv", "")
 
 

@@ -19,7 +19,7 @@ from handcraft.learn.scorers import KERNELS, KernelMachine, Linear, Neighbours, 
 from handcraft.models.classifier import Validation
 from handcraft.models.preprocessing import Part, Preprocessing
 from handcraft.search.methods import METHODS
-from handcraft.train.classify.recipes import INGREDIENTS
+from handcraft.train.classify.recipes import RECIPE_FEATURES
 
 PICTURES = [
     np.asarray(draw_scene(np.random.default_rng(seed), list(OUTLINES), (96, 80), (12, 30))[0]) for seed in range(7)
@@ -107,7 +107,7 @@ def classifiers() -> list[Any]:
     random, parts = np.random.default_rng(0), []
     others = [(hc.Haar((8, 8), count=50), None), (hc.HOG(convention="dalal-triggs", size=32), None)]
     others += [(hc.DenseSIFT(step=8), 24), (hc.PCA(hc.LBP(), 3), None), (hc.VLAD(hc.SIFT()), None)]
-    for feature, side in [*(each[:2] for each in INGREDIENTS.values()), *others]:
+    for feature, side in [*(each[:2] for each in RECIPE_FEATURES.values()), *others]:
         feature = replace(feature, words=4, samples=200) if isinstance(feature, Pooling) else feature
         fitted = feature.fit(PICTURES) if hasattr(feature, "fit") else feature
         parts.append(Part(fitted, size=side and (side, side), pixels=(1000, 20_000)))

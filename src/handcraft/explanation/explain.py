@@ -16,8 +16,14 @@ def explain(
 ) -> Explanation:
     """Where in `image` a model, or the one that a name or path loads, sees evidence for and against its decision.
 
-    A detector explains its best detection, or the place `box` (x1, y1, x2, y2), such as an object that it missed.
-    A classifier explains its answer against the runner-up. `label` asks about that class instead.
+    Args:
+        model: a detector, which explains its best detection, or a classifier, its answer against the runner-up.
+        image: a path, or an array (h, w) or (h, w, 3).
+        label: ask about this class instead.
+        box: (x1, y1, x2, y2) of a place for a detector to explain, such as an object that it missed.
+
+    Example:
+        >>> hc.explain("face", "team.jpg").save("why.png")
     """
     model = as_model(model, Predictor)
     if label is not None:

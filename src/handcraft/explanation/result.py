@@ -24,6 +24,7 @@ class Explanation:
     heat: Array = field(repr=False)  # a grid that covers `region`
     image: Array = field(repr=False)
     spread_base: bool = False  # `describe` and `draw` lay the base evenly over the map
+    corners: Array | None = None  # (4, 2) of a turned object. `heat` then covers that rectangle, stood upright.
 
     def describe(self) -> list[str]:
         """The decision and its arithmetic, as lines of text."""
@@ -34,13 +35,15 @@ class Explanation:
     def summary(self) -> dict[str, Any]:
         """Plain values, as `--json` prints them."""
         names = "label", "score", "verdict", "total", "base", "region"
-        return {name: getattr(self, name) for name in names} | {"heat": self.heat.round(6).tolist()}
+        pose = {} if self.corners is None else {"corners": self.corners.round(3).tolist()}
+        return {name: getattr(self, name) for name in names} | pose | {"heat": self.heat.round(6).tolist()}
 
     def draw(self) -> Image.Image:
         """The image, the part that was judged, and the heat map."""
-        return draw_evidence(self.image, self.region, self._shown, self.describe())
+        return draw_evidence(self.image, self.region, self._shown, self.describe(), self.corners)
 
     def save(self, path: PathLike) -> None:
+        """Write that picture as a .png or .jpg file."""
         save_picture(self.draw(), path)
 
     @property

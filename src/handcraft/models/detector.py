@@ -10,6 +10,7 @@ import numpy as np
 
 from handcraft.core.arguments import real_number, require, settle, whole_number
 from handcraft.detect.detections import Detections
+from handcraft.detect.source import Source
 from handcraft.io.frames import Frames, stream_frames
 from handcraft.io.images import ImageLike, load_image
 from handcraft.kernels.buffers import Array
@@ -60,6 +61,15 @@ class Detector(Predictor):
         """Whether its detections have angles and corners of their own."""
         return False
 
+    @property
+    def any_angle(self) -> bool:
+        """Whether it was trained to find turned objects, with or without their angles."""
+        return self.turns
+
+    def scanned_sizes(self, image_size: tuple[int, int]) -> tuple[float, float] | None:
+        """The range of objects' shorter sides that it seeks by default in an image of (width, height), if it knows."""
+        return None
+
     @abstractmethod
     def find(self, pixels: Array, options: ScanOptions) -> Detections:
         """`detect`, for standard pixels that are not empty."""
@@ -77,13 +87,25 @@ class Detector(Predictor):
         min_size: float | None = None,
         max_size: float | None = None,
     ) -> Detections:
-        """Find the objects in an image: a path, or an array that is grey or RGB.
+        """Find the objects in an image.
 
-        `threshold` is the least score, by default the model's own; 0 gives every candidate. `min_size` limits an
-        object's shorter side and `max_size` its longer one, in pixels, in place of the sizes that training chose.
+        Args:
+            image: a path, or an array that is grey (h, w) or RGB (h, w, 3).
+            threshold: the least score, from 0 to 1. By default the model's own; 0 gives every candidate.
+            min_size: the least length of an object's shorter side, in pixels, in place of what training chose.
+            max_size: the greatest length of its longer side, likewise.
+
+        Returns:
+            The objects, best first: `boxes` (n, 4) as x1 y1 x2 y2, `corners` (n, 4, 2), `angles`, `scores`, `labels`.
+
+        Example:
+            >>> found = hc.load("face").detect("team.jpg", min_size=30)
+            >>> sure = found[found.scores > 0.8]
         """
         options, pixels = self.check_options(threshold, min_size, max_size), load_image(image, self.bits)
-        return self.find(pixels, options) if pixels.size else Detections.empty(turned=self.turns)
+        found = self.find(pixels, options) if pixels.size else Detections.empty(turned=self.turns)
+        settle(found, source=Source(image, pixels))
+        return found
 
     def stream(
         self,

@@ -18,7 +18,12 @@ _SIDE = 170
 
 
 def contact_sheet(results: Sequence[tuple[ImageLike, Sequence[tuple[str | int, float]]]]) -> Image.Image:
-    """A row for each pair of a query and its matches. At most 40 queries are drawn, with 20 matches each."""
+    """A row for each pair of a query and its matches. At most 40 queries are drawn, with 20 matches each.
+
+    Example:
+        >>> index = hc.Index.build("photos")
+        >>> hc.contact_sheet([("query.jpg", index.search("query.jpg"))]).save("sheet.png")
+    """
     require(len(results), "a contact sheet needs at least one query")
     rows = []
     for query, matches in results[:MOST_QUERIES]:

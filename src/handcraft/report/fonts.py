@@ -1,9 +1,7 @@
 """The font of all pictures."""
 
 from functools import lru_cache
-from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
 
 from PIL import ImageFont
 
@@ -12,9 +10,8 @@ Font = ImageFont.FreeTypeFont
 
 @lru_cache(maxsize=32)
 def font_of(size: int) -> Font:
-    """Matplotlib's DejaVu Sans, found without the slow import. Pillow's own font has little beyond ASCII."""
-    package: Any = find_spec("matplotlib")
-    return ImageFont.truetype(Path(package.origin).parent / "mpl-data/fonts/ttf/DejaVuSans.ttf", size)
+    """Pillow's own font has little beyond ASCII."""
+    return ImageFont.truetype(Path(__file__).with_name("font") / "DejaVuSans.ttf", size)
 
 
 def one_line(text: str) -> str:

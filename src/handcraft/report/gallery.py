@@ -8,9 +8,11 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from handcraft.core.errors import HandcraftError
+from handcraft.detect.geometry import box_corners
 from handcraft.io.images import load_image
 from handcraft.kernels.buffers import Array
 from handcraft.kernels.threads import parallel_map
+from handcraft.report.draw import draw_outline
 from handcraft.report.panels import cropped, fitted
 
 MOST_SHOWN = 24
@@ -24,11 +26,13 @@ class Exhibit(NamedTuple):
     name: str
     caption: str
     box: Array | None = None
+    outline: Array | None = None  # (points, 2), drawn in place of the box
+    arrow: bool = False
 
 
 def data_uri(picture: Image.Image) -> str:
     stream = io.BytesIO()
-    picture.save(stream, "JPEG", quality=85)
+    picture.save(stream, "JPEG", quality=85, subsampling=0)
     return "data:image/jpeg;base64," + base64.b64encode(stream.getvalue()).decode()
 
 
@@ -48,5 +52,7 @@ def _thumbnail(exhibit: Exhibit) -> str:
     reach = max(round(_CONTEXT * (box[2:] - box[:2]).max()), 8)
     left, top = np.rint((box[:2] + box[2:]) / 2 - reach).tolist()
     picture = fitted(cropped(pixels, (left, top, left + 2 * reach, top + 2 * reach)), _SIDE)
-    ImageDraw.Draw(picture).rectangle(((box - [left, top] * 2) * _SIDE / (2 * reach)).tolist(), None, "#ffd600", 2)
+    outline = box_corners(box[None])[0] if exhibit.outline is None else exhibit.outline
+    scaled = (outline - (left, top)) * _SIDE / (2 * reach)
+    draw_outline(ImageDraw.Draw(picture), scaled, "#ffd600", 2, arrow=exhibit.arrow)
     return data_uri(picture)

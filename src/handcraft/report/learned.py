@@ -15,6 +15,11 @@ from handcraft.report.panels import lay_out
 def draw_model(model: Predictor | PathLike, images: Iterable[ImageLike] = ()) -> Image.Image:
     """Draw a detector's templates, or a classifier's weights.
 
-    A model keeps no pixels, so the patches behind visual words are sought in `images`: a folder or a list.
+    Args:
+        model: a model, or its name or path.
+        images: a folder or a list, in which to seek the patches behind visual words: a model keeps no pixels.
+
+    Example:
+        >>> hc.draw_model("face").save("learned.png")
     """
     return lay_out(list(dispatch("draw_model", as_model(model, Predictor), images)))

@@ -29,23 +29,23 @@ _ENCODED_PIXELS = (96 * 96, 320 * 256)
 _MOST_VALUES = 1 << 29  # of one feature, for all images and their copies
 
 
-class Ingredient(NamedTuple):
+class RecipeFeature(NamedTuple):
     feature: Feature | Encoder
     side: int | None = None  # images are brought to one size, of about this squared
     signed: bool = False
 
 
-INGREDIENTS = {
-    "lbp": Ingredient(LBP(radius=(1, 2), method="default", levels=3, completed=True, border="skip")),
-    "hog": Ingredient(HOG(cell=8), side=56),
-    "color": Ingredient(ColorHistogram("hsv", (12, 4, 3))),
-    "spots": Ingredient(Spots(), signed=True),
-    "grid": Ingredient(LBP(radius=2, method="nri_uniform", grid=4, levels=2, border="skip"), side=100),
-    "words": Ingredient(BagOfWords(words=512, samples=50_000)),
-    "textons": Ingredient(BagOfWords(Textons(), words=512, samples=50_000)),
-    "pyramid": Ingredient(SpatialPyramid(words=200, samples=50_000)),
-    "vlad": Ingredient(VLAD(samples=50_000), signed=True),
-    "fisher": Ingredient(FisherVector(DenseSIFT((4, 8)), words=128, positions=True), signed=True),
+RECIPE_FEATURES = {
+    "lbp": RecipeFeature(LBP(radius=(1, 2), method="default", levels=3, completed=True, border="skip")),
+    "hog": RecipeFeature(HOG(cell=8), side=56),
+    "color": RecipeFeature(ColorHistogram("hsv", (12, 4, 3))),
+    "spots": RecipeFeature(Spots(), signed=True),
+    "grid": RecipeFeature(LBP(radius=2, method="nri_uniform", grid=4, levels=2, border="skip"), side=100),
+    "words": RecipeFeature(BagOfWords(words=512, samples=50_000)),
+    "textons": RecipeFeature(BagOfWords(Textons(), words=512, samples=50_000)),
+    "pyramid": RecipeFeature(SpatialPyramid(words=200, samples=50_000)),
+    "vlad": RecipeFeature(VLAD(samples=50_000), signed=True),
+    "fisher": RecipeFeature(FisherVector(DenseSIFT((4, 8)), words=128, positions=True), signed=True),
 }
 
 
@@ -58,27 +58,27 @@ class Block(NamedTuple):
         return self.part.feature.value_weights(self.vectors.shape[2])
 
 
-def ingredients_of(method: Any) -> list[str]:
+def recipe_names(method: Any) -> list[str]:
     """The names in a recipe such as `lbp+color`."""
     names = list(dict.fromkeys(str(method).split("+")))
-    if not set(names) <= set(INGREDIENTS):
+    if not set(names) <= set(RECIPE_FEATURES):
         raise HandcraftError(
-            f"method must be auto, one of {', '.join(INGREDIENTS)}, or several joined by +, not {method!r}"
+            f"method must be auto, one of {', '.join(RECIPE_FEATURES)}, or several joined by +, not {method!r}"
         )
     return names
 
 
-def own_ingredient(feature: Any) -> Ingredient:
+def own_feature(feature: Any) -> RecipeFeature:
     """A user's feature. If its length follows the image's size, all images get one size."""
     if not isinstance(feature, Feature | Encoder):
         raise HandcraftError(f"feature must be a feature or an encoder, such as hc.LBP(), not {feature!r}")
-    return Ingredient(feature, feature.common_side)
+    return RecipeFeature(feature, feature.common_side)
 
 
-def describe_photos(name: str, ingredient: Ingredient, photos: Photos, progress: Progress, *, root: bool) -> Block:
+def describe_photos(name: str, wanted: RecipeFeature, photos: Photos, progress: Progress, *, root: bool) -> Block:
     """Fit the feature if it needs that, and describe every view. `root` asks for histograms' square roots."""
-    feature, count = ingredient.feature, len(photos.pixels)
-    size = _common_size(photos, ingredient.side) if ingredient.side else None
+    feature, count = wanted.feature, len(photos.pixels)
+    size = _common_size(photos, wanted.side) if wanted.side else None
     if isinstance(feature, Encoder):
         progress.status(f"{name}: learning the vocabulary")
         some = np.sort(np.random.default_rng(photos.seed).permutation(count)[:2000])
@@ -104,6 +104,9 @@ def describe_photos(name: str, ingredient: Ingredient, photos: Photos, progress:
 
     parallel_map(fill, chunks(count, 8))
     return Block(part, vectors)
+
+
+INGREDIENTS, Ingredient, ingredients_of, own_ingredient = RECIPE_FEATURES, RecipeFeature, recipe_names, own_feature
 
 
 def _for_vocabulary(size: tuple[int, int] | None, pixels: Array) -> Array:
