@@ -1,5 +1,7 @@
 """Writing small annotated sets in each format. Objects are (label, x1, y1, x2, y2), on images of 64x48."""
 
+import csv
+import io
 import json
 import zlib
 
@@ -97,6 +99,90 @@ def info(folder, name, objects):
     picture(folder / "pos" / f"{name}.png")
     boxes = " ".join(f"{x1} {y1} {x2 - x1} {y2 - y1}" for _, x1, y1, x2, y2 in objects)
     return write(folder / "info.dat", f"pos\\{name}.png {len(objects)} {boxes}\r\n")
+
+
+def _as_json(folder, name, file, content):
+    picture(folder / f"{name}.png")
+    return write(folder / file, json.dumps(content, indent=1))
+
+
+def _sized(objects):
+    return [(label, {"x": x1, "y": y1, "width": x2 - x1, "height": y2 - y1}) for label, x1, y1, x2, y2 in objects]
+
+
+def _percentages(objects):
+    sides = {"x": 0.64, "y": 0.48, "width": 0.64, "height": 0.48}
+    return [
+        {key: value / sides[key] for key, value in box.items()} | {"rotation": 0, "rectanglelabels": [label]}
+        for label, box in _sized(objects)
+    ]
+
+
+def label_studio(folder, name, objects):
+    results = [
+        {"id": f"r{number}", "original_width": 64, "original_height": 48, "type": "rectanglelabels", "value": value}
+        for number, value in enumerate(_percentages(objects))
+    ]
+    image = f"/data/upload/1/0a1b2c3d-{name.replace(' ', '_')}.png"
+    task = {"id": 1, "data": {"image": image}, "annotations": [{"was_cancelled": False, "result": results}]}
+    return _as_json(folder, name, "project-1.json", [task])
+
+
+def label_studio_min(folder, name, objects):
+    regions = [value | {"original_width": 64, "original_height": 48} for value in _percentages(objects)]
+    task = {"image": f"{name}.png", "id": 1, "label": regions, "annotator": 1, "annotation_id": 1, "lead_time": 2.5}
+    return _as_json(folder, name, "project-1.json", [task])
+
+
+def via(folder, name, objects):
+    regions = [
+        {"shape_attributes": {"name": "rect", **box}, "region_attributes": {"animal": label}}
+        for label, box in _sized(objects)
+    ]
+    return _as_json(folder, name, "via.json", {f"{name}.png9": {"filename": f"{name}.png", "regions": regions}})
+
+
+def via_table(folder, name, objects):
+    picture(folder / f"{name}.png")
+    text = io.StringIO()
+    text.write("filename,file_size,file_attributes,region_count,region_id,region_shape_attributes,region_attributes\n")
+    csv.writer(text, lineterminator="\n").writerows(
+        [f"{name}.png", 9, "{}", len(objects), number, json.dumps({"name": "rect", **box}), json.dumps({"x": label})]
+        for number, (label, box) in enumerate(_sized(objects))
+    )
+    return write(folder / "via.csv", text.getvalue())
+
+
+def createml(folder, name, objects):
+    boxes = [
+        {"label": label, "coordinates": box | {"x": box["x"] + box["width"] / 2, "y": box["y"] + box["height"] / 2}}
+        for label, box in _sized(objects)
+    ]
+    return _as_json(folder, name, "_annotations.createml.json", [{"image": f"{name}.png", "annotations": boxes}])
+
+
+def edge_impulse(folder, name, objects):
+    boxes = [box | {"label": label} for label, box in _sized(objects)]
+    return _as_json(folder, name, "bounding_boxes.labels", {"version": 1, "boundingBoxes": {f"{name}.png": boxes}})
+
+
+def edge_impulse_info(folder, name, objects):
+    entry = {
+        "path": f"{name}.png",
+        "category": "training",
+        "boundingBoxes": [b | {"label": n} for n, b in _sized(objects)],
+    }
+    return _as_json(folder, name, "info.labels", {"version": 1, "files": [entry]})
+
+
+def dota(folder, name, objects):
+    picture(folder / "images" / f"{name}.png")
+    rows = (f"{x1} {y1} {x2} {y1} {x2} {y2} {x1} {y2} {label} 0\n" for label, x1, y1, x2, y2 in objects)
+    return write(folder / "labelTxt" / f"{name}.txt", "".join(rows))
+
+
+FORMATS = ("voc", "coco", "yolo", "labelme", "cvat", "imglab", "table", "info", "label_studio", "label_studio_min")
+FORMATS += ("via", "via_table", "createml", "edge_impulse", "edge_impulse_info", "dota")
 
 
 def objects_of(dataset):

@@ -21,7 +21,7 @@ OBJECTS = st.builds(
 )
 
 
-@pytest.mark.parametrize("format", ["voc", "coco", "yolo", "labelme", "cvat", "imglab", "table", "info"])
+@pytest.mark.parametrize("format", annotated.FORMATS)
 @settings(max_examples=8, derandomize=True, deadline=None, database=None)
 @given(objects=st.lists(OBJECTS, min_size=1, max_size=4), name=st.sampled_from(["a", "猫 1", "test-1", "v1.2"]))
 def test_round_trip_from_the_file_and_the_folder(tmp_path_factory, format, objects, name):
@@ -126,6 +126,7 @@ def test_shapes_give_their_enclosing_boxes(tmp_path):
         "file\tclass\tx_center\ty_center\tw\th\na.png\tcat\t16\t24\t16\t24",
         "path,x0,y0,x1,y1,label\na.png,8,12,24,36,cat",
         "a.png,8,12,24,36,cat",
+        "cat,8,12,16,24,a.png,64,48",
     ],
 )
 def test_csv_column_namings(tmp_path, text):

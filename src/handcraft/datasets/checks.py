@@ -7,15 +7,18 @@ import numpy as np
 
 from handcraft.core.errors import HandcraftError
 from handcraft.datasets.dataset import Sample
+from handcraft.datasets.formats.crops import CROPS
+from handcraft.datasets.formats.vec import VEC
 from handcraft.datasets.notes import Notes
 from handcraft.datasets.records import RawBox, RawSample
-from handcraft.datasets.shapes import around, rectangle
+from handcraft.datasets.shapes import Shape, around, rectangle, turned
 from handcraft.datasets.sources import find_sources
 from handcraft.datasets.survey import Survey, depth_of, survey_images
 from handcraft.io.images import ImageHeader
 from handcraft.kernels.buffers import Array
 
 MAX_IGNORED = 5_000_000  # boxes without a class, times classes
+_OVERHANG = 0.1  # of the image: more than a hand or a rounding puts a box outside it
 _ROUNDING = 0.01  # pixels by which fractions written with few digits overshoot an edge
 
 
@@ -30,6 +33,7 @@ def check_records(records: list[RawSample], classes: Collection[str], notes: Not
     usable = _usable(records, notes, crops)
     peak = max((survey.peak for _, survey in usable if survey.peak is not None), default=None)
     bits = None if peak is None else depth_of(peak)
+    _mend_sizes_and_corners([(record, survey.header.size) for record, survey in usable], notes)
     names = [str(record.image) if isinstance(record.image, Path) else record.place for record, _ in usable]
     sources = find_sources(names, [survey for _, survey in usable])
     samples = []
@@ -80,12 +84,34 @@ def _usable(records: list[RawSample], notes: Notes, crops: bool) -> list[tuple[R
     return usable
 
 
+def _mend_sizes_and_corners(sized: list[tuple[RawSample, tuple[int, int]]], notes: Notes) -> None:
+    """Converters mix up a box's far corner and its size. Then many boxes are absurd, and all fit the other way."""
+    plain = [
+        (record, index, box, size)
+        for record, size in sized
+        for index, box in enumerate(record.boxes)
+        if box.corners and box.outline is None and not record.fractions and record.format not in (CROPS, VEC)
+    ]
+    corners = np.array([box.corners for _, _, box, _ in plain], np.float64).reshape(-1, 2, 2)
+    near, far, sizes = corners[:, 0], corners[:, 1], np.reshape([size for *_, size in plain], (-1, 2))
+    for absurd, other, kind in (
+        (far < near, far + near, "Boxes whose xmax and ymax can only be a width and a height, read so"),
+        (far > sizes * (1 + _OVERHANG), far - near, "Boxes whose width and height can only be xmax and ymax, read so"),
+    ):
+        many = absurd.any(axis=1).sum() >= max(len(plain) / 4, 3)
+        if many and (other > near).all() and (other <= sizes + 1).all():
+            for (record, index, box, _), (x1, y1), (x2, y2) in zip(plain, near.tolist(), other.tolist(), strict=True):
+                record.boxes[index] = box._replace(corners=(x1, y1, x2, y2))
+                notes.add(kind, box.place)
+            return
+
+
 def _checked_boxes(record: RawSample, header: ImageHeader, notes: Notes) -> list[RawBox]:
     width, height = header.size
     rotate = _drawn_on_stored_pixels(record, header)
     if rotate:
         notes.add("Images whose boxes were drawn before EXIF rotation, and were rotated to match", record.image)
-    elif header.orientation > 1 and record.boxes and (not record.size or header.size == _stored_size(header)):
+    elif header.orientation > 1 and record.boxes and not record.upright and record.size in (None, _stored_size(header)):
         notes.add("Images with EXIF rotation whose boxes were taken as drawn on the upright picture", record.image)
     boxes = []
     for box in record.boxes:
@@ -97,11 +123,13 @@ def _checked_boxes(record: RawSample, header: ImageHeader, notes: Notes) -> list
         if record.fractions:
             x1, y1, x2, y2 = x1 * width, y1 * height, x2 * width, y2 * height
             outline = None if outline is None else outline * header.size
+            if box.degrees:
+                (x1, y1, x2, y2), outline = turned(Shape((x1, y1, x2, y2)), box.degrees)
         if x1 == x2 or y1 == y2:
             notes.add("Boxes without area, skipped", box.place)
             continue
         if x1 > x2 or y1 > y2:
-            notes.add("Boxes with reversed corners, put in order", box.place)
+            notes.add("Boxes with reversed corners (or a width and height for xmax and ymax?), put in order", box.place)
         x1, y1, x2, y2 = min(x1, x2), min(y1, y2), max(x1, x2), max(y1, y2)
         if rotate:
             x1, y1, x2, y2 = around(_upright(rectangle((x1, y1, x2, y2)), header)).corners
@@ -121,13 +149,13 @@ def _stored_size(header: ImageHeader) -> tuple[int, int]:
 
 
 def _drawn_on_stored_pixels(record: RawSample, header: ImageHeader) -> bool:
-    """The declared size tells. Without one, boxes that fit only the stored pixels do."""
+    """Boxes that fit only the stored or only the upright pixels tell. Otherwise the declared size does."""
     stored = _stored_size(header)
-    if stored == header.size or record.fractions or not record.boxes:
+    if stored == header.size or record.fractions or record.upright or not record.boxes or record.size == header.size:
         return False
-    if record.size:
-        return record.size == stored
     reach = np.array([box.corners for box in record.boxes if box.corners]).reshape(-1, 2).max(0, initial=0)
+    if record.size:
+        return not ((reach <= header.size).all() and (reach > np.multiply(stored, 1 + _OVERHANG)).any())
     return bool((reach <= stored).all() and (reach > header.size).any())
 
 

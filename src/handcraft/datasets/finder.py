@@ -1,6 +1,7 @@
 """Finding the image that an annotation means, although its path may be stale or from another computer."""
 
 import os
+import re
 import unicodedata
 from collections.abc import Iterator
 from functools import cache
@@ -14,6 +15,7 @@ from handcraft.datasets.splits import split_of_file, split_of_folder, split_of_f
 from handcraft.io.listing import is_hidden, is_image, list_images
 
 IMAGE_FOLDERS = ("images", "image", "imgs", "img", "jpegimages", "pngimages", "photos")
+_UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}(-|__)")
 
 
 class ImageFinder:
@@ -26,11 +28,12 @@ class ImageFinder:
     def record(self, format: str, place: str, file: Path, name: object, *, own_stem: bool = False) -> RawSample:
         """An empty record for the image that `file` calls `name`. `own_stem` is for files of one image each."""
         written = str(name or "").encode(errors="replace").decode().strip().replace("\\", "/")
+        record = RawSample(format, place, None, file=file, origin=file.parent if own_stem else file)
         try:
-            image = self._by_own_stem(file, written) if own_stem else None
-            return RawSample(format, place, image or self._by_name(file, written))
+            record.image = (self._by_own_stem(file, written) if own_stem else None) or self._by_name(file, written)
         except HandcraftError as error:
-            return RawSample(format, place, None, f"{place}: {error}")
+            record.fault = f"{place}: {error}"
+        return record
 
     def _by_own_stem(self, file: Path, written: str) -> Path | None:
         # Files are renamed in pairs, which leaves the name inside stale, or even that of another image.
@@ -46,13 +49,14 @@ class ImageFinder:
         for path in (file.parent / written, Path(written)):
             if os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises for a name that is too long)
                 return path
-        for name in map(Path, dict.fromkeys((written, unquote(written)))):
+        for name in map(Path, _spellings(written)):
             stem = name.stem if is_image(name) else name.name
             # Every video's folder has a frame 0001, so those in a folder of the written name are sought first.
             near = list(self._with_stem(file.parent, f"{name.parent.name}/{stem}"))
-            found = list(
-                {path.absolute(): path for path in chain(*near or self._with_stem(file.parent, stem))}.values()
-            )
+            near = near or list(self._with_stem(file.parent, stem))
+            if not near and (uploaded := without_upload_prefix(stem)) != stem:
+                near = list(self._with_stem(file.parent, f"/{as_uploaded(uploaded)}"))
+            found = list({path.absolute(): path for path in chain(*near)}.values())
             own = file.parent / name.parent
             if name.parent.parts and os.path.isdir(own):  # noqa: PTH112
                 # The path is not stale, so a namesake in another folder is another photo.
@@ -68,7 +72,7 @@ class ImageFinder:
             if place not in self._stems:
                 stems = self._stems[place] = {}
                 for path in list_images(place[0]) if place[1] else filter(is_image, children(place[0])):
-                    for name in (path.stem, f"{path.parent.name}/{path.stem}"):
+                    for name in (path.stem, f"{path.parent.name}/{path.stem}", f"/{as_uploaded(path.stem)}"):
                         stems.setdefault(_key(name), []).append(path)
             if found := self._stems[place].get(_key(stem)):
                 yield found
@@ -83,6 +87,22 @@ class ImageFinder:
         if not split_of_folder(folder.name):  # annotations/instances_val2017.json beside val2017/
             places += [(path, True) for path in splits]
         return places
+
+
+def without_upload_prefix(stem: str) -> str:
+    """Label Studio puts eight hexadecimal digits before the name of an upload."""
+    return _UPLOAD_PREFIX.sub("", stem)
+
+
+def as_uploaded(stem: str) -> str:
+    """It also replaces the spaces in it, and drops most punctuation."""
+    return re.sub(r"[^-\w.]", "", _key(stem).strip().replace(" ", "_"))
+
+
+def _spellings(written: str) -> list[str]:
+    """As a path, and as a URL, whose path may be in its query."""
+    path, _, query = written.partition("?")
+    return list(dict.fromkeys((written, unquote(written), unquote(query[2:] if query.startswith("d=") else path))))
 
 
 def children(folder: Path) -> list[Path]:

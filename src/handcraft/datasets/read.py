@@ -1,5 +1,6 @@
 """Reading an annotated set, in whatever format, into a `Dataset`."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -17,8 +18,10 @@ from handcraft.datasets.notes import Notes
 from handcraft.datasets.recognise import read_records
 from handcraft.datasets.records import RawSample, class_name
 from handcraft.datasets.shapes import from_corner_and_size
-from handcraft.datasets.splits import choose_split, merge_repeats
-from handcraft.io.listing import is_image, list_images
+from handcraft.datasets.splits import choose_split
+from handcraft.datasets.unread import note_unread
+from handcraft.datasets.versions import merge_repeats
+from handcraft.io.listing import is_image, list_files
 
 DEFAULT_LABEL = "object"
 
@@ -69,10 +72,14 @@ def read_backgrounds(path: PathLike) -> Dataset:
     """Read images that hold none of the objects: a folder, one image, or a list such as OpenCV's `bg.txt`."""
     location, notes = _existing(path), Notes()
     if location.is_dir() or is_image(location):
-        images = list_images(location) if location.is_dir() else [location]
+        files = list_files(location) if location.is_dir() else [location]
+        images = list(filter(is_image, files))
+        note_unread((file for file in files if not is_image(file)), images, notes)
         records = [RawSample("backgrounds", str(image), image) for image in images]
     else:
         records = read_image_list(location, ImageFinder())
+    for record in records:
+        record.empty = True
     samples = check_records(merge_repeats(records), (), notes, crops=False)
     if not samples:
         raise notes.error(f"{path}: no usable background images")
@@ -117,8 +124,13 @@ def _keep_classes(path: Path, records: list[RawSample], wanted: list[str], notes
     for name in sorted(names):
         if (first := spellings.setdefault(name.casefold(), name)) != name:
             notes.add("Classes that differ only in case, kept apart", f"{first} and {name}")
+    left_out = Counter(box.label for record in records for box in record.boxes if box.label not in classes)
+    for name in sorted(names - classes):
+        notes.add("Classes that were not asked for, left out", f"{name} ({left_out[name]:,} boxes)")
     for record in records:
+        labelled = record.empty or bool(record.boxes)
         record.boxes = [box for box in record.boxes if not box.label or box.label in classes]
+        record.empty = labelled and not record.boxes
         for index, box in enumerate(record.boxes):
             if not box.label and box.corners and not box.ignored:
                 notes.add("Boxes without a class among boxes that have one, ignored", box.place)

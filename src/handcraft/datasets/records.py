@@ -1,8 +1,9 @@
 """What an annotation file says, before anything is checked against the images."""
 
+import os
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -25,6 +26,7 @@ class RawBox(NamedTuple):
     crowd: bool = False
     fault: str = ""  # why it could not
     outline: Array | None = None
+    degrees: float = 0  # a clockwise turn that a box in fractions still needs, once it is in pixels
 
 
 @dataclass(eq=False)
@@ -41,6 +43,24 @@ class RawSample:
     split: str = ""
     remark: str = ""  # a kind of note to count this image under, if it is used
     empty: bool = False  # the file says that it holds no object, rather than just giving none
+    unfinished: bool = False  # the file says that nobody has labelled it
+    scored: bool = False  # every box has a score, so a model made them
+    upright: bool = False  # the tool shows photos upright, whatever size it declares
+    origin: Path | None = None  # its annotation file, or that file's folder if each image has its own
+    file: Path | None = None  # its annotation file
+    tags: tuple[str, ...] = ()  # the classes given to the whole image
+    label: str = ""  # its class, if it has exactly one
+    group: str = ""  # images of one group stay on one side of a split
+    mask: Path | None = None
+
+    @property
+    def key(self) -> str:
+        """The same for all records of one image."""
+        return path_key(self.image) if isinstance(self.image, Path) else f"record {id(self)}"
+
+    def tag(self, labels: Iterable[Any]) -> None:
+        self.tags = tuple(dict.fromkeys(filter(None, (self._name(self.place, label) for label in labels))))
+        self.label = self.tags[0] if len(self.tags) == 1 else ""
 
     def add(
         self,
@@ -53,10 +73,7 @@ class RawSample:
         crowd: bool = False,
     ) -> None:
         """Add the box `shape(values)`. If that fails, it is lost."""
-        try:
-            name = class_name(label)
-        except HandcraftError as error:
-            raise HandcraftError(f"{place}: {error}") from None
+        name = self._name(place, label)
         try:
             corners, outline = shape(values)
             box = RawBox(place, name, corners, ignored or crowd, crowd, outline=outline)
@@ -72,6 +89,17 @@ class RawSample:
         if len(self.boxes) == MAX_BOXES:
             raise HandcraftError(f"{box.place}: past the limit of {MAX_BOXES:,} boxes in one image")
         self.boxes.append(box)
+
+    @staticmethod
+    def _name(place: str, label: Any) -> str:
+        try:
+            return class_name(label)
+        except HandcraftError as error:
+            raise HandcraftError(f"{place}: {error}") from None
+
+
+def path_key(path: Path) -> str:
+    return os.path.normpath(path.absolute())
 
 
 def class_name(label: Any) -> str:

@@ -12,6 +12,7 @@ from handcraft.kernels.buffers import Array
 
 Corners = tuple[float, float, float, float]
 
+MAX_EDGES = 1_000_000  # the length of all outlines in one mask
 _FARTHEST = 1e12  # far outside any image, and far from overflow
 _ELLIPSE = np.column_stack([f(np.linspace(0, 2 * np.pi, 32, endpoint=False)) for f in (np.cos, np.sin)])
 
@@ -105,3 +106,58 @@ def _coordinates(values: Iterable[Any]) -> list[float]:
     if (largest := max(numbers, key=abs, default=0)) and abs(largest) > _FARTHEST:
         raise HandcraftError(f"{largest:g} is too large for a coordinate")
     return numbers
+
+
+def from_mask(mask: Array, left: float, top: float) -> Shape:
+    """All the true pixels of a mask whose corner lies at `left`, `top`."""
+    if not (pieces := regions(mask, left, top)):
+        raise HandcraftError("the mask is empty")
+    return joined(pieces)
+
+
+def regions(mask: Array, left: float = 0, top: float = 0) -> list[Shape]:
+    """The 8-connected regions of a mask, each with its holes. Outlines follow the pixels' edges exactly."""
+    rows, columns = np.flatnonzero(mask.any(axis=1)), np.flatnonzero(mask.any(axis=0))
+    if not len(rows):
+        return []
+    starts, directions, following = _edges(mask[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1])
+    starts = starts + np.array([left + columns[0], top + rows[0]], np.float64)
+    ring_of, rings, successor = [-1] * len(starts), list[Shape](), following.tolist()
+    for edge in range(len(starts)):
+        ring = []
+        while ring_of[edge] < 0:
+            ring_of[edge] = len(rings)
+            ring.append(edge := successor[edge])
+        if ring:
+            bends = np.array(ring)[directions[ring] != directions[following[ring]]]
+            rings.append(around(np.roll(starts[following[bends]], 1, axis=0)))
+    # The two ends of a run of pixels belong to one region. A hole's first run begins on an earlier ring.
+    ids = np.array(ring_of)
+    ends, beginnings = ids[directions == 1], ids[directions == 3]
+    owner = np.arange(len(rings))
+    np.minimum.at(owner, ends, beginnings)
+    members: dict[int, list[Shape]] = {}
+    for number, shape in enumerate(rings):
+        owner[number] = owner[owner[number]]
+        members.setdefault(int(owner[number]), []).append(shape)
+    return list(map(joined, members.values()))
+
+
+def _edges(mask: Array) -> tuple[Array, Array, Array]:
+    """The sides between true and false pixels, clockwise: each one's start, its direction, and the next side."""
+    padded, steps = np.pad(mask, 1), np.array([(1, 0), (0, 1), (-1, 0), (0, -1)])
+    outside = padded[:-2, 1:-1], padded[1:-1, 2:], padded[2:, 1:-1], padded[1:-1, :-2]
+    sides = [mask & ~neighbour for neighbour in outside]
+    if sum(map(np.count_nonzero, sides)) > MAX_EDGES:
+        raise HandcraftError(f"the mask's outlines are past the limit of {MAX_EDGES:,} pixels")
+    width, keys = mask.shape[1] + 1, []
+    for direction, (x, y) in enumerate(((0, 0), (1, 0), (1, 1), (0, 1))):
+        keys.append(np.add(np.argwhere(sides[direction]), (y, x)) @ (4 * width, 4) + direction)
+    edges = np.sort(np.concatenate(keys))
+    vertices, directions = np.divmod(edges, 4)
+    following, ends = np.zeros_like(edges), vertices + steps[directions] @ (1, width)
+    for turn in (1, 0, 3):  # a left turn comes last and wins, which joins pixels that touch at a corner
+        wanted = 4 * ends + (directions + turn) % 4
+        found = np.searchsorted(edges, wanted).clip(max=len(edges) - 1)
+        following = np.where(edges[found] == wanted, found, following)
+    return np.column_stack(np.divmod(vertices, width)[::-1]), directions, following

@@ -1,15 +1,13 @@
 """A folder of crops: one object in each image."""
 
-import re
 from collections.abc import Sequence
 from pathlib import Path
 
 from handcraft.datasets.notes import Notes
 from handcraft.datasets.records import RawBox, RawSample, class_name
-from handcraft.datasets.splits import split_of_folder, split_of_folders
+from handcraft.datasets.splits import BACKGROUND_FOLDER, folder_roles
 
 CROPS = "crops"
-_BACKGROUNDS = re.compile(r"(neg|negs|negatives?|bg|backgrounds?)([-_ ]?images)?", re.IGNORECASE)
 
 
 def whole_image(place: str, label: str = "") -> list[RawBox]:
@@ -19,14 +17,13 @@ def whole_image(place: str, label: str = "") -> list[RawBox]:
 
 def read_crops(folder: Path, images: list[Path], labels: Sequence[str], notes: Notes) -> list[RawSample]:
     """Sub-folders are classes if there are several, every crop is in one, and `labels` doesn't name another."""
-    found, depth = [], len(folder.parts)
+    found, roles = [], folder_roles(folder, images)
     for image in images:
-        folders = image.parts[depth:-1]
-        group = next((name for name in folders if not split_of_folder(name)), "")
-        if _BACKGROUNDS.fullmatch(group):
+        split, group, _ = roles[image.parent]
+        if BACKGROUND_FOLDER.fullmatch(group):
             notes.add("Images in a folder of negatives, left out; give that folder as the backgrounds", image)
         else:
-            found.append((image, group, split_of_folders(folders)))
+            found.append((image, group, split))
     groups = {group for _, group, _ in found}
     renamed = len(labels) == 1 and labels[0].casefold() not in {group.casefold() for group in groups}
     classes = len(groups) > 1 and "" not in groups and not renamed

@@ -6,9 +6,18 @@ from xml.etree.ElementTree import Element
 
 from handcraft.core.errors import HandcraftError
 from handcraft.datasets.finder import ImageFinder
+from handcraft.datasets.formats.rle import from_row_runs
 from handcraft.datasets.notes import Notes
 from handcraft.datasets.records import RawSample, declared_size
-from handcraft.datasets.shapes import Shape, ellipse, from_corner_and_size, from_corners, from_outline, turned
+from handcraft.datasets.shapes import (
+    Shape,
+    ellipse,
+    four_numbers,
+    from_corner_and_size,
+    from_corners,
+    from_outline,
+    turned,
+)
 from handcraft.datasets.splits import split_of_folder
 from handcraft.io.text import is_set
 
@@ -23,6 +32,7 @@ def read_cvat(file: Path, root: Element, finder: ImageFinder, notes: Notes) -> l
         record = finder.record("CVAT", place, file, f"{subset}/{name}" if subset else name)
         record.size = declared_size(image.get("width"), image.get("height"))
         record.split = split_of_folder(subset)
+        record.tag(tag.get("label") for tag in image.findall("tag"))
         for number, shape in enumerate(image, 1):
             if shape.tag in ("box", "polygon", "ellipse", "mask"):
                 ignored = any(is_set(flag.text) for flag in shape.findall("attribute[@name='difficult']"))
@@ -39,6 +49,8 @@ def _box(shape: Element) -> Shape:
 
     if shape.tag == "polygon":
         return from_outline(re.split("[,;]", shape.get("points", "")))
+    if shape.tag == "mask" and (runs := shape.get("rle")):
+        return from_row_runs(runs.split(","), *four_numbers(values("left", "top", "width", "height")))
     if shape.tag == "mask":
         return from_corner_and_size(values("left", "top", "width", "height"))
     if shape.tag == "ellipse":

@@ -21,7 +21,6 @@ def read_dota(file: Path, finder: ImageFinder) -> list[RawSample]:
     if not (any(row and _is_not_yolo(row) for _, row in rows) if rows else lines or in_own_folder):
         return []
     record = finder.record(DOTA, str(file), file, "", own_stem=True)
-    record.empty = not rows
     for place, row in rows:
         if row:
             corners = row[1].replace(",", " ").split()

@@ -16,6 +16,10 @@ _WITHOUT_AREA = ("point", "points", "line", "linestrip")
 def read_labelme(file: Path, content: dict[str, Any], finder: ImageFinder, notes: Notes) -> RawSample:
     record = finder.record("LabelMe", str(file), file, content.get("imagePath"), own_stem=True)
     record.size = declared_size(content.get("imageWidth"), content.get("imageHeight"))
+    flags = content.get("flags")
+    if isinstance(flags, dict):
+        record.tag(name for name, on in flags.items() if on)
+    record.empty = True  # it saves a file only for an image that was worked on
     groups: dict[str, list[dict[str, Any]]] = {}
     for number, shape in enumerate(json_objects(file, content, "shapes"), 1):
         if shape.get("shape_type") in _WITHOUT_AREA:

@@ -26,6 +26,7 @@ def read_info(file: Path, finder: ImageFinder) -> list[RawSample]:
             continue
         record = finder.record("info.dat", place, file, entry[1].lstrip("\"'"))
         count, *values = (entry[2] or "no").split()
+        record.empty = count == "0"
         if len(values) % 4 == 0:
             for start in range(0, len(values), 4):
                 record.add(place, "", from_corner_and_size, values[start : start + 4])

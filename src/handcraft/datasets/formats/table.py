@@ -29,6 +29,7 @@ _NAMES = {  # in order of preference, without case or punctuation
     "image height": "imageheight imgheight imgh height",
     "ignored": "difficult ignore",
     "crowd": "iscrowd isgroupof",
+    "score": "score",
     "split": SPLIT_COLUMNS,
 }
 _SHAPES = (
@@ -36,7 +37,10 @@ _SHAPES = (
     (("middle x", "middle y", "width", "height"), from_centre_and_size),
     (("left", "top", "width", "height"), from_corner_and_size),
 )
-_WITHOUT_HEADER = ["image", "x1", "y1", "x2", "y2", "class"]  # Keras RetinaNet's
+_WITHOUT_HEADER = (
+    ["image", "x1", "y1", "x2", "y2", "class"],  # Keras RetinaNet's
+    ["class", "x", "y", "w", "h", "image", "image width", "image height"],  # makesense.ai's
+)
 _LARGEST_FRACTION = 1.05
 
 
@@ -52,11 +56,12 @@ def read_table(file: Path, finder: ImageFinder) -> list[RawSample]:
     for above, row, rows in possible_starts(file):
         if layout := _layout(row):
             return _records(file, rows, layout, finder)
-        headless = len(row) == len(_WITHOUT_HEADER) and all(len(title) < len(row) for title in above)
-        if headless and is_image(Path(row[0])) and (layout := _layout(_WITHOUT_HEADER)):
-            records = _records(file, rows, layout, finder)
-            records[0].remark = "Tables without a header, read as image, x1, y1, x2, y2, class, from this image on"
-            return records
+        for header in _WITHOUT_HEADER:
+            headless = len(row) == len(header) and all(len(title) < len(row) for title in above)
+            if headless and is_image(Path(row[header.index("image")])) and (layout := _layout(header)):
+                records = _records(file, rows, layout, finder)
+                records[0].remark = f"Tables without a header, read as {', '.join(header)}, from this image on"
+                return records
     return []
 
 
@@ -90,8 +95,11 @@ def _records(file: Path, rows: Rows, layout: _Layout, finder: ImageFinder) -> li
         elif any(box) or label or len(row) not in (1, len(layout.header)):  # an image alone is a background
             ignored, crowd = is_set(value.get("ignored")), is_set(value.get("crowd"))
             record.add(place, label, layout.shape, box, ignored=ignored, crowd=crowd)
+        else:
+            record.empty = True
     largest = max((max(box.corners) for r in records.values() for box in r.boxes if box.corners), default=0)
     for record in records.values():
+        record.scored = "score" in layout.columns
         record.fractions = largest <= _LARGEST_FRACTION
     return list(records.values())
 

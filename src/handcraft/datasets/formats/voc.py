@@ -17,6 +17,8 @@ VOC = "Pascal VOC"
 def read_voc(file: Path, root: Element, finder: ImageFinder) -> RawSample:
     record = finder.record(VOC, str(file), file, root.findtext("filename") or root.findtext("path"), own_stem=True)
     record.size = declared_size(root.findtext("size/width"), root.findtext("size/height"))
+    record.empty = is_set(root.get("verified"))
+    record.upright = root.findtext("owner/name") == "Label Studio"
     for number, item in enumerate(root.findall("object"), 1):  # direct children only: a part is not an object
         if not is_set(item.findtext("deleted")):
             ignored = is_set(item.findtext("difficult") or _attribute(item, "difficult"))

@@ -1,25 +1,33 @@
 """YOLO: a text file of fractions for each image, with the class names and splits in `data.yaml` or in lists."""
 
+import math
 import os
-from functools import cache
+from functools import cache, partial
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import Any, NamedTuple
 
 from handcraft.core.errors import HandcraftError
-from handcraft.datasets.finder import IMAGE_FOLDERS, ImageFinder, above, children
+from handcraft.datasets.finder import IMAGE_FOLDERS, ImageFinder, above, as_uploaded, children, without_upload_prefix
 from handcraft.datasets.formats.lists import read_image_list
 from handcraft.datasets.notes import Notes
 from handcraft.datasets.records import RawSample
 from handcraft.datasets.shapes import Shape, from_centre_and_size, from_outline
 from handcraft.datasets.splits import split_of_folder
 from handcraft.io.listing import list_images
-from handcraft.io.text import finite_numbers, read_lines, read_text
+from handcraft.io.text import finite_numbers, read_bytes, read_lines, read_text
 from handcraft.io.yaml import read_yaml
 
 YOLO = "YOLO"
 _LARGEST_FRACTION = 2  # a box may overhang the image, but not by this much
 _LONGEST_END = 32  # folders
+_CONFIG_FOLDERS = ("config", "configs", "cfg", "conf", "data", "yaml")
 _LEVELS_UP = 3  # from images/train to the set's own folder
+
+
+class _Setup(NamedTuple):
+    names: dict[int, str]
+    count: int = 0  # of classes, if it is stated
+    key_points: int = 0  # the numbers that follow each box
 
 
 def is_config(file: Path) -> bool:
@@ -27,18 +35,21 @@ def is_config(file: Path) -> bool:
 
 
 def is_name_list(file: Path) -> bool:
-    return file.suffix.lower() in (".names", ".labels") or file.name.lower() in ("classes.txt", "labels.txt")
+    if file.suffix.lower() == ".labels":  # Edge Impulse's are JSON
+        return not read_bytes(file).lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{")
+    return file.suffix.lower() == ".names" or file.name.lower() in ("classes.txt", "labels.txt")
 
 
-def has_names(config: Path) -> bool:
-    return "names" in _config(config)
+def describes_a_set(file: Path) -> bool:
+    config = _config(file)
+    return "names" in config or ("nc" in config and "backbone" not in config)  # a network's file has `nc` too
 
 
 def read_configured(file: Path, finder: ImageFinder, notes: Notes) -> list[RawSample]:
     """The splits that a `data.yaml` names. Nothing, if it is some other YAML file."""
-    config, records, seen = _config(file), [], set()
-    if "names" not in config:
+    if not describes_a_set(file):
         return []
+    config, records, seen = _config(file), [], set()
     for key, entries in config.items():
         split = split_of_folder(str(key))
         for entry in (entries if isinstance(entries, list) else [entries]) if split and entries else ():
@@ -52,7 +63,7 @@ def read_configured(file: Path, finder: ImageFinder, notes: Notes) -> list[RawSa
             for record in image_records(list_images(found)) if found.is_dir() else read_image_list(found, finder):
                 record.split = split
                 records.append(record)
-    return attach_labels(records, file.parent, notes, _configured_names(file, config))
+    return attach_labels(records, file.parent, notes, file)
 
 
 def image_records(images: list[Path]) -> list[RawSample]:
@@ -64,67 +75,98 @@ def images_of_labels(folder: Path) -> list[Path]:
     return next(filter(None, map(list_images, _parallel_folders(folder, ("labels",), "images"))), [])
 
 
-def attach_labels(
-    records: list[RawSample], folder: Path, notes: Notes, names: dict[int, str] | None = None
-) -> list[RawSample]:
+def attach_labels(records: list[RawSample], folder: Path, notes: Notes, config: Path | None = None) -> list[RawSample]:
     """`records` with the boxes of their label files. Nothing, if none of them has one."""
 
     @cache
     def label_files(parent: Path) -> dict[str, Path]:
         folders = (parent / "labels", parent, *_parallel_folders(parent, IMAGE_FOLDERS, "labels"))
-        return {file.stem: file for each in folders for file in children(each) if file.suffix.lower() == ".txt"}
+        texts = [file for each in folders for file in children(each) if file.suffix.lower() == ".txt"]
+        uploads = {f"/{as_uploaded(stem)}": f for f in texts if (stem := without_upload_prefix(f.stem)) != f.stem}
+        return uploads | {file.stem: file for file in texts}
 
-    files = [label_files(r.image.parent).get(r.image.stem) if isinstance(r.image, Path) else None for r in records]
+    def label_file(image: Path) -> Path | None:
+        known = label_files(image.parent)
+        return known.get(image.stem) or known.get(f"/{as_uploaded(image.stem)}")
+
+    files = [label_file(record.image) if isinstance(record.image, Path) else None for record in records]
     first = next(filter(None, files), None)
     if first is None:
         return []
-    names = names_near(first.parent, folder) if names is None else names
+    setup = _setup_near(first.parent, folder, config)
+    fifths: list[tuple[RawSample, int, float]] = []
     # YOLO takes an image without a label file for a background, but if most have none, labelling is unfinished.
     unfinished = 2 * files.count(None) > len(files)
-    kept = []
     for record, file in zip(records, files, strict=True):
         record.format, record.fractions = YOLO, True
         if file:
-            _read_labels(record, file, names)
+            record.file, record.origin = file, file.parent
+            fifths += _read_labels(record, file, setup)
         elif record.image is not None and unfinished:
-            notes.add("Images without a label file, left out since most have none", record.image)
-            continue
+            record.unfinished = True
+            record.remark = "Images without a label file, left out since most have none"
         else:
             record.remark = "Images without a label file, taken as backgrounds"
-        kept.append(record)
-    return kept
+    _apply_fifths(fifths, notes)
+    return records
 
 
-def _read_labels(record: RawSample, file: Path, names: dict[int, str]) -> None:
+def _read_labels(record: RawSample, file: Path, setup: _Setup) -> list[tuple[RawSample, int, float]]:
+    """Add the boxes, and give the index and the fifth number of those that have one."""
     try:
         lines = list(read_lines(file))
     except HandcraftError as error:
         record.lose(record.place, str(error))
-        return
+        return []
+    fifths = []
     for place, line in lines:
         first, *values = line.split()
         whole, _, decimals = first.partition(".")
         index = int(whole) if _is_index(whole) and not decimals.strip("0") else None
         if index is None:
             record.lose(place, f"{first!r:.40} is not a class number")
-        elif names and index not in names:
-            record.lose(place, f"class {index} is not among the {len(names)} names")
+        elif setup.names and index not in setup.names:
+            record.lose(place, f"class {index} is not among the {len(setup.names)} names")
+        elif not setup.names and 0 < setup.count <= index:
+            record.lose(place, f"class {index} is not among the {setup.count} classes")
         else:
-            record.add(place, names.get(index, index), _box, values)
+            record.add(place, setup.names.get(index, index), partial(_box, key_points=setup.key_points), values)
+            if len(values) == 5 and record.boxes[-1].corners:
+                fifths.append((record, len(record.boxes) - 1, float(values[4])))
+    return fifths
+
+
+def _apply_fifths(fifths: list[tuple[RawSample, int, float]], notes: Notes) -> None:
+    """A number after the box is a confidence if it always could be one, a track if it counts, and else an angle."""
+    numbers = [number for _, _, number in fifths]
+    if all(0 < number <= 1 for number in numbers):
+        for record, _, _ in fifths:
+            record.scored = True
+    elif all(number >= 0 and (number <= 1 or number.is_integer()) for number in numbers):
+        notes.add("Sets with a fifth number after each box, which was not read", fifths[0][0].file)
+    else:
+        unit = "degrees" if max(map(abs, numbers)) > math.tau else "radians"
+        notes.add(f"Sets with a fifth number after each box, read as its clockwise turn in {unit}", fifths[0][0].file)
+        for record, index, angle in fifths:
+            record.boxes[index] = record.boxes[index]._replace(
+                degrees=angle if unit == "degrees" else math.degrees(angle)
+            )
 
 
 def _is_index(text: str) -> bool:
     return text.isdecimal() and len(text) < 10
 
 
-def _box(values: list[str]) -> Shape:
+def _box(values: list[str], key_points: int) -> Shape:
     numbers = finite_numbers(values)
-    is_box = len(numbers) <= 5  # a fifth number is a prediction's confidence
     if max(map(abs, numbers[:4]), default=0) > _LARGEST_FRACTION:
         raise HandcraftError("these look like pixels, not fractions of the image")
+    is_box = len(numbers) <= 5 or key_points > 0
     if not is_box and (len(numbers) - 4) % 3 == 0 and all(flag in (0, 1, 2) for flag in numbers[6::3]):
         is_box = len(numbers) % 2 == 1 or 2 in numbers[6::3]  # a box, then key points as x, y, visibility
-    return from_centre_and_size(numbers[:4]) if is_box else from_outline(numbers)
+    if is_box:
+        return from_centre_and_size(numbers[:4])
+    return from_outline(numbers[:8] if len(numbers) == 9 else numbers)  # four corners may have a confidence
 
 
 def _parallel_folders(folder: Path, old: tuple[str, ...], new: str) -> list[Path]:
@@ -142,7 +184,11 @@ def _resolve(folder: Path, base: Any, entry: str) -> Path | None:
     inside = [end for end in ends if ".." not in end.parts[len(folder.parts) :]]
     # Roboflow writes ../train/images for its own train/images, while .. may well hold another set.
     candidates = [*inside[:1], root / written, *inside] if root == folder else [root / written, *inside]
-    return next(filter(os.path.exists, candidates), None)
+    if folder.name.lower() in _CONFIG_FOLDERS:
+        candidates += [above(folder) / end.relative_to(folder) for end in inside if end != folder]
+    found = next(filter(os.path.exists, [*candidates, folder / written]), None)
+    plain = found and Path(os.path.normpath(found))
+    return plain if found and plain and plain.resolve() == found.resolve() else found
 
 
 def _config(file: Path) -> dict[Any, Any]:
@@ -152,8 +198,20 @@ def _config(file: Path) -> dict[Any, Any]:
     return {key: value for key, value in content.items() if value not in ("", "null", "~")}
 
 
+def _configured(file: Path) -> _Setup:
+    config = _config(file)
+    count, shape = config.get("nc", "0"), config.get("kpt_shape", ["0", "0"])
+    if not isinstance(shape, list) or len(shape) != 2 or not all(_is_index(str(each)) for each in shape):
+        raise HandcraftError(f"{file}: kpt_shape must be the number of key points and of their values, such as [17, 3]")
+    return _Setup(
+        _configured_names(file, config), int(count) if _is_index(str(count)) else 0, int(shape[0]) * int(shape[1])
+    )
+
+
 def _configured_names(file: Path, config: dict[Any, Any]) -> dict[int, str]:
-    names = config["names"]
+    names = config.get("names", {})
+    if isinstance(names, str) and (listed := _resolve(file.parent, config.get("path"), names)) and listed.is_file():
+        return _listed_names(listed)
     if isinstance(names, list):
         names = {str(index): name for index, name in enumerate(names)}
     if not isinstance(names, dict) or not all(_is_index(k) and isinstance(name, str) for k, name in names.items()):
@@ -161,22 +219,33 @@ def _configured_names(file: Path, config: dict[Any, Any]) -> dict[int, str]:
     return {int(key): name for key, name in names.items()}
 
 
+def _listed_names(file: Path) -> dict[int, str]:
+    return dict(enumerate(map(str.strip, read_text(file).strip().splitlines())))
+
+
 def names_near(labels: Path, given: Path) -> dict[int, str]:
+    return _setup_near(labels, given, None).names
+
+
+def _setup_near(labels: Path, given: Path, config: Path | None) -> _Setup:
+    """From `config` or the nearest `data.yaml`. If that has no names, the nearest list has them."""
+    setup = _configured(config) if config else None
     folders = [labels]
     for _ in range(_LEVELS_UP - 1):
         folders.append(above(folders[-1]))
-    for folder in (*folders, given):
-        for file in children(folder):
-            if is_config(file) and _is_of_a_set(file):
-                return _configured_names(file, _config(file))
-            if is_name_list(file):
-                return dict(enumerate(map(str.strip, read_text(file).strip().splitlines())))
-    return {}
+    for folder in (*folders, given, *(given / name for name in _CONFIG_FOLDERS)):
+        if setup and setup.names:
+            break
+        files = children(folder)
+        setup = setup or next((_configured(file) for file in files if is_config(file) and is_of_a_set(file)), None)
+        if not (setup and setup.names) and (listed := next(filter(is_name_list, files), None)):
+            return (setup or _Setup({}))._replace(names=_listed_names(listed))
+    return setup or _Setup({})
 
 
-def _is_of_a_set(config: Path) -> bool:
+def is_of_a_set(config: Path) -> bool:
     try:
-        return has_names(config)
+        return describes_a_set(config)
     except HandcraftError:
         if config.stem.lower() in ("data", "dataset"):
             raise

@@ -1,0 +1,153 @@
+"""Photos with mask images: `a_mask.png` beside `a.jpg`, or a folder such as `masks` or MVTec AD's `ground_truth`."""
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from handcraft.core.errors import HandcraftError
+from handcraft.datasets.notes import Notes
+from handcraft.datasets.records import RawBox, RawSample, class_name
+from handcraft.datasets.shapes import Shape, regions
+from handcraft.datasets.splits import split_of_folder
+from handcraft.io.images import read_stored
+from handcraft.kernels.buffers import Array
+
+MASKS = "masks"
+UNPAIRED = "Masks without one photo of their own, left out"
+_FOLDER = re.compile(
+    r"(.*[-_ ]|ped)?(masks?|ground[-_ ]?truths?|gt|labels?|annotations?|annot|segmentations?(class|object)?)",
+    re.IGNORECASE,
+)
+_NAME = re.compile(r"(.+?)[-_. ](?:mask|gt|label|seg|segmentation)(?:[-_]?\d+)?|(?:mask|gt)[-_](.+)", re.IGNORECASE)
+_GOOD = re.compile(r"good|ok|normal|free", re.IGNORECASE)
+_JPEG = (".jpg", ".jpeg")
+_LOOKED_AT = 3  # of each folder's files that are named like masks
+_MOST_VALUES = 255
+
+
+class Masked(NamedTuple):
+    photos: list[Path]
+    masks: dict[Path, list[Path]]  # of the photos that have any
+    unpaired: list[Path]  # masks of no photo, or of several
+
+
+def pair_masks(folder: Path, images: Sequence[Path]) -> Masked:
+    """Tell the photos in and below `folder` from their masks. Names suggest a mask, and its pixels must agree."""
+    depth, jpegs = len(folder.parts), {image.with_suffix("") for image in images if image.suffix.lower() in _JPEG}
+    groups: dict[tuple[Path, bool], list[Path]] = {}
+    for image in images:
+        named = bool(_NAME.fullmatch(image.stem)) or any(map(_FOLDER.fullmatch, image.parts[depth:-1]))
+        if named or (image.suffix.lower() == ".png" and image.with_suffix("") in jpegs):
+            groups.setdefault((image.parent, named), []).append(image)
+    likely = {image for group in groups.values() if _look_like_masks(group) for image in group}
+    by_stem: dict[str, list[Path]] = {}
+    for image in images if likely else ():
+        if image not in likely:
+            by_stem.setdefault(image.stem, []).append(image)
+    masks: dict[Path, list[Path]] = {}
+    unpaired = []
+    for mask in sorted(likely):
+        if photo := _photo_of(mask, by_stem):
+            masks.setdefault(photo, []).append(mask)
+        else:
+            unpaired.append(mask)
+    if not masks:
+        return Masked(list(images), {}, [])
+    return Masked([image for image in images if image not in likely], masks, unpaired)
+
+
+def read_masks(folder: Path, found: Masked, notes: Notes) -> list[RawSample]:
+    """Each connected region is an object. Its class is its mask's sub-folder, or else its value, if these differ."""
+    for mask in found.unpaired:
+        notes.add(UNPAIRED, mask)
+    records, values = [], list[list[str]]()
+    for photo in found.photos:
+        record = RawSample(MASKS, str(photo), photo, empty=True)
+        record.unfinished = photo not in found.masks and not _GOOD.fullmatch(photo.parent.name)
+        for mask in _one_kind(found.masks.get(photo, [])):
+            try:
+                pixels = read_stored(mask).values
+                objects = list(_objects(pixels, soft=mask.suffix.lower() in _JPEG))
+            except HandcraftError as error:
+                record.lose(str(mask), str(error))
+                continue
+            record.size, record.place = (pixels.shape[1], pixels.shape[0]), str(mask)
+            below = mask.parts[len(folder.parts) : -1]
+            named = below and not _FOLDER.fullmatch(below[-1]) and not split_of_folder(below[-1])
+            label = class_name(below[-1]) if named and any(map(_FOLDER.fullmatch, below)) else ""
+            values.append([] if label else [value for value, _ in objects])
+            for value, shape in objects:
+                record.append(RawBox(str(mask), label or value, shape.corners, outline=shape.outline))
+        records.append(record)
+    distinct = {value for each in values for value in each}
+    if len(distinct) == 1 or _are_instances(values):
+        for record in records:
+            record.boxes = [box._replace(label="") if box.label in distinct else box for box in record.boxes]
+    elif distinct:
+        notes.add("Sets whose masks have several values, each read as a class", folder)
+    return records
+
+
+def _one_kind(masks: list[Path]) -> list[Path]:
+    """Pascal VOC has each mask twice: by class and by object."""
+    return [mask for mask in masks if mask.parent.name != "SegmentationObject"] or masks
+
+
+def _photo_of(mask: Path, by_stem: dict[str, list[Path]]) -> Path | None:
+    """Of those with its name, the one that shares most folder names with it."""
+    name, folders = _NAME.fullmatch(mask.stem), set(mask.parent.parts)
+    photos = by_stem.get(mask.stem) or (by_stem.get(name[1] or name[2], []) if name else [])
+    shared = [(photo.parent == mask.parent, len(folders.intersection(photo.parent.parts))) for photo in photos]
+    return photos[shared.index(max(shared))] if photos and shared.count(max(shared)) == 1 else None
+
+
+def _look_like_masks(files: list[Path]) -> bool:
+    """They are flat nearly everywhere, or black and white if JPEG has roughened them."""
+    verdicts = []
+    for file in files[:: -(-len(files) // _LOOKED_AT)]:
+        try:
+            pixels = read_stored(file).values
+        except HandcraftError:
+            continue
+        if file.suffix.lower() in _JPEG:
+            verdicts.append(((pixels < 16) | (pixels > 239)).mean() > 0.95)
+        else:
+            numbers = _numbers(pixels)
+            common = np.sort(np.unique(numbers[::2, ::2], return_counts=True)[1])[::-1]
+            flat = (numbers[:, 1:] == numbers[:, :-1]).sum() >= 0.8 * numbers[:, 1:].size
+            verdicts.append(flat and common[:32].sum() > 0.9 * common.sum())
+    return bool(verdicts) and all(verdicts)
+
+
+def _numbers(pixels: Array) -> Array:
+    """One number for each pixel: its grey value, or its colour above all of those."""
+    if pixels.ndim == 2 or (pixels[..., :3] == pixels[..., :1]).all():
+        return pixels if pixels.ndim == 2 else pixels[..., 0]
+    return np.where(
+        pixels.any(axis=2), pixels[..., :3].astype(np.int32) @ np.int32([1 << 16, 1 << 8, 1]) + (1 << 24), 0
+    )
+
+
+def _objects(pixels: Array, *, soft: bool) -> Iterator[tuple[str, Shape]]:
+    rim = np.concatenate([pixels[[0, -1]].ravel(), pixels[:, [0, -1]].ravel()])
+    if (rim == 255).mean() > 0.9 and (pixels == 255).mean() > 0.5 and (pixels < 255).any():  # drawn on white
+        pixels = 255 - pixels
+    numbers = _numbers(pixels)
+    values, counts = np.unique(numbers[numbers > 0], return_counts=True)
+    blurred = len(values) > 8 and values[-1] >= 128 and np.median(counts) < counts.max() / 20 and pixels.ndim == 2
+    if soft or blurred or len(values) > _MOST_VALUES:
+        grey = pixels if pixels.ndim == 2 else pixels.max(axis=2)
+        numbers, values = np.where(grey > max(grey.max() / 2, 32), 255, 0), np.array([255])
+    for value in values.tolist():
+        name = f"#{int(value) - (1 << 24):06x}" if value >= 1 << 24 else f"{value:g}"
+        yield from ((name, shape) for shape in regions(numbers == value))
+
+
+def _are_instances(values: list[list[str]]) -> bool:
+    """Whether each mask numbers its objects 1, 2, 3 and so on, as far as it has any."""
+    numbered = all(set(each) == {str(n + 1) for n in range(len(set(each)))} for each in values)
+    once = sum(len(set(each)) for each in values) >= 0.8 * sum(map(len, values))
+    return numbered and once and len({len(set(each)) for each in values if each}) > 1
