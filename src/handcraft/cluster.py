@@ -12,11 +12,13 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
+from PIL import Image
 
 from handcraft.core.errors import HandcraftError, HandcraftWarning, import_extra
 from handcraft.io.file_copy import FileCopy
@@ -149,9 +151,17 @@ class _Cluster:
 
 
 def _portable(image: Any) -> Any:
-    if isinstance(image, str | os.PathLike):
-        return FileCopy.of(image)
-    return np.asarray(image) if isinstance(image, VideoFrame) else image
+    if isinstance(image, VideoFrame):
+        return replace(image, _source=image.stored)  # converted once
+    return FileCopy.of(image) if isinstance(image, str | os.PathLike) else image
+
+
+def _bytes_of(image: object) -> int:
+    if isinstance(image, VideoFrame):
+        return int(image.stored.values.nbytes)
+    if isinstance(image, Image.Image):
+        return 3 * image.width * image.height
+    return image.nbytes if isinstance(image, FileCopy | np.ndarray) else 0
 
 
 class _Batches:
@@ -167,12 +177,12 @@ class _Batches:
                 count = min(count, -(-len(self._ahead) // (2 * threads)))
                 break
             self._ahead.append(image)
-            self._bytes += getattr(image, "nbytes", 0)
+            self._bytes += _bytes_of(image)
         batch: list[Any] = []
         least = self._bytes - _TASK_BYTES
         while self._ahead and len(batch) < count and self._bytes > least:
             batch.append(self._ahead.popleft())
-            self._bytes -= getattr(batch[-1], "nbytes", 0)
+            self._bytes -= _bytes_of(batch[-1])
         return batch
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from distributed import Client
+from PIL import Image
 from support import command_line, run
 from videos import moving_face, write_video
 
@@ -102,3 +103,16 @@ def test_a_scheduler_without_workers_or_none_at_all_is_named(photos, tmp_path, m
     monkeypatch.setattr(cluster, "CONNECT_SECONDS", 1)
     with socket.create_server(("127.0.0.1", 0)) as silent, pytest.raises(hc.HandcraftError, match="cannot reach"):
         hc.Index.build("photos/more", cluster=f"127.0.0.1:{silent.getsockname()[1]}")
+
+
+def test_a_worker_with_another_handcraft_is_refused(photos, address, monkeypatch):
+    monkeypatch.setattr(cluster, "_build", lambda: "other")
+    with pytest.raises(hc.HandcraftError, match="a worker has another handcraft"):
+        hc.Index.build("photos/more", "intersection", cluster=address)
+
+
+def test_a_workers_warnings_reach_the_user(photos, address):
+    page = Image.open(photos / "b.bmp")
+    page.save("stack.tif", save_all=True, append_images=[page])
+    with pytest.warns(hc.HandcraftWarning, match="stack.tif"), cluster.workers(address) as spread:
+        assert next(spread(hc.LBP(), ["stack.tif"])).any()

@@ -1,6 +1,7 @@
 import csv
 import dataclasses
 import pickle
+import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -161,3 +162,44 @@ def test_places():
         for query, references in csv.reader(truth[1:])
     ]
     assert np.mean(right) >= 0.88
+
+
+def test_gone_and_changed_files_are_no_matches_but_a_copied_folder_is_unchanged(folder, photos, tmp_path):
+    hc.Index.build(folder, "color").save(folder / "all.hci")
+    assert str(tmp_path).encode() not in (folder / "all.hci").read_bytes()
+    copy = shutil.copytree(folder, tmp_path / "copy", copy_function=shutil.copy)
+    assert len(hc.load(copy / "all.hci").search(photos["coins"], 9)) == 6
+    (copy / "coins.png").unlink()
+    shutil.copy(copy / "rocket.png", copy / "camera.png")
+    with pytest.warns(hc.HandcraftWarning, match=r"coins.png is gone.*camera.png is changed"):
+        matches = hc.load(copy / "all.hci").search(photos["coins"], 4)
+    assert {Path(image).stem for image, _ in matches} == {"astronaut", "coffee", "chelsea", "rocket"}
+    with pytest.warns(hc.HandcraftWarning, match="all the index's files are gone"):
+        assert len(hc.load(shutil.copy(copy / "all.hci", tmp_path)).search(photos["coins"], 9)) == 6
+
+
+def test_ids_outlast_other_images(folder, photos, tmp_path):
+    index = hc.Index.build([folder / "coins.png", photos["camera"], photos["rocket"], photos["coffee"]], "color")
+    index.without([folder / "coins.png", 3]).save(tmp_path / "all.hci")
+    later = pickle.loads(pickle.dumps(hc.load(tmp_path / "all.hci"))).add([photos["chelsea"]])
+    assert later.images == (1, 2, 4)
+    assert later.search(photos["rocket"])[0].image == 2
+
+
+def test_saving_never_loses_another_writers_images(photos, tmp_path):
+    hc.Index.build([photos["coins"]], "color").save(path := tmp_path / "all.hci")
+    first, second = hc.load(path), hc.load(path)
+    for _ in range(2):
+        first.add([photos["rocket"]]).save(path)
+    with pytest.raises(hc.HandcraftError, match="changed since it was loaded"):
+        second.add([photos["camera"]]).save(path)
+
+
+@pytest.mark.parametrize("saved", ["deep/er/all.hci", "door/all.hci", "link.hci"])
+def test_an_index_is_the_same_through_links(folder, tmp_path, saved):
+    (tmp_path / "deep" / "er").mkdir(parents=True)
+    (tmp_path / "door").symlink_to("deep/er")
+    (tmp_path / "link.hci").symlink_to("deep/er/all.hci")
+    (index := hc.Index.build(folder, "color")).save(tmp_path / saved)
+    for name in "deep/er/all.hci", "door/all.hci", "link.hci":
+        assert hc.load(tmp_path / name).images == index.images

@@ -171,6 +171,6 @@ class Describe:
     size: tuple[int, int] | None
     bits: int | None
 
-    def __call__(self, image: ImageLike) -> Array:
+    def __call__(self, image: ImageLike) -> Answer:
         image = load_image(image, self.bits) if self.size or self.bits else image
-        return self.feature(smooth_resize(np.asarray(image), self.size) if self.size else image)
+        return Answer({"vector": self.feature(smooth_resize(np.asarray(image), self.size) if self.size else image)})

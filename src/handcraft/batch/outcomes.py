@@ -1,4 +1,4 @@
-"""From a list of images and videos to one outcome for each image and frame, in order."""
+"""From a list of images, videos and stacks to one outcome for each image and frame, in order."""
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from handcraft.batch.jobs import Answer, Fields
 from handcraft.cluster import Executor
 from handcraft.core.errors import HandcraftError
-from handcraft.io.listing import is_video
+from handcraft.io.listing import has_frames
 from handcraft.io.video import read_video
 
 
@@ -25,6 +25,7 @@ class Outcome(NamedTuple):
 
 
 def outcomes(inputs: Iterable[Input], job: Callable[[Any], Answer], spread: Executor, every: int) -> Iterator[Outcome]:
+    """With `every` 0, each file is one image."""
     places: deque[tuple[Path, Fields, bool]] = deque()
 
     def images() -> Iterator[Any]:
@@ -43,7 +44,7 @@ def outcomes(inputs: Iterable[Input], job: Callable[[Any], Answer], spread: Exec
 
 
 def _images(path: Path, first_frame: int, every: int) -> Iterator[tuple[Fields, Any]]:
-    if not is_video(path):
+    if not every or not has_frames(path):
         yield {}, path
         return
     try:

@@ -1,5 +1,6 @@
 """`handcraft demo`."""
 
+import hashlib
 import itertools
 import time
 from pathlib import Path
@@ -7,10 +8,13 @@ from typing import Annotated
 
 import typer
 
-from handcraft.cli.common import Threads
+from handcraft.cli.common import Threads, printable
+from handcraft.core.files import FileKind, reserving, write_file
 
 _MARKER = "README.txt"
-_ABOUT = "Made by `handcraft demo`, which may write over what is here.\n"
+_ABOUT = b"Made by `handcraft demo`, which may write over these files while they have these checksums.\n"
+_LIST = FileKind("the demo's list of its files", lambda file: file.readline(len(_ABOUT)) == _ABOUT)
+_WRITTEN = "face.png", "stars.png", "stars.hcm", "scenes/*", "new-scenes/*"
 _NEXT = """
 To do the same with your own photos, draw boxes on thirty of them in any labelling tool, and then:
 
@@ -30,6 +34,16 @@ def demo(
     threads: Threads = None,
 ) -> None:
     """Find a face in a photo, then train and score a detector of your own."""
+    folders = (output / f"demo-{number}" if number else output for number in itertools.count())
+    folder = next(filter(_is_ours, folders))
+    with reserving(folder / _MARKER, _LIST):
+        try:
+            _show(folder)
+        finally:
+            write_file(folder / _MARKER, _LIST, _checksums(folder))
+
+
+def _show(folder: Path) -> None:
     import numpy as np
 
     import handcraft as hc
@@ -38,14 +52,14 @@ def demo(
     from handcraft.io.picture_writer import save_picture
     from handcraft.models.load import BUNDLED
 
-    folder = _own_folder(output)
+    place = Path(printable(str(folder)))
     print("1. Finding a face with the bundled model, in NASA's portrait of Eileen Collins (public domain)", flush=True)
     photo = hc.read_image(BUNDLED / "astronaut.jpg")
     found = hc.load("face").detect(photo)
     for record in found.records():
         print(f"   {record['label']} at {[round(side) for side in record['box']]}, score {record['score']:.2f}")
     save_picture(hc.draw_detections(photo, found), folder / "face.png")
-    print(f"   See {folder / 'face.png'}\n\n2. Training a detector of stars, on 30 drawn scenes\n", flush=True)
+    print(f"   See {place / 'face.png'}\n\n2. Training a detector of stars, on 30 drawn scenes\n", flush=True)
 
     random = np.random.default_rng(0)
     shapes = ["star"] * 3 + ["sun", "spark", "pentagon", "triangle", "disk", "square"]
@@ -57,27 +71,26 @@ def demo(
     with ConsoleProgress() as progress:
         detector = hc.train_detector(sets["scenes"], progress=progress)
     detector.save(folder / "stars.hcm")
-    print(f"\n   Trained in {time.monotonic() - started:.1f} s, and saved as {folder / 'stars.hcm'}")
+    print(f"\n   Trained in {time.monotonic() - started:.1f} s, and saved as {place / 'stars.hcm'}")
 
     result = hc.evaluate(detector, sets["new-scenes"])
     true, false = result.overall.counts(detector.threshold)
     print(f"\n3. On 20 new scenes it finds {true} of {result.overall.objects} stars, with {false} false alarms")
     scene = folder / "new-scenes" / "scene-000.jpg"
     save_picture(hc.draw_detections(scene, detector.detect(scene)), folder / "stars.png")
-    print(f"   Average precision {result.average_precision:.3f}. See {folder / 'stars.png'}\n{_NEXT}")
+    print(f"   Average precision {result.average_precision:.3f}. See {place / 'stars.png'}\n{_NEXT}")
 
 
-def _own_folder(wanted: Path) -> Path:
-    """A folder that is new, empty or an earlier demo's, so that nothing of the user's is overwritten."""
-    for number in itertools.count(1):
-        folder = wanted if number == 1 else wanted / f"demo-{number - 1}"
-        marker = folder / _MARKER
-        if (
-            not folder.exists()
-            or not any(folder.iterdir())
-            or (marker.is_file() and marker.read_bytes() == _ABOUT.encode())
-        ):
-            break
-    folder.mkdir(parents=True, exist_ok=True)
-    marker.write_bytes(_ABOUT.encode())
-    return folder
+def _is_ours(folder: Path) -> bool:
+    """Whether it is new, empty, or an earlier demo's in which nobody has changed what the demo writes."""
+    if not folder.is_dir() or not any(folder.iterdir()):
+        return True  # a file of that name is refused later
+    return (marker := folder / _MARKER).is_file() and marker.read_bytes() == _checksums(folder)
+
+
+def _checksums(folder: Path) -> bytes:
+    files = sorted(file for name in _WRITTEN for file in folder.glob(name) if file.is_file())
+    lines = (
+        f"{hashlib.sha256(file.read_bytes()).hexdigest()}  {file.relative_to(folder).as_posix()}\n" for file in files
+    )
+    return _ABOUT + "".join(lines).encode(errors="replace")

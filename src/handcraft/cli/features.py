@@ -32,10 +32,12 @@ def features(
 ) -> None:
     """Write each image's feature vector, with its file name."""
     from handcraft.batch.jobs import Describe
+    from handcraft.batch.outcomes import Input, Outcome, outcomes
     from handcraft.cli.run.screen import Screen
     from handcraft.cluster import workers
     from handcraft.io.listing import Listing
     from handcraft.io.vectors import VECTORS, write_vectors
+    from handcraft.kernels.buffers import Array
 
     check_output(output, VECTORS)
     feature = _make_feature(name, settings or [])
@@ -46,17 +48,18 @@ def features(
         width, height = (whole_number("--size", side, 1, 30_000) for side in numbers("--size", size, "WxH"))
         sides = width, height
 
-    def readable(vectors: Iterable[Any]) -> Iterator[tuple[str, Any]]:
-        for path, vector in zip(paths, vectors, strict=True):
-            screen.advance()
-            if isinstance(vector, HandcraftError):
-                screen.error(str(vector) if str(path) in str(vector) else f"{path}: {vector}")
+    def readable(results: Iterable[Outcome]) -> Iterator[tuple[str, Array]]:
+        for path, record, answer, starts_file in results:
+            screen.advance(files=starts_file, frames="frame" in record)
+            if answer is None:
+                screen.error(record["error"] if str(path) in record["error"] else f"{path}: {record['error']}")
             else:
-                yield str(path), vector
+                yield f"{path}#{record['frame']}" if "frame" in record else str(path), record["vector"]
 
     with workers(cluster) as spread, Screen(len(paths)) as screen:
-        length = write_vectors(output, readable(spread(Describe(feature, sides, bits), paths)))
-    say(f"Wrote {len(paths) - screen.errors:,} of {len(paths):,} images to {output}, with {length:,} values each.")
+        results = outcomes(map(Input, paths), Describe(feature, sides, bits), spread, 1)
+        count, length = write_vectors(output, readable(results))
+    say(f"Wrote {count:,} of {count + screen.errors:,} images to {output}, with {length:,} values each.")
     if screen.errors:
         raise typer.Exit(1)
 

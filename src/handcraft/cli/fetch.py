@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from handcraft.cli.common import say
+from handcraft.cli.common import printable, say
 from handcraft.core.arguments import one_of
 
 
@@ -27,6 +27,6 @@ def fetch(
         download_cascades()
     missing = missing_cascades()
     say(f"{len(STOCK_HASHES) - len(missing)} cascades, each under the licence at its top, are checked and kept in:")
-    print(stock_folder())
+    print(printable(str(stock_folder())))
     if missing:
         say(f"Still missing: {', '.join(missing)}")

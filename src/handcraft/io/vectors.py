@@ -5,7 +5,7 @@ import shutil
 import tempfile
 import zipfile
 from collections.abc import Iterable
-from itertools import chain
+from itertools import chain, count
 from pathlib import Path
 from typing import BinaryIO
 
@@ -33,13 +33,13 @@ def _holds_vectors(file: BinaryIO) -> object:
 VECTORS = FileKind("a table of features as handcraft wrote it", _holds_vectors, (".npz", ".csv"))
 
 
-def write_vectors(path: Path, rows: Rows) -> int:
-    """An .npz of `files` and `features`, or a CSV with the file in its first column. Gives the vectors' length."""
+def write_vectors(path: Path, rows: Rows) -> tuple[int, int]:
+    """An .npz of `files` and `features`, or a CSV with the file in its first column. Gives its rows and length."""
     rest = iter(rows)
     if (first := next(rest, None)) is None:
         raise HandcraftError("no image could be described, so nothing was written")
-    length = len(first[1])
-    checked = (_of_length(length, *row) for row in chain([first], rest))
+    length, numbers = len(first[1]), count()
+    checked = (_of_length(length, *row) for row, _ in zip(chain([first], rest), numbers, strict=False))
     with writing(path, VECTORS) as stream:
         if path.suffix.lower() == ".npz":
             _write_npz(stream, checked, first[1], path.parent)
@@ -47,7 +47,7 @@ def write_vectors(path: Path, rows: Rows) -> int:
             stream.write(csv_line([f"{BYTE_ORDER_MARK}file", *(f"f{index}" for index in range(length))]))
             form = ",".join(["%.9g" if first[1].dtype == np.float32 else "%r"] * length)  # every digit that counts
             stream.writelines(csv_line([file_cell(name), form % tuple(vector.tolist())]) for name, vector in checked)
-    return length
+    return next(numbers), length
 
 
 def _of_length(length: int, name: str, vector: Array) -> tuple[str, Array]:

@@ -22,7 +22,7 @@ from handcraft.cli.run.screen import ResultTable, Screen
 from handcraft.cluster import attempt, local_executor, workers
 from handcraft.core.errors import HandcraftError, MissingFileError
 from handcraft.core.files import real_path, relative_name
-from handcraft.io.listing import Listing, is_video
+from handcraft.io.listing import Listing, is_stack, is_video
 
 
 @dataclass(frozen=True)
@@ -34,18 +34,19 @@ class Run:
     output: Path | None = None
     format: str | None = None
     draw: Path | None = None
-    every: int | None = None  # None for a job that takes no video
+    every: int | None = None  # None for a job that takes stacks, but no video
     cluster: str | None = None
 
     def over(self, inputs: Iterable[Path]) -> None:
         format = self._format()
         files = self._listing(inputs, videos=self.every is not None and format not in PRELABELS)
-        columns = ["image", *(("frame", "time") if files.videos else ()), *self.job.columns]
+        frames = files.videos or (self.every is None and any(map(is_stack, files)))
+        columns = ["image", *(("frame", "time") if frames else ()), *self.job.columns]
         table = None if self.as_json or self.output else ResultTable(self.job, columns, files.longest)
         pictures = Pictures(self.draw, files) if self.draw else None
         with ExitStack() as stack:
             spread = stack.enter_context(workers(self.cluster))
-            if len(files) == 1 and not files.videos and not self.cluster:
+            if len(files) == 1 and not frames and not self.cluster:
                 spread = _alone
             output = Opened(_ignore, map(Input, files))
             if self.output:
@@ -55,7 +56,7 @@ class Run:
             screen = stack.enter_context(Screen(len(files), output.done))
             for error in output.errors:
                 screen.error(error)
-            for outcome in outcomes(output.remaining, self.job, spread, self.every or 1):
+            for outcome in outcomes(output.remaining, self.job, spread, 0 if format in PRELABELS else self.every or 1):
                 draw(outcome)
                 output.write(outcome)
                 self._show(screen, table, outcome)
