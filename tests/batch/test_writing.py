@@ -4,6 +4,7 @@ import io
 import json
 import ntpath
 import os
+import resource
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -17,6 +18,7 @@ from videos import moving_face, write_video
 import handcraft as hc
 from handcraft.core import files
 from handcraft.core.file_kinds import CACHED, EXPORT, INDEX, MODEL, PAGE, PICTURE, VIDEO, sealed_text
+from handcraft.export import export
 from handcraft.io.picture_writer import encode_picture, save_picture
 
 DETECT = "detect", "face", "photos/more"
@@ -80,7 +82,7 @@ def test_no_kind_passes_for_another(photos):
     run("detect", "face", "photos/c.mp4", "--draw", "out")
     hc.load("face").save("model")
     hc.Index.build(photos / "more", "color").save("index")
-    hc.export("face", "c", "c")
+    export("face", "c", "c")
     ours = {MODEL: "model", INDEX: "index", VIDEO: "out/c.mp4", EXPORT: "c/model.h", None: "photos/c.mp4"}
     samples = {kind: Path(name).read_bytes() for kind, name in ours.items()} | {PICTURE: encode_picture(NOISE, "a.png")}
     for kind in MODEL, INDEX, VIDEO, EXPORT, PICTURE, PAGE:
@@ -130,13 +132,11 @@ def test_a_file_that_appears_meanwhile_is_kept_and_a_failure_leaves_no_folder(tm
 
 
 def test_a_continued_run_notices_a_swapped_folder(photos):
-    from test_outputs import with_room_for
-
     Path("other").mkdir()
     for name in "a.jpg", "z.jpg":
         Image.new("RGB", (90, 70)).save(f"other/{name}")
     run(*DETECT)
-    with_room_for(220, *DETECT, "-o", "out.jsonl")
+    run(*DETECT, "-o", "out.jsonl", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (220, 220)))
     assert json.loads(Path("out.jsonl").read_text())["detections"]
     assert os.fsencode(photos.parent) not in Path(".out.jsonl.unfinished").read_bytes()
     (photos / "more").rename("before")

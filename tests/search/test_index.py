@@ -75,7 +75,8 @@ def test_add_replaces_changed_files_and_leaves_the_old_index_alone(folder, photo
     grown = index.add(folder)
     assert grown.images == (*index.images, str(folder / "a.png"))
     assert grown.search(photos["rocket"][:5:-1])[0].image == str(folder / "coins.png")
-    assert index.search(photos["coins"])[0] == (str(folder / "coins.png"), 1.0)
+    with pytest.warns(hc.HandcraftWarning, match="coins.png is changed"):
+        index.search(photos["coins"])
 
 
 def test_a_small_index_that_doubles_learns_again(folder):
