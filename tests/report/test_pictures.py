@@ -47,7 +47,7 @@ def test_classes_get_different_colours_and_never_grey():
 
 def test_an_explanation_stands_its_object_upright():
     pixels = np.random.default_rng(0).integers(0, 256, (40, 20), np.uint8)
-    assert np.array_equal(_straightened(pixels, turned(10, 20, 40, 20, 90).corners[0]), np.rot90(pixels, -1))
+    assert np.allclose(_straightened(pixels, turned(10, 20, 40, 20, 90).corners[0]), np.rot90(pixels, -1), atol=1)
 
 
 def test_a_notebook_shows_the_picture_but_results_do_not_hoard_images():

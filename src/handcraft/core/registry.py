@@ -21,6 +21,8 @@ def add_feature(kind: type, tag: str) -> None:
     path = path_of(kind)
     if taken := [other for other in TAGS if TAGS[other] == tag and other != path]:
         raise HandcraftError(f"the name {tag!r} is taken by {taken[0]}")
+    if path in TAGS and path not in _ADDED:
+        raise HandcraftError(f"{kind.__name__} is one of handcraft's own; register a subclass")
     FEATURES.pop(TAGS.get(path, ""), None)
     TAGS[path], FEATURES[tag], _ADDED[path] = tag, path, kind
 

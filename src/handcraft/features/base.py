@@ -21,6 +21,7 @@ F = TypeVar("F", bound="Feature")
 
 # What a model file may ask for. A few bytes of settings must not cost gigabytes or minutes.
 MAX_ENLARGED = 1 << 20  # pixels to which an image may be brought
+MAX_VALUES = 1 << 22  # in a vector
 MAX_SCALES = 16  # circles, patch sizes or grids in one feature
 MAX_REGIONS = 4096
 
@@ -56,7 +57,7 @@ class Feature(ABC):
     def __call__(self, images: ImageLike | Iterable[ImageLike]) -> Array:
         """The vector of one image (an array or a path), or one row for each image of a batch, on all cores."""
         given: Any = images
-        return self.describe_batch(given) if is_batch(given) else self.describe(self.read(given))
+        return self.describe_batch(given) if is_batch(given) else np.asarray(self.describe(self.read(given)))
 
     def read(self, image: ImageLike) -> Array:
         """The image as `describe` takes it."""
@@ -86,7 +87,7 @@ class Feature(ABC):
         items = list(images)
         if not items:
             raise HandcraftError("the batch holds no images")
-        first = self.describe(self.read(items[0]))
+        first = np.asarray(self.describe(self.read(items[0])))
         matrix = np.empty((len(items), len(first)), first.dtype)
         matrix[0] = first
 
@@ -102,6 +103,14 @@ class Feature(ABC):
 
         parallel_map(fill, chunks(len(items) - 1, 1 + min(len(items) // (8 * thread_count()), 64)))
         return matrix
+
+
+def checked_vector(feature: Feature, pixels: Array) -> Array:
+    """`describe` as float32, for a model: the feature may be a user's."""
+    vector = np.asarray(feature.describe(pixels), np.float32)
+    if vector.ndim != 1 or not vector.size or not np.isfinite(vector).all():
+        raise HandcraftError(f"{type(feature).__name__} must give one vector of finite numbers, not {vector!r:.60}")
+    return vector
 
 
 def register_feature(name: str) -> Callable[[type[F]], type[F]]:

@@ -4,10 +4,9 @@ import math
 from typing import Any
 
 from handcraft.core.arguments import require
-from handcraft.features.base import MAX_ENLARGED
+from handcraft.features.base import MAX_ENLARGED, MAX_VALUES
 
 MAX_PARTS = 16
-MAX_VALUES = 1 << 22  # in a classifier's vector, and in any that it is made from
 
 
 def check_classifier(classifier: Any) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from handcraft.core.arguments import flag, require, settle, whole_number, whole_numbers, whole_pair
 from handcraft.core.errors import HandcraftError
-from handcraft.features.base import Feature
+from handcraft.features.base import Feature, checked_vector
 from handcraft.image.grey import to_grey
 from handcraft.image.smooth_resize import smooth_resize
 from handcraft.kernels.buffers import Array, frozen
@@ -64,7 +64,7 @@ class Part:
         return self.feature.read(pixels)
 
     def describe(self, framed: Array) -> Array:
-        vector = self.feature.describe(self.read(framed)).astype(np.float32, copy=False)
+        vector = checked_vector(self.feature, self.read(framed))
         return np.sqrt(np.maximum(vector, 0)) if self.root else vector
 
 
