@@ -7,8 +7,7 @@ from boards import boards, save_in_folders
 from support import run
 
 import handcraft as hc
-from handcraft.datasets.labelled import list_labelled
-from handcraft.datasets.notes import Notes
+from handcraft.datasets.labelled import read_labelled
 
 
 @pytest.fixture
@@ -19,7 +18,7 @@ def folder(tmp_path):
 @pytest.mark.parametrize("form", ["image,label\n{0},{1}\n", "Boards\n\nClass;File name\r\n{1}; {0}\r\n", "{0}\t{1}\n"])
 def test_tables(folder, form):
     (folder / "labels.csv").write_text(form.format("good/board0_0.png", "fine"), "utf-8-sig")
-    (example,) = list_labelled(folder / "labels.csv", None, "train", Notes()).examples
+    (example,) = read_labelled(folder / "labels.csv").samples
     assert (example.image, example.label) == (folder / "good" / "board0_0.png", "fine")
 
 

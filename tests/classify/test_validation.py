@@ -7,9 +7,9 @@ from boards import boards
 from PIL import Image
 
 import handcraft as hc
+from handcraft.datasets.folds import assign_folds
 from handcraft.learn.scorers import softmax
 from handcraft.train.classify.calibration import class_threshold, fit_inverse_temperature
-from handcraft.train.classify.folds import assign_folds
 from handcraft.train.classify.validation import Trial, unbiased_probabilities
 
 

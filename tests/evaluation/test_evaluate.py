@@ -1,5 +1,5 @@
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import annotated
 import numpy as np
@@ -7,24 +7,26 @@ import pytest
 from PIL import Image
 
 import handcraft as hc
-from handcraft.cli.evaluate import show_evaluation
+from handcraft.datasets.seen import remembered
 
 BOX = (8, 12, 24, 36)
 
 
-@dataclass
-class Fixed:
+@dataclass(frozen=True, eq=False, repr=False)
+class Fixed(hc.Detector):
     """Finds the same box in every image, and a weaker false one."""
 
     labels: tuple = ("cat",)
-    threshold: float = 0.5
-    bits: int | None = None
-    fingerprints: frozenset = frozenset()
+    method: str = "fixed"
+    calls: list = field(default_factory=list)
 
-    def detect(self, image, *, threshold=None):
-        self.brightest = image.max()
+    def find(self, pixels, options):
+        self.calls.append((pixels.max(), options))
         found = hc.Detections([BOX, (40, 0, 60, 9)], [0.9, 0.2], [self.labels[0]] * 2)
-        return found[found.scores >= threshold]
+        return found[found.scores >= options.threshold]
+
+    def describe(self):
+        return []
 
 
 @pytest.fixture
@@ -34,19 +36,18 @@ def cats(tmp_path):
 
 
 @pytest.mark.filterwarnings("error")
-def test_figures(cats, capsys):
+def test_figures(cats):
     result = hc.evaluate(Fixed(), cats)
     assert (result.average_precision, result.precision, result.recall) == (51 / 101, 1, 0.5)
     assert result.classes["cat"].scores.tolist() == [0.9, 0.2]
     assert json.loads(json.dumps(result.summary()))["classes"]["cat"]["objects"] == 2
-    show_evaluation(result)
-    assert "AP 0.505 at IoU 0.5" in capsys.readouterr().out
+    assert "AP 0.505 at IoU 0.5" in next(result.text())
 
 
 def test_training_images_are_pointed_out(cats):
     dataset = hc.read_dataset(cats)
     with pytest.warns(hc.HandcraftWarning, match="trained on 1 of these 1 images"):
-        hc.evaluate(Fixed(fingerprints=frozenset([dataset.samples[0].fingerprint])), dataset)
+        hc.evaluate(Fixed(**remembered(dataset.samples)), dataset)
 
 
 def test_classes_of_model_and_data(cats):
@@ -64,7 +65,7 @@ def test_deep_images_are_read_at_the_models_depth(cats):
     model = Fixed(bits=12)
     with pytest.warns(hc.HandcraftWarning):
         hc.evaluate(model, cats)
-    assert model.brightest == 64
+    assert model.calls[0][0] == 64
 
 
 @pytest.mark.parametrize("iou", [0, 50, float("nan")])

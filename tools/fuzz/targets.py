@@ -10,8 +10,7 @@ import numpy as np
 
 import handcraft as hc
 from handcraft.compat import opencv
-from handcraft.datasets.labelled import list_labelled
-from handcraft.datasets.notes import Notes
+from handcraft.datasets.labelled import read_labelled
 from handcraft.datasets.read import read_backgrounds
 from tools.fuzz import originals
 from tools.fuzz.mutations import mutate_binary, mutate_file, mutate_model
@@ -81,7 +80,7 @@ def _use_vec(folder: Path) -> None:
 
 def _use_annotations(folder: Path) -> None:
     if (folder / "labels.csv").exists():
-        assert all(example.label for example in list_labelled(folder, None, "train", Notes()).examples)
+        assert all(example.label for example in read_labelled(folder).samples)
     elif (folder / "bg.txt").exists():
         _check_dataset(read_backgrounds(folder / "bg.txt"))
     else:

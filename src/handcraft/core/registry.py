@@ -67,10 +67,12 @@ _add("models.index:Index", "index")
 _add(
     "models.classifier:Classifier",
     "classifier",
+    evaluate="evaluation.classes:evaluate_classifier",
     explain="explanation.classification:explain_class",
     draw_model="report.learned_classes:classifier_rows",
 )
 _add("models.classifier:Validation", "cross-validation")
+_add("models.familiar:FamiliarRange", "familiar-range")
 _add("models.preprocessing:Preprocessing", "preprocessing")
 _add("models.preprocessing:Part", "part")
 _add("learn.scorers:Linear", "linear", split_score="explanation.terms:split_linear")
@@ -78,7 +80,7 @@ _add("learn.scorers:Trees", "boosted-trees", split_score="explanation.terms:spli
 _add("learn.scorers:Neighbours", "nearest-neighbours", split_score="explanation.terms:split_neighbours")
 _add("learn.scorers:KernelMachine", "kernel-machine", split_score="explanation.terms:split_kernel")
 
-_add("models.detector:Detector", detect_job="batch.jobs:detect_job")
+_add("models.detector:Detector", detect_job="batch.jobs:detect_job", evaluate="evaluation.detector:evaluate_detector")
 
 # Sliding-window detectors
 _add(

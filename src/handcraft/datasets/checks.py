@@ -1,6 +1,7 @@
 """From raw records to samples: the one place where boxes are checked against their images, and repaired."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,9 +12,9 @@ from handcraft.datasets.formats.crops import CROPS
 from handcraft.datasets.formats.vec import VEC
 from handcraft.datasets.notes import Notes
 from handcraft.datasets.records import RawBox, RawSample
+from handcraft.datasets.samples import Listed, surveyed_samples
 from handcraft.datasets.shapes import Shape, around, rectangle, turned
-from handcraft.datasets.sources import find_sources
-from handcraft.datasets.survey import Survey, depth_of, survey_images
+from handcraft.datasets.survey import Survey, survey_images
 from handcraft.io.images import ImageHeader
 from handcraft.kernels.buffers import Array
 
@@ -22,7 +23,9 @@ _OVERHANG = 0.1  # of the image: more than a hand or a rounding puts a box outsi
 _ROUNDING = 0.01  # pixels by which fractions written with few digits overshoot an edge
 
 
-def check_records(records: list[RawSample], classes: Collection[str], notes: Notes, *, crops: bool) -> list[Sample]:
+def check_records(
+    records: list[RawSample], classes: Collection[str], notes: Notes, *, bits: int | None = None
+) -> list[Sample]:
     """The usable images. Boxes without a label are ignored regions of all `classes`."""
     nameless = [box for record in records for box in record.boxes if not box.label]
     if len(nameless) * len(classes) > MAX_IGNORED:
@@ -30,45 +33,38 @@ def check_records(records: list[RawSample], classes: Collection[str], notes: Not
             f"{nameless[0].place}: this and {len(nameless) - 1:,} more boxes have no class or cannot be read. "
             f"To ignore them in {len(classes):,} classes is past the limit of {MAX_IGNORED:,}; choose fewer classes"
         )
-    usable = _usable(records, notes, crops)
-    peak = max((survey.peak for _, survey in usable if survey.peak is not None), default=None)
-    bits = None if peak is None else depth_of(peak)
+    usable = _usable(records, notes)
     _mend_sizes_and_corners([(record, survey.header.size) for record, survey in usable], notes)
     names = [str(record.image) if isinstance(record.image, Path) else record.place for record, _ in usable]
-    sources = find_sources(names, [survey for _, survey in usable])
+    listed = [
+        Listed(name, record.image) for name, (record, _) in zip(names, usable, strict=True) if record.image is not None
+    ]
+    plain = surveyed_samples(listed, [survey for _, survey in usable], notes, bits)
     samples = []
-    for (record, survey), name, source in zip(usable, names, sources, strict=True):
-        assert record.image is not None
+    for (record, survey), sample in zip(usable, plain, strict=True):
         if record.remark:
-            notes.add(record.remark, name)
-        if survey.peak is not None:
-            notes.add(f"16-bit images read as {bits}-bit, since the largest value in the set is {peak}", name)
+            notes.add(record.remark, sample.name)
         boxes = [
             box._replace(label=label)
             for box in _checked_boxes(record, survey.header, notes)
             for label in ([box.label] if box.label else classes)
         ]
         samples.append(
-            Sample(
-                name,
-                record.image,
-                survey.header.size,
-                source,
+            replace(
+                sample,
                 boxes=np.array([box.corners for box in boxes], np.float64).reshape(-1, 4),
                 labels=tuple(box.label for box in boxes),
                 ignored=np.array([box.ignored for box in boxes], bool),
                 crowds=np.array([box.crowd for box in boxes], bool),
-                colour=survey.colour,
-                fingerprint=survey.fingerprint,
-                bits=None if survey.peak is None else bits,
+                empty=record.empty,
                 outlines=tuple(box.outline for box in boxes),
             )
         )
     return samples
 
 
-def _usable(records: list[RawSample], notes: Notes, crops: bool) -> list[tuple[RawSample, Survey]]:
-    surveys = iter(survey_images([record.image for record in records if record.image is not None], thumbnails=crops))
+def _usable(records: list[RawSample], notes: Notes) -> list[tuple[RawSample, Survey]]:
+    surveys = iter(survey_images([record.image for record in records if record.image is not None]))
     usable = []
     for record in records:
         if record.image is None:

@@ -1,120 +1,112 @@
-"""Listing images that each have one label: in class folders, in a table, or in memory."""
+"""Reading images that each have one label: in class folders, in a table, or in memory."""
 
-import hashlib
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from numbers import Real
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from handcraft.core.errors import HandcraftError, MissingFileError
-from handcraft.datasets.label_table import Example, read_label_table
+from handcraft.datasets.classes import read_classes
+from handcraft.datasets.copies.sources import named_groups
+from handcraft.datasets.dataset import Dataset, Label
 from handcraft.datasets.notes import Notes
 from handcraft.datasets.records import class_name
-from handcraft.datasets.splits import split_of_folder
+from handcraft.datasets.samples import Listed, surveyed_samples
+from handcraft.datasets.splits import choose_split
+from handcraft.datasets.survey import survey_images
 from handcraft.features.base import is_batch
-from handcraft.io.images import load_image, read_values
-from handcraft.io.listing import is_hidden, is_image, list_images
-from handcraft.kernels.buffers import Array
-
-_TABLES = (".csv", ".tsv")
+from handcraft.image.depth import Bits
+from handcraft.io.images import read_stored
+from handcraft.io.listing import list_images
 
 
-class Labelled(NamedTuple):
-    name: str
-    examples: list[Example]
-    split: str = ""  # which of the set's own splits this is, if it has any
+def read_labelled(
+    data: Any, labels: Iterable[Any] | None = None, *, split: str = "train", groups: Any = None, bits: Bits = None
+) -> Dataset:
+    """The images to "train" or to "test" on. `data` is a path, images that have `labels`, or a pair of both.
 
-
-def list_labelled(data: Any, labels: Iterable[Any] | None, split: str, notes: Notes) -> Labelled:
-    """The examples to "train" or to "test" on. `data` is a path, images that have `labels`, or a pair of both."""
+    `groups` is a regular expression that finds an image's source in its file name, or a value for each image.
+    """
+    notes = Notes()
     if not isinstance(data, str | os.PathLike):
         if labels is None and isinstance(data, tuple) and len(data) == 2:
             data, labels = data
-        return Labelled("memory", _given(data, labels))
-    path = Path(data)
+        return _checked("memory", _given(data, labels), groups, bits, notes)
     if labels is not None:
-        raise HandcraftError(f"labels are for a list of images; {path} has its own")
+        raise HandcraftError(f"labels are for a list of images; {data} has its own")
+    listed, name = _stored(Path(data), split, notes)
+    return _checked(str(data), listed, groups, bits, notes, name)
+
+
+def read_unlabelled(images: Any, *, groups: Any = None, bits: Bits = None) -> Dataset:
+    """The images in a folder, or in a list of paths and arrays."""
+    if isinstance(images, str | os.PathLike):
+        return _checked(str(images), _listed(list_images(Path(images))), groups, bits, Notes())
+    if not is_batch(images):
+        raise HandcraftError("the data must be a folder or a list of images")
+    return _checked("memory", _listed(images), groups, bits, Notes())
+
+
+def _checked(name: str, listed: Sequence[Listed], groups: Any, bits: Bits, notes: Notes, split: str = "") -> Dataset:
+    if groups is not None and listed:
+        names = named_groups([each.name for each in listed], groups, notes)
+        listed = [each._replace(group=group) for each, group in zip(listed, names, strict=True)]
+    usable, surveys = [], []
+    for each, survey in zip(listed, survey_images([each.image for each in listed]), strict=True):
+        if not isinstance(survey, str):
+            usable.append(each)
+            surveys.append(survey)
+        elif isinstance(each.image, Path):
+            notes.add("Unreadable images, left out", survey)
+        else:
+            raise HandcraftError(f"{each.name}: {survey}")
+    if not usable:
+        raise notes.error(f"{name}: no readable images")
+    samples = tuple(surveyed_samples(usable, surveys, notes, bits))
+    labels = tuple(map(str, sorted({sample.label for sample in samples} - {""})))
+    return Dataset(name, "images", samples, labels, split=split, notes=notes.lines())
+
+
+def _stored(path: Path, split: str, notes: Notes) -> tuple[list[Listed], str]:
     if not os.path.exists(path):  # noqa: PTH110 (Path.exists raises for a name that is too long)
         raise MissingFileError(f"{path}: no such file or folder")
-    if is_image(path) and not path.is_dir():
-        raise HandcraftError(f"{path}: is one image; give a folder with a folder for each class, or a CSV file")
-    examples = _in_folder(path, notes) if path.is_dir() else read_label_table(path, notes)
-    if not examples:
-        raise notes.error(f"{path}: no labelled images; put each class in a folder of its own, or give a CSV file")
-    present = {example.split for example in examples}
-    held_out = next((name for name in ("test", "val") if name in present), None)
-    if held_out is None or len(present) == 1:
-        return Labelled(str(path), examples)
-    chosen = [example for example in examples if (example.split == held_out) == (split == "test")]
-    return Labelled(str(path), chosen, held_out if split == "test" else "train")
+    records, name = choose_split(path, read_classes(path, notes), split, notes)
+    return [Listed(str(each.image), Path(str(each.image)), each.label, each.group, each.mask) for each in records], name
 
 
-def own_values(example: Example) -> Array | str:
-    """An example's pixels, or why its file cannot be read. 16 bits are kept, since the whole set tells their depth."""
-    try:
-        return _values(example)
-    except HandcraftError as error:
-        if isinstance(example.image, str | os.PathLike):
-            return str(error)
-        raise
-
-
-def _values(example: Example) -> Array:
-    image = example.image
-    values = read_values(image) if isinstance(image, str | os.PathLike) else image
-    if getattr(values, "mode", "").startswith("I"):
-        values = np.asarray(values).astype(np.uint16)
-    try:
-        pixels = load_image(values)
-    except HandcraftError as error:
-        raise HandcraftError(f"{example.name}: {error}") from None
-    if not pixels.size:
-        raise HandcraftError(f"{example.name}: the image has no pixels")
-    return values if isinstance(values, np.ndarray) and values.dtype == np.uint16 else pixels
-
-
-def fingerprint(values: Array) -> np.uint64:
-    return np.frombuffer(hashlib.sha256(np.ascontiguousarray(values).data).digest(), "<u8")[0]
-
-
-def _given(images: Any, labels: Any) -> list[Example]:
+def _given(images: Any, labels: Any) -> list[Listed]:
     if not is_batch(images) or not isinstance(labels, Iterable) or isinstance(labels, str):
         raise HandcraftError("the data must be a folder, a CSV file, or a list of images with a list of labels")
-    images, names = list(images), [class_name(label) for label in labels]
+    images, names = list(images), _labels(list(labels))
     if len(images) != len(names) or not names:
         raise HandcraftError(f"there are {len(images)} images and {len(names)} labels; each image needs one")
     if "" in names:
         raise HandcraftError(f"image {names.index('')} has no label")
+    return [each._replace(label=label) for each, label in zip(_listed(images), names, strict=True)]
+
+
+def _labels(given: list[Any]) -> list[Label]:
+    """Truth values and whole numbers stay what they are, if all are. Anything else is text."""
+    if all(isinstance(label, bool | np.bool_) for label in given):
+        return list(map(bool, given))
+    if all(isinstance(label, Real) and label % 1 == 0 for label in given):
+        return list(map(int, given))
+    return ["" if label != label else class_name(label) for label in given]  # a table's empty cell is NaN
+
+
+def _listed(images: Iterable[Any]) -> list[Listed]:
     return [
-        Example(str(image) if isinstance(image, str | os.PathLike) else f"image {index}", image, label)
-        for index, (image, label) in enumerate(zip(images, names, strict=True))
+        Listed(str(image), Path(image)) if isinstance(image, str | os.PathLike) else _in_memory(f"image {index}", image)
+        for index, image in enumerate(images)
     ]
 
 
-def _in_folder(folder: Path, notes: Notes, split: str = "") -> list[Example]:
-    entries = sorted(entry for entry in folder.iterdir() if not is_hidden(entry.name))
-    folders = [entry for entry in entries if entry.is_dir()]
-    splits = {entry: name for entry in folders if (name := split_of_folder(entry.name))}
-    tables = [entry for entry in entries if entry.suffix.lower() in _TABLES]
-    # A class may be called "train": a split holds class folders.
-    if not split and any(child.is_dir() and not is_hidden(child.name) for part in splits for child in part.iterdir()):
-        for other in folders:
-            if other not in splits:
-                notes.add("Folders in none of the set's splits, left out", other)
-        return [example for part, name in splits.items() for example in _in_folder(part, notes, name)]
-    if len(tables) == 1 and (len(folders) < 2 or len(splits) == len(folders)):
-        return [example._replace(split=split or example.split) for example in read_label_table(tables[0], notes)]
-    if {"train", "test"} <= set(splits.values()):
-        raise HandcraftError(f"{folder}: its train and test folders need a folder for each class")
-    examples = []
-    for entry in entries:
-        if entry.is_dir():
-            images = list_images(entry)
-            examples += [Example(str(image), image, class_name(entry.name), split=split) for image in images]
-            if not images:
-                notes.add("Folders without images, left out", entry)
-        elif is_image(entry):
-            notes.add("Images outside the class folders, left out", entry)
-    return examples
+def _in_memory(name: str, image: Any) -> Listed:
+    """Its own values are kept, since the whole set tells their scale."""
+    try:
+        return Listed(name, read_stored(image).values)
+    except HandcraftError as error:
+        raise HandcraftError(f"{name}: {error}") from None

@@ -33,12 +33,14 @@ def read_dataset(
     labels: str | Sequence[str] | None = None,
     window: tuple[int, int] | None = None,
     object_box: Sequence[float] | None = None,
+    bits: int | None = None,
 ) -> Dataset:
     """Read an annotated set or a folder of crops, and check all its images. Repairs are listed in `.notes`.
 
     `split` is "train" or "test", and matters if the set has splits of its own. `labels` keeps only those classes,
     or names the class of a set that has no names. `window` is the (width, height) of a `.vec` file's samples.
-    `object_box` is the object's (x, y, width, height) in each crop, by default all of it.
+    `object_box` is the object's (x, y, width, height) in each crop, by default all of it. `bits` is the depth of
+    16-bit files, by default judged from the whole set.
     """
     one_of("split", split, ("train", "test"))
     location, notes = _existing(path), Notes()
@@ -59,7 +61,7 @@ def read_dataset(
             )
         _place_object(records, object_box)
     classes = _keep_classes(location, records, wanted, notes)
-    samples = check_records(records, classes, notes, crops=crops)
+    samples = check_records(records, classes, notes, bits=bits)
     found = {label for s in samples for label, ignored in zip(s.labels, s.ignored, strict=True) if not ignored}
     if not found:
         raise notes.error(f"{path}: no usable boxes in this {format} set")
@@ -80,7 +82,7 @@ def read_backgrounds(path: PathLike) -> Dataset:
         records = read_image_list(location, ImageFinder())
     for record in records:
         record.empty = True
-    samples = check_records(merge_repeats(records), (), notes, crops=False)
+    samples = check_records(merge_repeats(records), (), notes)
     if not samples:
         raise notes.error(f"{path}: no usable background images")
     return Dataset(str(path), "backgrounds", tuple(samples), (), notes=notes.lines())

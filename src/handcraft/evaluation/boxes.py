@@ -1,8 +1,9 @@
 """Scores and curves of a detector over a set of images."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import compress
 from typing import Any
 
@@ -12,11 +13,13 @@ from handcraft.core.arguments import real_number
 from handcraft.core.errors import HandcraftError
 from handcraft.datasets.dataset import Sample
 from handcraft.detect.detections import Detections
-from handcraft.evaluation.matching import box_flags, match_detections
-from handcraft.evaluation.reportable import Reportable
+from handcraft.evaluation.matching import Matches, Pairs, box_flags, match_detections, pair_up
+from handcraft.evaluation.poses import angle_errors, object_rectangles
+from handcraft.evaluation.reportable import Figures, Reportable
 from handcraft.kernels.buffers import Array
 
 FALSE_POSITIVE_RATES = (0.01, 0.1, 0.5, 1.0)
+STRICT_IOUS = tuple(np.linspace(0.5, 0.95, 10).tolist())
 _RECALL_LEVELS = np.linspace(0, 1, 101)
 
 
@@ -81,16 +84,26 @@ class Curve:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class DetectorEvaluation(Reportable):
-    """How well a detector did. Only classes that have objects to find are scored."""
+    """How well a detector did. Only classes that have objects to find are scored.
 
-    classes: Mapping[str, Curve]
-    overall: Curve  # the scored classes together
+    Overlaps are those of turned rectangles where both the detection and the object have one, and else of their boxes.
+    """
+
+    found: tuple[Detections, ...]  # in each sample, down to a score of 0
+    samples: tuple[Sample, ...]
+    objects: Mapping[str, int]  # in each scored class
     iou: float
-    threshold: float  # at which `precision` and `recall` are taken
-    split: str = ""  # which of the set's own splits was scored
-    notes: tuple[str, ...] = ()
-    samples: tuple[Sample, ...] = ()
-    found: tuple[Detections, ...] = ()  # in each sample, down to a score of 0
+    threshold: float  # at which precision, recall, counts and angles are taken
+
+    @cached_property
+    def classes(self) -> Mapping[str, Curve]:
+        """The curve of each scored class."""
+        return self._curves(self.matches)
+
+    @cached_property
+    def overall(self) -> Curve:
+        """The scored classes together."""
+        return self._curve(_joined(self.matches), list(self.objects))
 
     @property
     def average_precision(self) -> float:
@@ -112,18 +125,132 @@ class DetectorEvaluation(Reportable):
     def recall_at(self, false_positives_per_image: float) -> float:
         return self.overall.recall_at(false_positives_per_image)
 
-    def summary(self) -> dict[str, Any]:
-        """The figures as plain values, as `--json` prints them."""
+    @cached_property
+    def upright_average_precision(self) -> float:
+        """`average_precision` on upright boxes alone, to compare with detectors that give no angle."""
+        if self._rectangles is None:
+            return self.average_precision
+        return self._mean_precision(self.iou, [pairs._replace(overlap=pairs.upright) for pairs in self.pairs])
+
+    @cached_property
+    def average_precision_50_95(self) -> float:
+        """The mean of `average_precision` at IoU 0.5, 0.55, ... 0.95: COCO's main figure."""
+        return float(np.mean([self._mean_precision(iou, self.pairs) for iou in STRICT_IOUS]))
+
+    @cached_property
+    def angle_error(self) -> float | None:
+        """The median over the objects found, in degrees. None unless both the model and the labels have angles."""
+        errors = [np.zeros(0)]
+        for found, matches, objects in zip(self.found, self.matches, self._rectangles or (), strict=False):
+            if found.rectangles is not None:
+                right = matches.true & self._counted(found)
+                errors.append(angle_errors(found.rectangles[right], objects[matches.box[right]]))
+        return float(np.median(joined)) if len(joined := np.concatenate(errors)) else None
+
+    @cached_property
+    def count_errors(self) -> Array:
+        """For each image, the detections less the objects."""
+        return np.array(
+            [
+                (self._counted(found) & ~matches.ignored).sum()
+                - sum(label in self.objects for label in _objects(sample))
+                for found, sample, matches in zip(self.found, self.samples, self.matches, strict=True)
+            ]
+        )
+
+    @property
+    def count_error(self) -> float:
+        """By how many objects an image's count is wrong, on average."""
+        return float(np.abs(self.count_errors).mean())
+
+    @cached_property
+    def pairs(self) -> list[Pairs]:
+        """For each sample, the detections and objects that touch."""
+        return list(map(pair_up, self.found, self.samples, self._rectangles or [None] * len(self.samples)))
+
+    @cached_property
+    def matches(self) -> list[Matches]:
+        """For each sample, which detections are right."""
+        return self._match(self.iou, self.pairs)
+
+    def figures(self) -> dict[str, Any]:
         return {
             "images": self.overall.images,
-            "split": self.split,
             "iou": self.iou,
             "threshold": self.threshold,
             **self.overall.summary(self.threshold),
             "average_precision": self.average_precision,
+            "upright_average_precision": self.upright_average_precision,
+            "average_precision_50_95": self.average_precision_50_95,
+            "angle_error": self.angle_error,
+            "count_error": self.count_error,
+            "count_bias": float(self.count_errors.mean()),
+            "exact_counts": float(np.mean(self.count_errors == 0)),
             "classes": {label: curve.summary(self.threshold) for label, curve in self.classes.items()},
-            "notes": list(self.notes),
         }
+
+    def headline(self) -> str:
+        return f"AP {self.average_precision:.3f} at IoU {self.iou:g}, on {self.overall.images} images"
+
+    def details(self) -> Iterator[str | Figures]:
+        figures = self.figures()
+        rows = [*figures["classes"].items(), *([("all", figures)] if len(self.classes) > 1 else [])]
+        columns = "Class", "Objects", "AP", "Precision", "Recall", *(f"R@{rate:g}" for rate in FALSE_POSITIVE_RATES)
+        yield Figures(columns, [(label, *_cells(row)) for label, row in rows])
+        lines = [f"AP over IoU 0.5 to 0.95: {self.average_precision_50_95:.3f}"]
+        if self._rectangles is not None:
+            lines.append(
+                f"Overlaps are of turned rectangles. On upright boxes, AP is {self.upright_average_precision:.3f}"
+            )
+        if self.angle_error is not None:
+            lines.append(f"Angles are off by {self.angle_error:.1f} degrees (median)")
+        lines.append(
+            f"Counts are off by {self.count_error:.2f} an image ({figures['count_bias']:+.2f} with the sign), "
+            f"and exact in {figures['exact_counts']:.0%} of the images"
+        )
+        yield "\n".join(lines)
+        yield (
+            f"Precision, recall and counts are at the threshold {self.threshold:.3g}.\n"
+            "R@x is the recall at x false positives per image."
+        )
+
+    @cached_property
+    def _rectangles(self) -> list[Array] | None:
+        return object_rectangles(self.samples) if any(each.rectangles is not None for each in self.found) else None
+
+    @cached_property
+    def _ranked(self) -> dict[str, Array]:
+        """Each scored class's places among all the detections, from the best score down."""
+        order = np.argsort(-self._scores, kind="stable")
+        labels = np.concatenate([each.labels for each in self.found])[order]
+        return {label: order[labels == label] for label in self.objects}
+
+    @cached_property
+    def _scores(self) -> Array:
+        return np.concatenate([each.scores for each in self.found])
+
+    def _counted(self, found: Detections) -> Array:
+        return (found.scores >= self.threshold) & np.isin(found.labels, list(self.objects))
+
+    def _match(self, iou: float, pairs: Sequence[Pairs]) -> list[Matches]:
+        rows = zip(self.found, self.samples, pairs, strict=True)
+        return [match_detections(found, sample, iou=iou, pairs=own) for found, sample, own in rows]
+
+    def _curve(self, joined: Matches, labels: Sequence[str]) -> Curve:
+        chosen = np.concatenate([np.zeros(0, int), *(self._ranked[label] for label in labels)])
+        chosen = chosen[~joined.ignored[chosen]]
+        if len(labels) > 1:
+            chosen = chosen[np.lexsort((chosen, -self._scores[chosen]))]
+        objects = sum(self.objects[label] for label in labels)
+        return Curve(self._scores[chosen], joined.true[chosen], objects, len(self.samples))
+
+    def _curves(self, matches: Sequence[Matches]) -> dict[str, Curve]:
+        joined = _joined(matches)
+        return {label: self._curve(joined, [label]) for label in self.objects}
+
+    def _mean_precision(self, iou: float, pairs: Sequence[Pairs]) -> float:
+        curves = self._curves(self._match(iou, pairs))
+        return sum(curve.average_precision for curve in curves.values()) / max(len(curves), 1)
 
     def __repr__(self) -> str:
         figures = ", ".join(
@@ -148,17 +275,21 @@ def score_detections(
     iou = checked_iou(iou)
     if len(found) != len(samples) or not samples:
         raise HandcraftError(f"cannot score the detections of {len(found)} images against {len(samples)} samples")
-    objects = Counter(label for sample in samples for label in compress(sample.labels, ~box_flags(sample)[0]))
-    scored = sorted(objects if labels is None else objects.keys() & set(labels))
-    matches = [match_detections(each, sample, iou=iou) for each, sample in zip(found, samples, strict=True)]
-    scores, names = np.concatenate([each.scores for each in found]), np.concatenate([each.labels for each in found])
-    true, ignored = np.concatenate([m.true for m in matches]), np.concatenate([m.ignored for m in matches])
-    order = np.argsort(-scores, kind="stable")
-    order = order[~ignored[order]]
+    counts = Counter(label for sample in samples for label in _objects(sample))
+    scored = sorted(counts if labels is None else counts.keys() & set(labels))
+    # Figures are worked out when asked for, so the scores must not change meanwhile.
+    kept = tuple(replace(each, scores=each.scores.copy()) for each in found)
+    return DetectorEvaluation(kept, tuple(samples), {label: counts[label] for label in scored}, iou, float(threshold))
 
-    def curve(classes: list[str]) -> Curve:
-        chosen = order[np.isin(names[order], classes)]
-        return Curve(scores[chosen], true[chosen], sum(objects[label] for label in classes), len(samples))
 
-    classes = {label: curve([label]) for label in scored}
-    return DetectorEvaluation(classes, curve(scored), iou, float(threshold), samples=tuple(samples), found=tuple(found))
+def _objects(sample: Sample) -> Iterator[str]:
+    return compress(sample.labels, ~box_flags(sample)[0])
+
+
+def _joined(matches: Sequence[Matches]) -> Matches:
+    return Matches(*map(np.concatenate, zip(*matches, strict=True)))
+
+
+def _cells(row: dict[str, Any]) -> list[str]:
+    shares = row["average_precision"], row["precision"], row["recall"]
+    return [str(row["objects"]), *(f"{x:.3f}" for x in (*shares, *row["recall_by_false_positives_per_image"].values()))]

@@ -5,9 +5,20 @@ from typing import NamedTuple
 import numpy as np
 
 from handcraft.datasets.dataset import Sample
-from handcraft.detect import detections
-from handcraft.detect.detections import Detections, areas, intersections
+from handcraft.detect.detections import Detections, areas
+from handcraft.detect.geometry import enclosing_boxes, rectangle_corners
+from handcraft.evaluation.overlaps import paired_rectangle_overlaps, touching_pairs
 from handcraft.kernels.buffers import Array
+
+
+class Pairs(NamedTuple):
+    """Each detection and labelled object that touch."""
+
+    detection: Array
+    box: Array
+    same_class: Array
+    upright: Array  # their boxes' IoU; for a crowd, the share of the detection that lies within it
+    overlap: Array  # that of their turned rectangles, where both have one
 
 
 class Matches(NamedTuple):
@@ -19,31 +30,45 @@ class Matches(NamedTuple):
     box: Array  # the index of the sample's box that it matched, or -1
 
 
-def match_detections(found: Detections, sample: Sample, *, iou: float = 0.5) -> Matches:
+def pair_up(found: Detections, sample: Sample, rectangles: Array | None = None) -> Pairs:
+    """`rectangles` are the objects' own, with NaN for those that have none."""
+    reaches = [found.boxes, sample.boxes]
+    if found.rectangles is not None and rectangles is not None:  # they may reach past the boxes, which are clipped
+        for side, turned in enumerate((found.rectangles, rectangles)):
+            around = enclosing_boxes(rectangle_corners(turned))
+            reaches[side] = np.hstack([np.fmin(reaches[side], around)[:, :2], np.fmax(reaches[side], around)[:, 2:]])
+    detection, box = touching_pairs(*reaches)
+    first, second, crowd = found.boxes[detection], sample.boxes[box], box_flags(sample)[1][box]
+    shared = (np.minimum(first, second)[:, 2:] - np.maximum(first, second)[:, :2]).clip(0).prod(axis=1)
+    upright = shared / np.maximum(np.where(crowd, areas(first), areas(first) + areas(second) - shared), 1e-12)
+    overlap = upright.copy()
+    if found.rectangles is not None and rectangles is not None:
+        both = ~np.isnan(rectangles[box, 0]) & ~crowd
+        overlap[both] = paired_rectangle_overlaps(found.rectangles[detection[both]], rectangles[box[both]])
+    return Pairs(detection, box, found.labels[detection] == np.array(sample.labels, np.str_)[box], upright, overlap)
+
+
+def match_detections(found: Detections, sample: Sample, *, iou: float = 0.5, pairs: Pairs | None = None) -> Matches:
     """From the best score down, each detection takes the free box of its class that it overlaps most.
 
-    Ignored boxes take any number of the detections that are left. A crowd's overlap is the share of the detection
-    that lies within it.
+    Ignored boxes take any number of the detections that are left. Without `pairs`, upright boxes are compared.
     """
-    ignored, crowds = box_flags(sample)
-    overlaps = detections.iou(found.boxes, sample.boxes)
-    if crowds.any():
-        shared = intersections(found.boxes, sample.boxes[crowds])
-        overlaps[:, crowds] = shared / np.maximum(areas(found.boxes), 1e-12)[:, None]
-    allowed = (overlaps >= min(iou, 1 - 1e-10)) & (found.labels[:, None] == np.array(sample.labels, np.str_))
-    box, true = np.full(len(found), -1), np.zeros(len(found), bool)
-    free = ~ignored
-    order = np.argsort(-found.scores, kind="stable")
-    for index in order[allowed.any(1)[order]]:
-        candidates = np.flatnonzero(allowed[index] & free)
-        true[index] = len(candidates) > 0
-        if not true[index]:
-            candidates = np.flatnonzero(allowed[index] & ignored)
-        if len(candidates):
-            candidates = candidates[::-1]  # the last of equal overlaps wins, as in pycocotools
-            box[index] = candidates[overlaps[index, candidates].argmax()]
-            free[box[index]] = False
-    return Matches(true, box < 0, ~true & (box >= 0), box)
+    pairs, ignored = pairs or pair_up(found, sample), box_flags(sample)[0]
+    allowed = pairs.same_class & (pairs.overlap >= min(iou, 1 - 1e-10))
+    detections, boxes, overlaps = pairs.detection[allowed], pairs.box[allowed], pairs.overlap[allowed]
+    # The last of equal overlaps wins, as in pycocotools.
+    order = np.lexsort((-boxes, -overlaps, ignored[boxes], detections, -found.scores[detections]))
+    chosen, taken = dict[int, int](), set[int]()
+    for detection, box, shared in zip(
+        *(each[order].tolist() for each in (detections, boxes, ignored[boxes])), strict=True
+    ):
+        if detection not in chosen and (shared or box not in taken):
+            chosen[detection] = box
+            taken.add(box)
+    matched = np.full(len(found), -1)
+    matched[list(chosen)] = list(chosen.values())
+    spared = np.append(ignored, False)[matched]
+    return Matches((matched >= 0) & ~spared, matched < 0, spared, matched)
 
 
 def box_flags(sample: Sample) -> tuple[Array, Array]:

@@ -6,9 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from handcraft.datasets.dataset import Sample
-from handcraft.detect.detections import iou
 from handcraft.evaluation.boxes import DetectorEvaluation
-from handcraft.evaluation.matching import box_flags, match_detections
+from handcraft.evaluation.matching import box_flags
 from handcraft.kernels.buffers import Array
 
 _TOUCHING = 0.2  # IoU
@@ -43,26 +42,31 @@ class Sorted(NamedTuple):
 
 def sort_out(result: DetectorEvaluation) -> Sorted:
     false, missed, sizes = [], [], []
-    for sample, found in zip(result.samples, result.found, strict=True):
-        found = found[np.isin(found.labels, list(result.classes))]
-        matches, kept = match_detections(found, sample, iou=result.iou), found.scores >= result.threshold
-        overlaps = iou(found.boxes, sample.boxes)
-        own = overlaps * (found.labels[:, None] == np.array(sample.labels, np.str_))
-        for index in np.flatnonzero(matches.false & kept):
-            cause = _false_cause(own[index].max(initial=0), overlaps[index].max(initial=0), result.iou)
+    for sample, found, pairs, matches in zip(result.samples, result.found, result.pairs, result.matches, strict=True):
+        kept, objects = found.scores >= result.threshold, len(sample.boxes)
+        own = pairs.overlap * pairs.same_class
+        best_own, best = (_largest(pairs.detection, overlaps, len(found)) for overlaps in (own, pairs.overlap))
+        for index in np.flatnonzero(matches.false & kept & np.isin(found.labels, list(result.classes))):
+            cause = _false_cause(best_own[index], best[index], result.iou)
             false.append(Case(sample, found.boxes[index], str(found.labels[index]), float(found.scores[index]), cause))
+        near = _largest(pairs.box, own * (kept & matches.false)[pairs.detection], objects) >= _TOUCHING
+        scores = _largest(matches.box[matches.true], found.scores[matches.true], objects)
         for index in np.flatnonzero(~box_flags(sample)[0] & np.isin(sample.labels, list(result.classes))):
-            mine = matches.box == index
-            if (mine & kept).any():
+            if scores[index] >= result.threshold:
                 sizes.append(float(_shorter_sides(sample.boxes[index])))
                 continue
-            near = (own[kept & matches.false, index] >= _TOUCHING).any()
-            cause = Cause.MISPLACED if near else Cause.WEAK if mine.any() else Cause.UNSEEN
-            score = float(found.scores[mine].max(initial=0))
-            missed.append(Case(sample, sample.boxes[index], sample.labels[index], score, cause))
+            cause = Cause.MISPLACED if near[index] else Cause.WEAK if scores[index] >= 0 else Cause.UNSEEN
+            missed.append(Case(sample, sample.boxes[index], sample.labels[index], max(float(scores[index]), 0), cause))
     false.sort(key=lambda case: -case.score)
     missed.sort(key=lambda case: (case.score, -case.size))
     return Sorted(false, missed, sizes)
+
+
+def _largest(owners: Array, values: Array, count: int) -> Array:
+    """Of each owner's values, or -1 if it has none."""
+    largest = np.full(count, -1.0)
+    np.maximum.at(largest, owners, values)
+    return largest
 
 
 def _false_cause(own_overlap: float, any_overlap: float, needed: float) -> Cause:

@@ -53,7 +53,7 @@ class Learner(ABC):
         return self.vectors.mean(axis=0, dtype=float).astype(np.float32)
 
     @cached_property
-    def _scales(self) -> Array:
+    def scales(self) -> Array:
         """Each feature gets an equal share of a total variance of 1."""
         pieces = chunks(len(self.vectors), 256)
         squares = sum(np.square(self.vectors[rows] - self._mean).sum(axis=0, dtype=float) for rows in pieces)
@@ -70,11 +70,11 @@ class Learner(ABC):
 class _LinearLearner(Learner):
     def _prepare(self) -> None:
         self._standard = self.vectors - self._mean
-        self._standard *= self._scales
+        self._standard *= self.scales
 
     def _folded(self, weights: Array, bias: Array) -> Linear:
         """The scorer of raw vectors, from that of standardised ones."""
-        weights = weights * self._scales
+        weights = weights * self.scales
         return Linear(weights, bias - weights.astype(float) @ self._mean)
 
 
@@ -186,7 +186,7 @@ class Nearest(Learner):
     def fit(self, rows: Array, regularisation: float) -> Scorer:
         rows = rows[np.argsort(self.classes[rows], kind="stable")]
         starts = np.unique(self.classes[rows], return_index=True)[1]
-        return Neighbours(self.vectors[rows] * self._scales, starts, self._scales)
+        return Neighbours(self.vectors[rows] * self.scales, starts, self.scales)
 
 
 class KernelSVM(Learner):

@@ -1,19 +1,15 @@
 """The training images: decoded once, checked, framed, and kept in memory with their altered copies."""
 
-import os
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import cycle
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
 from handcraft.core.errors import HandcraftError
-from handcraft.datasets.label_table import Example
-from handcraft.datasets.labelled import Labelled, fingerprint, own_values
+from handcraft.datasets.dataset import Dataset, Label, Sample
 from handcraft.datasets.notes import Notes, first_few
-from handcraft.datasets.survey import depth_of
-from handcraft.image.arrays import as_pixels
 from handcraft.image.changes import relight, zoom
 from handcraft.io.images import compressed_like, read_header
 from handcraft.kernels.buffers import Array, frozen
@@ -30,13 +26,10 @@ _ZOOM = 1.3
 
 @dataclass(frozen=True, eq=False)
 class Photos:
-    examples: list[Example]
     pixels: list[Array]
-    labels: tuple[str, ...]
+    labels: tuple[Label, ...]
     classes: Array  # each image's place in `labels`
-    fingerprints: Array
     preprocessing: Preprocessing
-    bits: int | None
     seed: int
 
     @property
@@ -58,63 +51,47 @@ class Photos:
         return relight(pixels, random) if view else pixels
 
 
-class _Read(NamedTuple):
-    pixels: Array
-    fingerprint: np.uint64
-    peak: int | None  # of a 16-bit image
-
-
-def read_photos(listed: Labelled, preprocessing: Preprocessing, seed: int, notes: Notes) -> Photos:
-    examples = listed.examples
-    _classes(listed.name, examples, notes)
-    preprocessing = replace(preprocessing, most_pixels=min(_MOST_PIXELS, _KEPT_PIXELS // len(examples)))
-    jobs = list(zip(examples, _jpegs_to_imitate(examples, notes), strict=True))
-    attempts = parallel_map(lambda job: _read(*job, preprocessing, None), jobs)
-    for attempt in attempts:
-        if isinstance(attempt, str):
-            notes.add("Unreadable images, left out", attempt)
-    bits = max((depth_of(a.peak) for a in attempts if isinstance(a, _Read) and a.peak is not None), default=None)
-    if bits:
-        notes.add("Depth of the 16-bit images, judged by their largest value", f"{bits} bits")
-        attempts = parallel_map(lambda job: _read(*job, preprocessing, bits), jobs) if bits < 16 else attempts
-    examples = [example for example, attempt in zip(examples, attempts, strict=True) if isinstance(attempt, _Read)]
-    reads = [attempt for attempt in attempts if isinstance(attempt, _Read)]
-    labels, classes = _classes(listed.name, examples, notes)
-    pixels = [read.pixels for read in reads]
+def read_photos(dataset: Dataset, preprocessing: Preprocessing, seed: int, notes: Notes) -> Photos:
+    samples = dataset.samples
+    labels, classes = _classes(dataset)
+    preprocessing = replace(preprocessing, most_pixels=min(_MOST_PIXELS, _KEPT_PIXELS // len(samples)))
+    jobs = list(zip(samples, _jpegs_to_imitate(samples, notes), strict=True))
+    pixels = parallel_map(lambda job: _read(*job, preprocessing), jobs)
     preprocessing = _without_shortcuts(preprocessing, pixels, labels, classes, notes)
-    folded = [label.casefold() for label in labels]
-    for label in (label for label in labels if folded.count(label.casefold()) > 1):
+    folded = [label.casefold() for label in dataset.labels]
+    for label in (label for label in dataset.labels if folded.count(label.casefold()) > 1):
         notes.add("Classes that differ only in case, kept apart", label)
-    pixels = parallel_map(replace(preprocessing, region=None), pixels)
-    return Photos(
-        examples, pixels, labels, classes, np.array([r.fingerprint for r in reads]), preprocessing, bits, seed
-    )
+    return Photos(parallel_map(replace(preprocessing, region=None), pixels), labels, classes, preprocessing, seed)
 
 
-def _read(example: Example, jpeg: Path | None, preprocessing: Preprocessing, bits: int | None) -> _Read | str:
-    values = own_values(example)
-    if isinstance(values, str):
-        return values
-    peak = int(np.atleast_3d(values)[..., :3].max()) if values.dtype == np.uint16 else None
+def _read(sample: Sample, jpeg: Path | None, preprocessing: Preprocessing) -> Array:
+    pixels = sample.pixels()
     try:
-        pixels = as_pixels(values, bits)
-        return _Read(preprocessing(compressed_like(pixels, jpeg) if jpeg else pixels), fingerprint(values), peak)
+        return preprocessing(compressed_like(pixels, jpeg) if jpeg else pixels)
     except HandcraftError as error:
-        raise HandcraftError(f"{example.name}: {error}") from None
+        raise HandcraftError(f"{sample.name}: {error}") from None
 
 
-def _classes(name: str, examples: list[Example], notes: Notes) -> tuple[tuple[str, ...], Array]:
-    labels, classes, counts = np.unique([e.label for e in examples], return_inverse=True, return_counts=True)
+def _classes(dataset: Dataset) -> tuple[tuple[Label, ...], Array]:
+    """The labels in order, and each image's place in them."""
+    sources: dict[Label, list[str]] = {}
+    for sample in dataset.samples:
+        sources.setdefault(sample.label, []).append(sample.source)
+    labels, fault = tuple(sorted(sources)), ""
     if len(labels) < 2:
-        found = f"only one class, {labels[0]}" if len(labels) else "no readable images"
-        raise notes.error(f"{name}: {found}; a classifier needs at least two classes")
-    if lone := labels[counts < 2].tolist():
-        raise notes.error(f"{name}: a class needs at least 2 images, and there is only one of {first_few(lone)}")
-    return tuple(labels.tolist()), classes
+        fault = f"only one class, {labels[0]}; a classifier needs at least two classes"
+    elif lone := [str(label) for label in labels if len(sources[label]) < 2]:
+        fault = f"a class needs at least 2 images, and there is only one of {first_few(lone)}"
+    elif few := [str(label) for label in labels if len(set(sources[label])) < 2]:
+        fault = f"all images of {first_few(few)} are of one group or copies of one photo; validation needs two sources"
+    if fault:
+        raise HandcraftError("\n  ".join((f"{dataset.name}: {fault}", *dataset.notes)))
+    places = {label: index for index, label in enumerate(labels)}
+    return labels, np.array([places[sample.label] for sample in dataset.samples])
 
 
 def _without_shortcuts(
-    preprocessing: Preprocessing, pixels: list[Array], labels: tuple[str, ...], classes: Array, notes: Notes
+    preprocessing: Preprocessing, pixels: list[Array], labels: tuple[Label, ...], classes: Array, notes: Notes
 ) -> Preprocessing:
     """A preprocessing that hides how each class was stored: only in grey, or only at one size."""
     stored_in_colour = np.bincount(classes, [image.ndim == 3 for image in pixels]) > 0
@@ -135,23 +112,21 @@ def _without_shortcuts(
     return replace(preprocessing, most_pixels=int(most), grey=not colour)
 
 
-def _jpegs_to_imitate(examples: list[Example], notes: Notes) -> list[Path | None]:
+def _jpegs_to_imitate(samples: Sequence[Sample], notes: Notes) -> list[Path | None]:
     """If one class is all JPEG and another never is, each other file takes on the artefacts of one of the JPEGs."""
-    formats = parallel_map(_format, examples)
-    kinds: dict[str, set[bool]] = {}
-    for example, format in zip(examples, formats, strict=True):
-        kinds.setdefault(example.label, set()).update([format == "JPEG"] if format else [])
+    jpegs = parallel_map(_as_jpeg, samples)
+    kinds: dict[Label, set[bool]] = {}
+    for sample, jpeg in zip(samples, jpegs, strict=True):
+        kinds.setdefault(sample.label, set()).update([bool(jpeg)] if isinstance(sample.image, Path) else [])
     if {True} not in kinds.values() or {False} not in kinds.values():
-        return [None] * len(examples)
+        return [None] * len(samples)
     for label in (label for label, own in kinds.items() if own == {False}):
         notes.add("Classes never stored as JPEG while others always are, so all are trained as JPEG", label)
-    jpegs = cycle(Path(each.image) for each, format in zip(examples, formats, strict=True) if format == "JPEG")
-    return [None if format == "JPEG" else next(jpegs) for format in formats]
+    models = cycle(filter(None, jpegs))
+    return [None if jpeg else next(models) for jpeg in jpegs]
 
 
-def _format(example: Example) -> str | None:
-    try:
-        format = read_header(example.image).format if isinstance(example.image, str | os.PathLike) else None
-    except HandcraftError:  # it is named when it is read
-        return None
-    return "JPEG" if format == "MPO" else format  # many cameras add a preview
+def _as_jpeg(sample: Sample) -> Path | None:
+    """Its file, if that is a JPEG. Many cameras add a preview, which makes it an MPO."""
+    is_jpeg = isinstance(sample.image, Path) and read_header(sample.image).format in ("JPEG", "MPO")
+    return Path(sample.name) if is_jpeg else None

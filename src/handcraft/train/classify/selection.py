@@ -14,7 +14,7 @@ from handcraft.train.classify.photos import Photos
 from handcraft.train.classify.recipes import INGREDIENTS, Block, Ingredient, describe_photos
 from handcraft.train.classify.validation import Trial, choose, cross_validate, fit_images
 
-_SOLVED = 0.99  # no recipe can show a gain above this accuracy
+_SOLVED = 0.99  # no recipe can show a gain above this mean recall
 _ENOUGH = 15  # images in each class, on average: fewer without an error prove little
 _WORTH_A_VOCABULARY = 0.975
 _FAR_BEHIND = 0.25
@@ -32,25 +32,25 @@ class ModelSelection:
         self._blocks: dict[str, Block] = {}
         self._last: dict[str, Learner] = {}  # only one is kept: they are large
         self._everyone = np.ones(len(folds), bool)
-        progress.table([f"{'recipe':>24}", "accuracy", "changed light", "ms per image"])
+        progress.table([f"{'recipe':>24}", "mean recall", "changed light", "ms per image"])
 
     @property
     def leader(self) -> Trial:
         return choose(self.trials, self._everyone)
 
     def enter(self, recipe: str) -> None:
-        learner = self._learner(recipe)
+        learner = self.learner(recipe)
         self._progress.status(f"{recipe}: validating")
         self.trials.append(cross_validate(recipe, learner, self._photos, self._folds))
-        accuracies = choose(self.trials[-1:], self._everyone).accuracies
-        self._progress.row([recipe, *(f"{share:.3f}" for share in accuracies), f"{self._milliseconds(recipe):.2f}"])
+        recalls = choose(self.trials[-1:], self._everyone).mean_recalls
+        self._progress.row([recipe, *(f"{share:.3f}" for share in recalls), f"{self._milliseconds(recipe):.2f}"])
 
     def enter_suitable(self) -> None:
         for recipe in self._suitable():
             signed = any(INGREDIENTS[name].signed for name in recipe.split("+"))
             if not (signed and self._classifier in KERNELS):
                 self.enter(recipe)
-            if self.leader.accuracies.mean() >= _SOLVED and len(self._folds) >= _ENOUGH * len(self._photos.labels):
+            if self.leader.mean_recalls.mean() >= _SOLVED and len(self._folds) >= _ENOUGH * len(self._photos.labels):
                 return
 
     def parts(self, recipe: str) -> tuple[Part, ...]:
@@ -59,7 +59,7 @@ class ModelSelection:
     def fit(self, trial: Trial) -> Scorer:
         """The trial's scorer from all the images."""
         self._progress.status(f"{trial.recipe}: training on all images")
-        return fit_images(self._learner(trial.recipe), self._everyone, trial.views, trial.regularisation)
+        return fit_images(self.learner(trial.recipe), self._everyone, trial.views, trial.regularisation)
 
     def _suitable(self) -> Iterator[str]:
         """Texture first. Then colour, local defects and layout, each added to the best so far."""
@@ -70,11 +70,11 @@ class ModelSelection:
         if len(self._photos.labels) <= 5:  # good parts and a few faults, whose texture may be only a distraction
             yield "spots"
         yield "hog"
-        if self.trials[-1][0].accuracies[0] > self.leader.accuracies[0] - _FAR_BEHIND:  # so the images are aligned
+        if self.trials[-1][0].mean_recalls[0] > self.leader.mean_recalls[0] - _FAR_BEHIND:  # so the images are aligned
             yield "hog+grid"
             yield "+".join(dict.fromkeys([*self.leader.recipe.split("+"), "lbp", "hog", "grid"]))
         roomy = np.median([min(image.shape[:2]) for image in self._photos.pixels]) >= _SMALLEST_ENCODED
-        if self.leader.accuracies.mean() < _WORTH_A_VOCABULARY and roomy and len(self._folds) <= _MOST_ENCODED:
+        if self.leader.mean_recalls.mean() < _WORTH_A_VOCABULARY and roomy and len(self._folds) <= _MOST_ENCODED:
             if self._classifier in KERNELS:
                 yield "pyramid"
             yield "fisher"
@@ -89,7 +89,7 @@ class ModelSelection:
             self._blocks[name] = describe_photos(name, self._ingredients[name], self._photos, self._progress, root=root)
         return self._blocks[name]
 
-    def _learner(self, recipe: str) -> Learner:
+    def learner(self, recipe: str) -> Learner:
         if recipe not in self._last:
             self._last.clear()
             blocks = [self._block(name) for name in recipe.split("+")]

@@ -40,7 +40,7 @@ class Trial:
         return self.scores.argmax(axis=2) == self.classes[:, None]
 
     @property
-    def accuracies(self) -> Array:
+    def mean_recalls(self) -> Array:
         """As photographed, and relit."""
         return class_weights(self.classes) @ self.right
 

@@ -1,0 +1,1 @@
+"""Near-copies: recognising them, and grouping them."""
