@@ -10,6 +10,7 @@ import safetensors.numpy
 
 import handcraft as hc
 from handcraft.models.file import _checksum, _describe
+from handcraft.models.migrations import FORMAT_VERSION
 
 
 @pytest.fixture(autouse=True)
@@ -51,7 +52,7 @@ def forged(tmp_path):
         tree = _describe(model, arrays)
         record = next(each for each in records(tree) if each["record"] == kind)
         record["fields"].update({name: _describe(value, arrays) for name, value in fields.items()})
-        header = {"version": 1, "checksum": _checksum(json.dumps(tree), arrays), "model": json.dumps(tree)}
+        header = {"version": FORMAT_VERSION, "checksum": _checksum(json.dumps(tree), arrays), "model": json.dumps(tree)}
         safetensors.numpy.save_file(arrays, tmp_path / "forged.hcm", {"handcraft": json.dumps(header)})
         return hc.load(tmp_path / "forged.hcm")
 
@@ -76,16 +77,16 @@ def nested(depth):
 @pytest.mark.parametrize(
     ("kind", "fields", "cause"),
     [
-        ("WindowDetector", {"training": {"data": "x"}}, "damaged"),
-        ("WindowDetector", {"training": {"rounds": [1, 2, 3]}}, "damaged"),
-        ("WindowDetector", {"training": {"deep": nested(70)}}, "nested more than 64"),
-        ("WindowDetector", {"training": {"mean": float("nan")}}, "NaN"),
-        ("WindowDetector", {"image_hashes": np.zeros((2**40, 0))}, "shape is out of range"),
-        ("Template", {"label": "a" * 256}, "class name is too long"),
-        ("Template", {"scales": (0.001, 1)}, "out of range"),
-        ("Refiner", {"bias": np.zeros(4, np.float16)}, "float16"),
-        ("Refiner", {"bias": np.full(4, 3e38, np.float32)}, "out of range"),
-        ("WindowLayout", {"window": (100_000, 100_000)}, "out of range"),
+        ("window-detector", {"training": {"data": 3}}, "damaged"),
+        ("window-detector", {"training": {"rounds": [1, 2, 3]}}, "damaged"),
+        ("window-detector", {"training": {"deep": nested(70)}}, "nested more than 64"),
+        ("window-detector", {"training": {"mean": float("nan")}}, "NaN"),
+        ("window-detector", {"image_hashes": np.zeros((2**40, 0))}, "shape is out of range"),
+        ("template", {"label": "a" * 256}, "class name is too long"),
+        ("template", {"scales": (0.001, 1)}, "out of range"),
+        ("box-refiner", {"bias": np.zeros(4, np.float16)}, "float16"),
+        ("box-refiner", {"bias": np.full(4, 3e38, np.float32)}, "out of range"),
+        ("window-layout", {"window": (100_000, 100_000)}, "out of range"),
     ],
 )
 def test_forged_detectors_are_refused(forged, kind, fields, cause):
@@ -96,23 +97,23 @@ def test_forged_detectors_are_refused(forged, kind, fields, cause):
 def test_forged_scorers_are_refused(forged, detectors):
     cascade, hog = holding(detectors, "Cascade"), holding(detectors, "HogTemplate")
     with pytest.raises(hc.HandcraftError, match="weight is out of range"):
-        forged(cascade, "Cascade", weights=cascade.templates[0].scorer.weights * 1e38)
+        forged(cascade, "cascade", weights=cascade.templates[0].scorer.weights * 1e38)
     with pytest.raises(hc.HandcraftError, match="bias"):
-        forged(hog, "HogTemplate", bias=[1.0], rejection_threshold=[1.0])
+        forged(hog, "hog-template", bias=[1.0], rejection_threshold=[1.0])
     with pytest.raises(hc.HandcraftError, match="4,096 blocks"):
-        forged(hog, "HogTemplate", window=(256, 256), cell=2)
+        forged(hog, "hog-template", window=(256, 256), cell=2)
 
 
 def test_settings_of_other_types_are_settled(forged):
     face, blank = hc.load("face"), np.zeros((40, 40), np.uint8)
-    assert not len(forged(face, "Template", scales=np.array([1.0, 2.0])).detect(blank))
+    assert not len(forged(face, "template", scales=np.array([1.0, 2.0])).detect(blank))
     frame = face.templates[0].frame
     assert hash(type(frame)(frame.window, np.array(frame.object), {})) == hash(frame)
 
 
 def test_a_scorer_that_accepts_everything_is_cut_short(forged, detectors, monkeypatch):
     monkeypatch.setattr("handcraft.detect.template.MAX_HITS", 3)
-    model = forged(holding(detectors, "HogTemplate"), "HogTemplate", rejection_threshold=-1e6)
+    model = forged(holding(detectors, "HogTemplate"), "hog-template", rejection_threshold=-1e6)
     noise = np.random.default_rng(0).integers(0, 256, (200, 200), np.uint8)
     assert 0 < len(model.candidates(model.pyramid(noise))[0].boxes) <= 3
     assert detectors[1].detect(noise, threshold=0).scores.max() > 0.5
@@ -142,14 +143,14 @@ def classifier():
 )
 def test_a_small_classifier_cannot_demand_much(forged, classifier, fields, cause):
     with pytest.raises(hc.HandcraftError, match=cause):
-        forged(classifier, "Part", **fields)
+        forged(classifier, "part", **fields)
 
 
 def test_a_classifier_has_few_parts_and_shallow_trees(forged, classifier):
     from handcraft.learn.scorers import Trees
 
     with pytest.raises(hc.HandcraftError, match="more than 16 features"):
-        forged(classifier, "Classifier", parts=classifier.parts * 17)
+        forged(classifier, "classifier", parts=classifier.parts * 17)
     chain = np.minimum(np.arange(3000) + 1, 2999).repeat(2).reshape(-1, 2)
     for roots, cause in (([0], "deep"), ([2999] * 3001, "more trees")):
         with pytest.raises(hc.HandcraftError, match=cause):
@@ -158,7 +159,7 @@ def test_a_classifier_has_few_parts_and_shallow_trees(forged, classifier):
 
 @pytest.mark.filterwarnings("error")
 def test_a_tiny_class_threshold_does_not_overflow(forged, classifier):
-    model = forged(classifier, "Classifier", class_thresholds=np.array([2, 1e-320]))
+    model = forged(classifier, "classifier", class_thresholds=np.array([2, 1e-320]))
     assert model.predict(np.zeros((32, 32), np.uint8)) == "b"
 
 

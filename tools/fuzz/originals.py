@@ -67,7 +67,8 @@ def models(folder: Path) -> None:
 
 def indexes(folder: Path) -> None:
     for method in METHODS:
-        hc.Index.build(PICTURES, method).save(folder / method / "index.hci")
+        feature = hc.HOG() if method == "feature" else None
+        hc.Index.build(PICTURES, method, feature=feature).save(folder / method / "index.hci")
 
 
 def vecs(folder: Path) -> None:

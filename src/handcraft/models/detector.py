@@ -8,9 +8,10 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from handcraft.core.arguments import real_number, require, settle, whole_number
+from handcraft.core.arguments import real_number, require, settle
 from handcraft.detect.detections import Detections
 from handcraft.detect.source import Source
+from handcraft.image.depth import Bits, check_bits
 from handcraft.io.frames import Frames, stream_frames
 from handcraft.io.images import ImageLike, load_image
 from handcraft.kernels.buffers import Array
@@ -33,16 +34,15 @@ class Detector(Predictor):
     noun: ClassVar[str] = "a detector"
 
     threshold: float = 0.5
-    bits: int | None = None  # the depth of the 16-bit images that it was trained on
+    bits: Bits = None  # the depth or the range of the deep images that it was trained on
     training: TrainingRecord = field(default_factory=TrainingRecord)
     image_hashes: Array = field(default_factory=lambda: np.zeros(0, np.uint64))
     image_signatures: Array = field(default_factory=lambda: np.zeros((0, 128), np.int8))  # to know near copies
 
     def __post_init__(self) -> None:
         require(isinstance(self.training, Mapping), "its training record is damaged")
-        settle(self, training=TrainingRecord(**self.training))
+        settle(self, training=TrainingRecord(**self.training), bits=check_bits(self.bits))
         real_number("threshold", self.threshold, 0, 1)
-        whole_number("bits", self.bits or 16, 8, 16)
         self._freeze(image_hashes=(np.uint64, (len(self.image_hashes),)))
         self._freeze(image_signatures=(np.int8, (len(self.image_signatures), 128)))
 

@@ -74,10 +74,11 @@ class TrainingRecord(Mapping[str, Any]):
         return vars(self)[name]
 
     def __iter__(self) -> Iterator[str]:
-        return (each.name for each in fields(self))
+        """Only what is set, so that two records can be merged as dictionaries."""
+        return (each.name for each in fields(self) if self[each.name])
 
     def __len__(self) -> int:
-        return len(fields(self))
+        return sum(1 for _ in self)
 
 
 def _from_text(log: Mapping[str, Any]) -> TrainingLog:  # until training logs numbers
