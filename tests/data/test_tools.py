@@ -262,3 +262,29 @@ def test_masks_are_outlines_and_not_photos(tmp_path, photo, mask, values, labels
 def test_public_outlines(name, boxes):
     dataset = read_dataset(data(f"parts/{name}"), split="test")
     assert sum(outline is not None for sample in dataset.samples for outline in sample.outlines) == boxes
+
+
+def test_masks_beside_the_given_folder_and_their_names(tmp_path):
+    picture(tmp_path / "JPEGImages/a.jpg")
+    picture(tmp_path / "JPEGImages/b.jpg")
+    mask_image(tmp_path / "SegmentationClass/a.png", (3, 7))
+    write(tmp_path / "labelmap.txt", "# label:color_rgb:parts:actions\nbackground:0,0,0::\ncat:3,3,3::\ndog:7,7,7::")
+    for path in (tmp_path, tmp_path / "JPEGImages"):
+        dataset = read_dataset(path)
+        assert objects_of(dataset) == [CAT, ("dog", 50, 40, 60, 44)]
+        assert noted(dataset, "nobody has labelled", "b.jpg")
+
+
+def test_a_mask_of_one_class_is_not_given_to_a_namesake_in_another(tmp_path):
+    picture(tmp_path / "train/good/a.png")
+    mask_image(tmp_path / "ground_truth/crack/a_mask.png")
+    assert read_dataset(tmp_path / "train").crops
+
+
+def test_two_formats_that_disagree(tmp_path):
+    annotated.voc(tmp_path, "a", [CAT])
+    saved(tmp_path / "b.json", coco({"bbox": [8, 12, 16, 24]}))
+    assert noted(read_dataset(tmp_path), "other formats")
+    saved(tmp_path / "b.json", coco({"bbox": [8, 12, 16, 24]}, {"bbox": [1, 1, 5, 5]}))
+    with pytest.raises(HandcraftError, match=r"b\.json and .*Annotations give different boxes"):
+        read_dataset(tmp_path)

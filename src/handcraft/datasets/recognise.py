@@ -154,6 +154,7 @@ class _Reader:
                 self.notes.add(f"Masks beside {records[0].format} annotations, not read", mask)
         elif masked.masks:
             records = read_masks(folder, masked, self.notes)
+            self.read.update(file for file in others if file.name == "_classes.csv")
             for record in records:
                 record.split = split_below(folder, record.image) if isinstance(record.image, Path) else ""
         elif not images:
@@ -233,6 +234,8 @@ class _Reader:
 
 def _is_listing(file: Path) -> bool:
     """Whether it only names a set's classes or splits."""
+    if file.name == "labelmap.txt" or (file.name == "notes.json" and file.with_name("classes.txt").exists()):
+        return True  # CVAT's and Label Studio's
     return (
         "ImageSets" in file.parts[-3:] or yolo.is_name_list(file) or (yolo.is_config(file) and yolo.is_of_a_set(file))
     )

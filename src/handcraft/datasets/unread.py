@@ -57,6 +57,8 @@ def _may_annotate(file: Path, stems: set[str]) -> bool:
         return True
     text = start.decode("utf-16" if start[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8", "replace")
     lines = [line.strip().strip('"') for line in text.splitlines() if line.strip()]
+    if not lines:  # a failed export
+        return file.stem in stems or file.suffix.lower() in (".json", ".xml", ".csv", ".tsv", ".labels")
     whole = lines[:-1] if len(start) == _LOOKED_AT and len(lines) > 1 else lines
     if "\0" in text or all(is_image(Path(line)) and not re.search("[,;\t]", line) for line in whole):
         return False  # not text, or a mere list of images

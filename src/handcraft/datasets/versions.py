@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from pathlib import Path
 
+from handcraft.core.errors import HandcraftError
 from handcraft.datasets.notes import Notes
 from handcraft.datasets.records import RawSample
 from handcraft.datasets.splits import stricter
@@ -23,10 +24,7 @@ def choose_versions(records: list[RawSample], notes: Notes) -> list[RawSample]:
             notes.add("Annotations that have a corrected copy, not read", f"{old}, corrected in {new}")
             dropped.add(old)
         elif 2 * len(images) > min(sizes[first], sizes[second]):
-            raise notes.error(
-                f"{first} and {second} give different boxes for the same images, such as {min(images)}; "
-                "name the one to read, or move the other away"
-            )
+            raise _rivals(first, second, notes)
         else:
             doubtful |= images
             for image in sorted(images):
@@ -50,6 +48,18 @@ def merge_repeats(records: list[RawSample]) -> list[RawSample]:
             first.split = stricter(first.split, record.split)
             first.empty |= record.empty
     return list(merged.values())
+
+
+def _rivals(first: object, second: object, notes: Notes) -> HandcraftError:
+    return notes.error(
+        f"{first} and {second} give different boxes for the same images; name the one to read, or move the other away"
+    )
+
+
+def _mostly_differ(first: list[RawSample], second: list[RawSample]) -> bool:
+    """In their numbers of boxes, since formats round differently."""
+    one, other = ({r.key: len(r.boxes) for r in records if r.boxes} for records in (first, second))
+    return 2 * sum(other.get(key, count) != count for key, count in one.items()) > max(len(one), len(other))
 
 
 def _is_corrected(origin: Path | None) -> bool:
@@ -79,8 +89,10 @@ def _main_format(records: list[RawSample], notes: Notes) -> list[RawSample]:
     kept = [record for record in records if record.format == formats[0]]
     files = {None, *(record.file for record in kept)}  # a text file is tried in several formats
     for name in formats[1:]:
-        if others := [record.place for record in records if record.format == name and record.file not in files]:
-            case = f"{name} for {len(others):,} images, such as {others[0]}"
+        if others := [record for record in records if record.format == name and record.file not in files]:
+            if (name in corrected) == (formats[0] in corrected) and _mostly_differ(kept, others):
+                raise _rivals(kept[0].origin or kept[0].place, others[0].origin or others[0].place, notes)
+            case = f"{name} for {len(others):,} images, such as {others[0].place}"
             notes.add(f"Annotations in other formats than {formats[0]}, not read", case)
     return kept
 

@@ -1,6 +1,7 @@
 """CVAT for images: one XML file for a whole task or project."""
 
 import re
+from contextlib import suppress
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
@@ -49,10 +50,11 @@ def _box(shape: Element) -> Shape:
 
     if shape.tag == "polygon":
         return from_outline(re.split("[,;]", shape.get("points", "")))
-    if shape.tag == "mask" and (runs := shape.get("rle")):
-        return from_row_runs(runs.split(","), *four_numbers(values("left", "top", "width", "height")))
     if shape.tag == "mask":
-        return from_corner_and_size(values("left", "top", "width", "height"))
+        box = four_numbers(values("left", "top", "width", "height"))
+        with suppress(HandcraftError):  # the box is still good
+            return from_row_runs(shape.get("rle", "").split(","), *box)
+        return from_corner_and_size(box)
     if shape.tag == "ellipse":
         return ellipse(values("cx", "cy", "rx", "ry"), shape.get("rotation"))
     return turned(from_corners(values("xtl", "ytl", "xbr", "ybr")), shape.get("rotation"))

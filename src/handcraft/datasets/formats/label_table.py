@@ -16,7 +16,7 @@ _NAMES = {  # in order of preference, without case or punctuation
     "group": "group source",
     "split": SPLIT_COLUMNS,
 }
-_FLAGS = ("0", "1", "0.0", "1.0", "true", "false")
+_FLAGS = ("", "0", "1", "0.0", "1.0", "true", "false")
 
 
 def read_label_table(file: Path, finder: ImageFinder) -> list[RawSample]:
@@ -33,12 +33,14 @@ def read_label_table(file: Path, finder: ImageFinder) -> list[RawSample]:
             raise HandcraftError(f"{place}: more cells than columns; put a label that holds the separator in quotes")
         if odd := [at for at in classes if cell(row, at).lower() not in _FLAGS]:
             raise HandcraftError(
-                f"{place}: none of the columns {', '.join(header)} is called label or class, "
-                f"and {header[odd[0]]} is neither 0 nor 1"
+                f"{place}: {header[odd[0]]} is {cell(row, odd[0])!r:.40}, not the 0 or 1 of a class, "
+                f"and none of the columns {', '.join(header)} is called label or class"
             )
         value = {role: cell(row, at) for role, at in columns.items()}
         record = finder.record("CSV", place, file, value["image"])
-        marked = [header[at] for at in classes if is_set(row[at]) and header[at] != "Unlabeled"]  # Roboflow's word
+        marked = [
+            header[at] for at in classes if is_set(cell(row, at)) and header[at] != "Unlabeled"
+        ]  # Roboflow's word
         record.tag(marked or [value.get("label")])
         record.group, record.split = value.get("group", ""), split_of_folder(value.get("split", ""))
         records.append(record)

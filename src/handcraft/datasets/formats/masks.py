@@ -2,17 +2,21 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from handcraft.core.errors import HandcraftError
+from handcraft.datasets.finder import IMAGE_FOLDERS, above, children
 from handcraft.datasets.notes import Notes
 from handcraft.datasets.records import RawBox, RawSample, class_name
 from handcraft.datasets.shapes import Shape, regions
 from handcraft.datasets.splits import split_of_folder
 from handcraft.io.images import read_stored
+from handcraft.io.listing import list_images
+from handcraft.io.text import read_lines
 from handcraft.kernels.buffers import Array
 
 MASKS = "masks"
@@ -23,6 +27,8 @@ _FOLDER = re.compile(
 )
 _NAME = re.compile(r"(.+?)[-_. ](?:mask|gt|label|seg|segmentation)(?:[-_]?\d+)?|(?:mask|gt)[-_](.+)", re.IGNORECASE)
 _GOOD = re.compile(r"good|ok|normal|free", re.IGNORECASE)
+_NAMED_VALUE = re.compile(r"(\d{1,5}), *(.+)")
+_NAMED_COLOUR = re.compile(r"([^:]+):(\d{1,3}),(\d{1,3}),(\d{1,3}):.*")
 _JPEG = (".jpg", ".jpeg")
 _LOOKED_AT = 3  # of each folder's files that are named like masks
 _MOST_VALUES = 255
@@ -36,6 +42,16 @@ class Masked(NamedTuple):
 
 def pair_masks(folder: Path, images: Sequence[Path]) -> Masked:
     """Tell the photos in and below `folder` from their masks. Names suggest a mask, and its pixels must agree."""
+    found = _paired(folder, images)
+    name = folder.resolve().name
+    if not found.masks and (name.lower() in IMAGE_FOLDERS or split_of_folder(name)):
+        beside = [path for path in children(above(folder)) if _FOLDER.fullmatch(path.name)]
+        masks = _paired(above(folder), [*images, *(mask for path in beside for mask in list_images(path))]).masks
+        return found._replace(masks={photo: masks[photo] for photo in images if photo in masks})
+    return found
+
+
+def _paired(folder: Path, images: Sequence[Path]) -> Masked:
     depth, jpegs = len(folder.parts), {image.with_suffix("") for image in images if image.suffix.lower() in _JPEG}
     groups: dict[tuple[Path, bool], list[Path]] = {}
     for image in images:
@@ -43,14 +59,15 @@ def pair_masks(folder: Path, images: Sequence[Path]) -> Masked:
         if named or (image.suffix.lower() == ".png" and image.with_suffix("") in jpegs):
             groups.setdefault((image.parent, named), []).append(image)
     likely = {image for group in groups.values() if _look_like_masks(group) for image in group}
-    by_stem: dict[str, list[Path]] = {}
+    by_name: dict[tuple[str, ...], list[Path]] = {}
     for image in images if likely else ():
         if image not in likely:
-            by_stem.setdefault(image.stem, []).append(image)
+            for key in {(image.stem,), (*_shared_folders(image), image.stem)}:
+                by_name.setdefault(key, []).append(image)
     masks: dict[Path, list[Path]] = {}
     unpaired = []
     for mask in sorted(likely):
-        if photo := _photo_of(mask, by_stem):
+        if photo := _photo_of(mask, by_name):
             masks.setdefault(photo, []).append(mask)
         else:
             unpaired.append(mask)
@@ -63,7 +80,7 @@ def read_masks(folder: Path, found: Masked, notes: Notes) -> list[RawSample]:
     """Each connected region is an object. Its class is its mask's sub-folder, or else its value, if these differ."""
     for mask in found.unpaired:
         notes.add(UNPAIRED, mask)
-    records, values = [], list[list[str]]()
+    records, values, value_names = [], list[list[str]](), cache(_value_names)
     for photo in found.photos:
         record = RawSample(MASKS, str(photo), photo, empty=True)
         record.unfinished = photo not in found.masks and not _GOOD.fullmatch(photo.parent.name)
@@ -75,11 +92,12 @@ def read_masks(folder: Path, found: Masked, notes: Notes) -> list[RawSample]:
                 record.lose(str(mask), str(error))
                 continue
             record.size, record.place = (pixels.shape[1], pixels.shape[0]), str(mask)
-            below = mask.parts[len(folder.parts) : -1]
-            named = below and not _FOLDER.fullmatch(below[-1]) and not split_of_folder(below[-1])
-            label = class_name(below[-1]) if named and any(map(_FOLDER.fullmatch, below)) else ""
-            values.append([] if label else [value for value, _ in objects])
-            for value, shape in objects:
+            named = not _FOLDER.fullmatch(mask.parent.name) and not split_of_folder(mask.parent.name)
+            named = named and mask.parent != photo.parent and bool(_FOLDER.fullmatch(mask.parent.parent.name))
+            names = value_names(mask.parent)
+            labels = [class_name(mask.parent.name if named else names.get(value, "")) for value, _ in objects]
+            values.append([value for (value, _), label in zip(objects, labels, strict=True) if not label])
+            for (value, shape), label in zip(objects, labels, strict=True):
                 record.append(RawBox(str(mask), label or value, shape.corners, outline=shape.outline))
         records.append(record)
     distinct = {value for each in values for value in each}
@@ -91,15 +109,39 @@ def read_masks(folder: Path, found: Masked, notes: Notes) -> list[RawSample]:
     return records
 
 
+def _value_names(folder: Path) -> dict[str, str]:
+    """From Roboflow's `_classes.csv` beside the masks, or CVAT's `labelmap.txt` above them."""
+    names = {}
+    for file in filter(Path.is_file, (folder / "_classes.csv", above(folder) / "labelmap.txt")):
+        for _, line in read_lines(file):
+            if found := _NAMED_COLOUR.fullmatch(line):
+                red, green, blue = map(int, found.groups()[1:])
+                names[f"#{red:02x}{green:02x}{blue:02x}"] = found[1]
+                if red == green == blue:
+                    names[str(red)] = found[1]
+            elif found := _NAMED_VALUE.fullmatch(line):
+                names[found[1]] = found[2]
+    return names
+
+
 def _one_kind(masks: list[Path]) -> list[Path]:
     """Pascal VOC has each mask twice: by class and by object."""
     return [mask for mask in masks if mask.parent.name != "SegmentationObject"] or masks
 
 
-def _photo_of(mask: Path, by_stem: dict[str, list[Path]]) -> Path | None:
-    """Of those with its name, the one that shares most folder names with it."""
+def _shared_folders(image: Path) -> list[str]:
+    """Those that a photo and its mask have in common, in most sets."""
+    return [name for name in image.parent.parts if name.lower() not in IMAGE_FOLDERS and not _FOLDER.fullmatch(name)]
+
+
+def _photo_of(mask: Path, by_name: dict[tuple[str, ...], list[Path]]) -> Path | None:
+    """Of those with its name, and below its class's folder if it has one, that which shares most folders with it."""
     name, folders = _NAME.fullmatch(mask.stem), set(mask.parent.parts)
-    photos = by_stem.get(mask.stem) or (by_stem.get(name[1] or name[2], []) if name else [])
+    stems = (mask.stem, name[1] or name[2]) if name else (mask.stem,)
+    keys = [(*start, stem) for start in (_shared_folders(mask), ()) for stem in stems]
+    photos = next(filter(None, map(by_name.get, keys)), [])
+    if not _FOLDER.fullmatch(mask.parent.name):
+        photos = [photo for photo in photos if photo.parent == mask.parent or mask.parent.name in photo.parts]
     shared = [(photo.parent == mask.parent, len(folders.intersection(photo.parent.parts))) for photo in photos]
     return photos[shared.index(max(shared))] if photos and shared.count(max(shared)) == 1 else None
 

@@ -57,7 +57,8 @@ def read_table(file: Path, finder: ImageFinder) -> list[RawSample]:
         if layout := _layout(row):
             return _records(file, rows, layout, finder)
         for header in _WITHOUT_HEADER:
-            headless = len(row) == len(header) and all(len(title) < len(row) for title in above)
+            fits = len(row) >= len(header) and not any(row[len(header) :])
+            headless = fits and all(sum(map(bool, title)) < len(header) - 2 for title in above)
             if headless and is_image(Path(row[header.index("image")])) and (layout := _layout(header)):
                 records = _records(file, rows, layout, finder)
                 records[0].remark = f"Tables without a header, read as {', '.join(header)}, from this image on"
@@ -92,7 +93,7 @@ def _records(file: Path, rows: Rows, layout: _Layout, finder: ImageFinder) -> li
         box = [_with_decimal_point(cell(row, at)) for at in layout.box]
         if any(row[len(layout.header) :]):
             record.lose(place, f"it has {len(row)} cells under {len(layout.header)} columns")
-        elif any(box) or label or len(row) not in (1, len(layout.header)):  # an image alone is a background
+        elif any(box) or label or 1 < len(row) < len(layout.header):  # an image alone is a background
             ignored, crowd = is_set(value.get("ignored")), is_set(value.get("crowd"))
             record.add(place, label, layout.shape, box, ignored=ignored, crowd=crowd)
         else:

@@ -22,12 +22,15 @@ _FLAGS = ("difficult", "ignore")
 
 def via_entries(content: Any) -> list[_Object]:
     """One for each image. Nothing, if the JSON is not VIA's."""
+    folder = ""
     if isinstance(content, dict):
+        folder = str(_part(_part(content, "_via_settings"), "core").get("default_filepath") or "")
         content = content.get("_via_img_metadata", content)
     entries = list(content.values()) if isinstance(content, dict) else content
     if not isinstance(entries, list):
         return []
-    return [entry for entry in entries if isinstance(entry, dict) and {"filename", "regions"} <= entry.keys()]
+    own = [entry for entry in entries if isinstance(entry, dict) and {"filename", "regions"} <= entry.keys()]
+    return [entry | {"filename": f"{folder}{entry['filename']}"} for entry in own]
 
 
 def via_table_entries(file: Path) -> list[_Object]:

@@ -36,7 +36,7 @@ def is_config(file: Path) -> bool:
 
 def is_name_list(file: Path) -> bool:
     if file.suffix.lower() == ".labels":  # Edge Impulse's are JSON
-        return not read_bytes(file).lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{")
+        return read_bytes(file).lstrip(b"\xef\xbb\xbf \t\r\n")[:1] not in (b"{", b"") and file.stem != "bounding_boxes"
     return file.suffix.lower() == ".names" or file.name.lower() in ("classes.txt", "labels.txt")
 
 
