@@ -25,7 +25,7 @@ def index(photos):
     return hc.Index.build(photos.values())
 
 
-@pytest.mark.parametrize("method", sorted(set(METHODS) - {"color"}))
+@pytest.mark.parametrize("method", sorted(set(METHODS) - {"color", "feature"}))
 def test_each_method_finds_a_crop_and_survives_a_move(method, folder, photos, tmp_path):
     hc.Index.build(folder, method).save(folder.parent / "all.hci")
     moved = folder.parent.rename(tmp_path / "moved")

@@ -18,10 +18,13 @@ from handcraft.core.errors import HandcraftError, HandcraftWarning, MissingFileE
 from handcraft.core.file_kinds import INDEX
 from handcraft.core.files import PathLike, is_path, real_path, relative_name, reserving
 from handcraft.core.progress import Progress, checked_progress
+from handcraft.encode.base import Encoder
+from handcraft.features.base import Feature
 from handcraft.io.images import ImageLike
 from handcraft.kernels.buffers import Array
 from handcraft.models.base import Model
 from handcraft.models.file import read_record, write_record
+from handcraft.search.feature_table import FeatureTable
 from handcraft.search.filling import SAMPLE, Described, describe_sources, learn_tables
 from handcraft.search.methods import METHODS, Ranker, best
 from handcraft.search.sources import (
@@ -87,6 +90,7 @@ class Index(Model):
         method: str = "auto",
         seed: int = 0,
         *,
+        feature: Feature | Encoder | None = None,
         bits: int | None = None,
         cluster: str | None = None,
         progress: Progress | None = None,
@@ -96,17 +100,20 @@ class Index(Model):
 
         `method` is "auto", "vlad", "words", or a distance between colour histograms: "intersection", "chi-squared" or
         "bhattacharyya". An unreadable image is left out, with a warning or a call of `on_unreadable`.
+        `feature`, any feature or encoder, takes the place of a method.
         `bits` is the depth in use in 16-bit images, later ones and queries too; by default each image shows its own.
         `cluster` is the address of a Dask scheduler, whose workers then describe the images.
         """
         one_of("method", method, METHODS)
+        require(feature is None or method in ("auto", "feature"), "give a method or a feature, not both")
+        method, settings = (method, {}) if feature is None else ("feature", {"feature": feature})
         bits = None if bits is None else whole_number("bits", bits, 8, 16)
         seed, sources, progress = whole_number("seed", seed, 0), list_sources(images), checked_progress(progress)
         require(sources, "there are no images to index")
         folder, no_stamps = full_path(), np.empty((0, 3), np.int64)
         with workers(cluster) as spread:
             progress.status("Learning what sets these images apart")
-            tables = learn_tables(METHODS[method].tables, sources, seed, bits)
+            tables = learn_tables(METHODS[method].tables, sources, seed, bits, **settings)
             new = describe_sources(tables, sources, len(sources), seed, bits, spread, progress)
         rows = _merged((), no_stamps, sources, new, folder, on_unreadable)
         return cls(method, seed, len(rows["names"]), folder, **rows, bits=bits)
@@ -136,6 +143,7 @@ class Index(Model):
                     everything,
                     self.method,
                     self.seed,
+                    feature=next((t.settings for t in self._tables.values() if isinstance(t, FeatureTable)), None),
                     bits=self.bits,
                     cluster=cluster,
                     progress=progress,

@@ -30,7 +30,7 @@ class Described(NamedTuple):
 
 
 def learn_tables(
-    kinds: Mapping[str, type[Table]], sources: Sequence[Any], seed: int, bits: int | None
+    kinds: Mapping[str, type[Table]], sources: Sequence[Any], seed: int, bits: int | None, **settings: object
 ) -> dict[str, Table]:
     def attempt(place: int) -> Array | None:
         try:
@@ -43,7 +43,7 @@ def learn_tables(
     pictures = list(islice((pixels for pixels in read if pixels is not None), SAMPLE))
     # Generated pictures let a vocabulary be learned even from one image, or from blank ones.
     pictures += [dead_leaves(random) for _ in range(max(_FEWEST_PICTURES - len(pictures), 2))]
-    return {name: kind.learn(pictures, seed) for name, kind in kinds.items()}
+    return {name: kind.learn(pictures, seed, **settings) for name, kind in kinds.items()}
 
 
 def describe_sources(

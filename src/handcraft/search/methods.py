@@ -8,6 +8,7 @@ import numpy as np
 
 from handcraft.kernels.buffers import Array
 from handcraft.search.diffusion import diffuse
+from handcraft.search.feature_table import FeatureTable
 from handcraft.search.geometry import check_geometry
 from handcraft.search.histograms import SIMILARITIES, HistogramTable
 from handcraft.search.inverted import InvertedIndex
@@ -45,7 +46,7 @@ def _by_histogram(name: str, table: HistogramTable) -> Ranker:
     return lambda histogram: SIMILARITIES[name](histogram, table.histograms)
 
 
-def _by_cosine(table: VectorTable) -> Ranker:
+def _by_cosine(table: VectorTable | FeatureTable) -> Ranker:
     return lambda vector: (1 + table.similarities(vector)) / 2
 
 
@@ -108,6 +109,7 @@ METHODS = {
         name: Method(f"colour histograms, by {name}", {"histograms": HistogramTable}, partial(_by_histogram, name))
         for name in SIMILARITIES
     },
+    "feature": Method("a chosen feature, by cosine", {"vectors": FeatureTable}, _by_cosine),
     "vlad": Method("VLAD of dense RootSIFT", {"vectors": VectorTable}, _by_cosine),
     "words": Method("visual words by tf-idf, with a geometric check", {"keypoints": KeypointTable}, _by_words),
 }
