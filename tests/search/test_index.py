@@ -204,3 +204,19 @@ def test_an_index_is_the_same_through_links(folder, tmp_path, saved):
     (index := hc.Index.build(folder, "color")).save(tmp_path / saved)
     for name in "deep/er/all.hci", "door/all.hci", "link.hci":
         assert hc.load(tmp_path / name).images == index.images
+
+
+def test_only_the_same_thing_or_no_match(index, photos):
+    assert [match.image for match in index.search(np.rot90(photos["astronaut"][30:, 50:]), same=True)] == [0]
+    assert hc.Index.build([photos["coffee"], photos["coins"]]).search(photos["astronaut"], same=True) == []
+    with pytest.raises(hc.HandcraftError, match="auto or words"):
+        hc.Index.build([photos["coins"]], "color").search(photos["coins"], same=True)
+
+
+def test_an_index_keeps_its_settings_when_they_are_retuned(index, photos, tmp_path, monkeypatch):
+    index.save(tmp_path / "all.hci")
+    expected = index.search(photos["rocket"][9:])
+    monkeypatch.setattr(vectors.AppearanceTable, "ENCODER", hc.VLAD(hc.DenseSIFT(), words=8))
+    monkeypatch.setattr(vectors.AppearanceTable, "side", 128)
+    monkeypatch.setattr(keypoints.KeypointTable, "detector", hc.SIFT(limit=50))
+    assert hc.load(tmp_path / "all.hci").search(photos["rocket"][9:]) == expected

@@ -1,7 +1,9 @@
 import json
+import shutil
 import subprocess
 import sys
 
+from PIL import Image, ImageOps
 from support import run
 
 import handcraft as hc
@@ -62,3 +64,14 @@ def test_a_kill_while_writing_leaves_the_old_index(folder):
     assert len(hc.Index.load(path)) == 1
     assert run("index", folder, "-o", path).returncode == 0
     assert len(hc.Index.load(path)) == 6
+
+
+def test_duplicates_are_copies_and_edits_but_not_links(folder):
+    shutil.copy(folder / "coins.png", folder / "money.png")
+    ImageOps.mirror(Image.open(folder / "coffee.png")).reduce(2).save(folder / "a.jpg", quality=60)
+    (folder / "link.png").symlink_to("rocket.png")
+    groups = map(json.loads, run("duplicates", ".", "camera.png", "--json", cwd=folder).stdout.splitlines())
+    assert [[(each["image"], each["identical"]) for each in group["images"]] for group in groups] == [
+        [("coffee.png", True), ("a.jpg", False)],
+        [("coins.png", True), ("money.png", True)],
+    ]

@@ -88,12 +88,12 @@ class ModelJob(Job):
         drawn = encode_picture(picture, str(image)) if is_path(image) else np.asarray(picture)
         return Answer(fields, (pixels.shape[1], len(pixels)), drawn)
 
-    def picture(self, pixels: Array, found: Detections) -> Image.Image | None:
+    def picture(self, pixels: Array, found: Detections, *, count: bool = True) -> Image.Image | None:
         if not self.draws:
             return None
         from handcraft.report.draw import draw_detections
 
-        return draw_detections(pixels, found)
+        return draw_detections(pixels, found, count=count)
 
 
 class DetectOptions(NamedTuple):
@@ -161,8 +161,8 @@ class Classify(ModelJob):
     def judge(self, pixels: Array) -> tuple[Fields, Image.Image | None]:
         label, score = self.model.classify(pixels, threshold=self.threshold)
         x, y, width, height = self.model.preprocessing.region or (0, 0, pixels.shape[1], len(pixels))
-        judged = Detections(np.array([x, y, x + width - 1, y + height - 1]), np.array(score), np.array(label))
-        return {"label": label, "score": score}, self.picture(pixels, judged)
+        judged = Detections(np.array([x, y, x + width - 1, y + height - 1]), np.array(score), np.array(str(label)))
+        return {"label": str(label), "score": score}, self.picture(pixels, judged, count=False)
 
 
 @dataclass(frozen=True)

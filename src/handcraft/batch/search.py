@@ -13,6 +13,7 @@ from handcraft.models.index import Index, Match
 class Search(Job):
     index: Index
     k: int
+    same: bool
     bits: int | None
     kept: dict[Path, list[Match] | None] = field(default_factory=dict)  # the queries whose matches are wanted later
 
@@ -24,7 +25,7 @@ class Search(Job):
         return [{"match": str(each["image"]), "score": each["score"]} for each in fields["matches"]]
 
     def __call__(self, image: ImageLike) -> Answer:
-        matches = self.index.search(image, self.k, bits=self.bits)
+        matches = self.index.search(image, self.k, same=self.same, bits=self.bits)
         if isinstance(image, Path) and image in self.kept:
             self.kept[image] = matches
         in_full = isinstance(image, Path) and image.is_absolute()  # matches are named as the query was

@@ -39,6 +39,7 @@ def train(
     recall: Annotated[
         list[str] | None, typer.Option(metavar="CLASS=R", help="Find this share of a costly class, as in crack=0.99.")
     ] = None,
+    bits: Bits = None,
     seed: Seed = 0,
     threads: Threads = None,
 ) -> None:
@@ -54,6 +55,7 @@ def train(
             groups=groups,
             region=numbers("--region", region, "X,Y,W,H"),
             recall=dict(map(_class_and_share, recall or ())),
+            bits=bits,
             seed=seed,
             progress=progress,
         )

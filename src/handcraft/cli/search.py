@@ -1,5 +1,6 @@
-"""`handcraft index` and `handcraft search`."""
+"""`handcraft index`, `handcraft search` and `handcraft duplicates`."""
 
+import json
 from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -9,7 +10,7 @@ import typer
 from handcraft.cli.common import Bits, Cluster, Images, Json, Output, Seed, Threads, printable, say
 from handcraft.core.errors import HandcraftError
 from handcraft.core.file_kinds import INDEX, PICTURE
-from handcraft.core.files import check_output, reserving
+from handcraft.core.files import check_output, real_path, reserving
 
 if TYPE_CHECKING:
     from handcraft.models.index import Index
@@ -65,6 +66,9 @@ def search(
     index: Annotated[Path, typer.Argument(help="An index made by `handcraft index`.")],
     inputs: Images,
     k: Annotated[int, typer.Option("-k", min=1, help="Matches for each image.")] = 5,
+    same: Annotated[
+        bool, typer.Option("--same", help="Only images that show the same thing, or else no match.")
+    ] = False,
     bits: Bits = None,
     as_json: Json = False,
     output: Output = None,
@@ -78,7 +82,9 @@ def search(
     from handcraft.models.index import Index
 
     loaded = Index.load(index)
-    job = Search(loaded, k, bits)
+    if same:
+        loaded.check_confirms()
+    job = Search(loaded, k, same, bits)
     if sheet:
         from handcraft.io.picture_writer import save_picture
         from handcraft.report.contact_sheet import MOST_QUERIES, contact_sheet
@@ -87,11 +93,38 @@ def search(
         check_output(sheet, PICTURE, chain([index], queries, loaded.images))
         job.kept.update(dict.fromkeys(islice(queries, MOST_QUERIES)))
     try:
-        Run(job, index, {"k": k, "bits": bits}, as_json=as_json, output=output).over(inputs)
+        Run(job, index, {"k": k, "same": same, "bits": bits}, as_json=as_json, output=output).over(inputs)
     finally:  # an unreadable query ends the run with an error, and the others still get their sheet
-        if sheet and (found := [(query, matches) for query, matches in job.kept.items() if matches]):
+        if sheet and (found := [(query, matches) for query, matches in job.kept.items() if matches is not None]):
             save_picture(contact_sheet(found), sheet)
             say(f"Wrote {sheet}" + f", of the first {MOST_QUERIES} queries" * (len(queries) > MOST_QUERIES))
+
+
+def duplicates(folders: Images, as_json: Json = False, threads: Threads = None) -> None:
+    """List copies and edited copies, the largest of each group first. No file is changed."""
+    from handcraft.batch.duplicates import group_copies
+    from handcraft.io.listing import Listing
+
+    # A link, or a file that is named twice, is no copy: deleting the other would lose the picture.
+    files: dict[Path, Path] = {}
+    for file in sorted(Listing(folders), key=Path.is_symlink):
+        files.setdefault(real_path(file), file)
+    faults: list[str] = []
+    groups = group_copies(list(files.values()), faults.append)
+    for group in groups:
+        if as_json:
+            print(json.dumps({"images": [copy._asdict() | {"image": str(copy.image)} for copy in group]}))
+            continue
+        for place, (image, (width, height), identical) in enumerate(group):
+            how = ("  identical" if identical else "  edited") if place else ""
+            print(f"{how:11}  {f'{width}x{height}':>11}  {printable(str(image))}")
+        print()
+    for fault in faults:
+        say(printable(f"error: {fault}"))
+    copies = sum(map(len, groups)) - len(groups)
+    say(f"Copies among {len(files) - len(faults):,} images: {copies:,}, of {len(groups):,} pictures")
+    if faults:
+        raise typer.Exit(1)
 
 
 def _existing(path: Path, method: str | None, bits: int | None) -> "Index | None":

@@ -59,7 +59,7 @@ def check_output(path: PathLike, kind: FileKind, inputs: Iterable[object] = ()) 
         if given.is_dir():
             raise HandcraftError(f"{path}: is a folder; give a file name")
         if kind.suffixes and given.suffix.lower() not in kind.suffixes:
-            raise HandcraftError(f"{path}: name a {kind.suffixes[0]} file")
+            raise HandcraftError(f"{path}: name a {kind.suffixes[0]} file (it may end in {', '.join(kind.suffixes)})")
         if is_stream(given):
             return
         folder = next(parent for parent in real_path(path).parents if parent.exists())

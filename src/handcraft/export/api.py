@@ -101,7 +101,7 @@ def _to_c(model: Any, folder: Path, width: int, height: int) -> Exported:
         work=program.work.macro(),
         threshold=float(model.threshold) if detects else None,
     )
-    sources = {"model.h": header, "model.c": program.text(model.labels)}
+    sources = {"model.h": header, "model.c": program.text(tuple(map(str, model.labels)))}
     texts = {folder / name: sealed_text(text, "/*", "*/") for name, text in sources.items()}
     flash, work = program.table_bytes + program.code_bytes, program.work.at(width, height)
     image = width * height * (3 if program.colour else 1)

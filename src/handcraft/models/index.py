@@ -26,7 +26,8 @@ from handcraft.models.base import Model
 from handcraft.models.file import read_record, write_record
 from handcraft.search.feature_table import FeatureTable
 from handcraft.search.filling import SAMPLE, Described, describe_sources, learn_tables
-from handcraft.search.methods import METHODS, Ranker, best
+from handcraft.search.keypoints import KeypointTable
+from handcraft.search.methods import METHODS, Ranker, best, confirmed
 from handcraft.search.sources import (
     NO_FILE,
     Images,
@@ -171,19 +172,26 @@ class Index(Model):
             dropped=np.union1d(self.dropped, np.delete(self._ids, rows)),
         )
 
-    def search(self, image: ImageLike, k: int = 5, *, bits: int | None = None) -> list[Match]:
+    def search(self, image: ImageLike, k: int = 5, *, same: bool = False, bits: int | None = None) -> list[Match]:
         """The `k` best matches, best first. A query that is in the index is its own first match.
 
+        With `same`, only images that show the same object or place are matches, so there may be none.
         Files that are gone or changed are left out, with a warning. An index that has none of its files at hand still
         names them, with a warning too. `bits` is the depth in use in a 16-bit query, if not the index's.
         """
         k, pixels = whole_number("k", k, 1), read_reduced(image, self.bits if bits is None else bits)
-        scores = self._scorer(*(table.describe(pixels) for table in self._tables.values())).clip(0, 1)
+        described = {name: table.describe(pixels) for name, table in self._tables.items()}
+        scores = self._scorer(*described.values()).clip(0, 1)
         path = full_path(image) if isinstance(image, str | os.PathLike) else None
         for copy in np.flatnonzero(self.stamps[:, 2] == fingerprint(pixels)).tolist():
             scores[copy] = 3 if self._image(copy) == path else 2  # above any that merely scores 1
+        ranked: Iterable[int] = _ranked(scores, k)
+        if same:
+            table = self.check_confirms()
+            sure = np.union1d(confirmed(described["keypoints"], table, scores, k), np.flatnonzero(scores > 1))
+            ranked = sure[best(scores[sure], len(sure))].tolist()
         stale: list[str] = []
-        rows = list(islice(self._current(_ranked(scores, k), stale), k))
+        rows = list(islice(self._current(ranked, stale), k))
         if self.is_apart:
             warnings.warn(
                 f"all the index's files are gone from {self.folder}; matches are as they were",
@@ -198,6 +206,14 @@ class Index(Model):
                 stacklevel=2,
             )
         return [Match(self._image(row), min(float(scores[row]), 1.0)) for row in rows]
+
+    def check_confirms(self) -> KeypointTable:
+        """What `search` needs for `same`, or an error that says which methods have it."""
+        if not isinstance(table := self._tables.get("keypoints"), KeypointTable):
+            raise HandcraftError(
+                f"only an index by auto or words can tell the same thing; this one is by {self.method}"
+            )
+        return table
 
     def save(self, path: PathLike) -> None:
         """Write the index, whole or not at all. It can be moved together with its images.

@@ -1,7 +1,7 @@
 """Colour histograms, compared by one of their three distances."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -17,16 +17,17 @@ SIMILARITIES: dict[str, Callable[[Array, Array], Any]] = {
     "chi-squared": lambda query, rows: 1 - chi_squared(query, rows),
     "bhattacharyya": lambda query, rows: 1 - bhattacharyya(query, rows),
 }
-_HISTOGRAM = ColorHistogram("hsv", (8, 4, 4))  # with brightness, or all grey images would be alike
-_BINS = 128
+_FIRST_FEATURE = ColorHistogram("hsv", (8, 4, 4))  # with brightness, or all grey images would be alike
 
 
 @dataclass(frozen=True, eq=False)
 class HistogramTable(Table):
     histograms: Array
+    feature: ColorHistogram = _FIRST_FEATURE
 
     def __post_init__(self) -> None:
-        self._adopt(histograms=(np.float32, (len(self), _BINS)))
+        require(isinstance(self.feature, ColorHistogram), "its feature is damaged")
+        self._adopt(histograms=(np.float32, (len(self), int(self.feature.max_values(1)))))
         require(
             self.histograms.min(initial=0) >= 0 and self.histograms.max(initial=0) <= 1, "a histogram is out of range"
         )
@@ -36,13 +37,13 @@ class HistogramTable(Table):
 
     @classmethod
     def learn(cls, pictures: Sequence[Array], seed: int) -> "HistogramTable":
-        return cls(np.empty((0, _BINS), np.float32))
+        return cls(np.empty((0, int(cls.feature.max_values(1))), np.float32))
 
     def describe(self, pixels: Array) -> Array:
-        return _HISTOGRAM.describe(pixels)
+        return self.feature.describe(pixels)
 
     def holding(self, descriptions: Sequence[Array], total: int) -> "HistogramTable":
-        return HistogramTable(np.array(descriptions, np.float32).reshape(-1, _BINS))
+        return replace(self, histograms=np.array(descriptions, np.float32).reshape(-1, self.histograms.shape[1]))
 
     def after(self, earlier: Sequence["HistogramTable"], rows: Array) -> "HistogramTable":
-        return HistogramTable(np.concatenate([table.histograms for table in (*earlier, self)])[rows])
+        return replace(self, histograms=np.concatenate([table.histograms for table in (*earlier, self)])[rows])

@@ -33,7 +33,7 @@ _AXES = 64
 _SAMPLES = 30_000
 _BUDGET = 10_000_000  # keypoints in a whole index
 _FEWEST_KEYPOINTS = 32
-_DETECTOR = SIFT(contrast=0.01, limit=MOST_KEYPOINTS, upsample=False)
+_FIRST_DETECTOR = SIFT(contrast=0.01, limit=512, upsample=False)
 
 
 class Keypoints(NamedTuple):
@@ -57,8 +57,13 @@ class KeypointTable(Table):
     words: Array
     signatures: Array
     frames: Array
+    detector: SIFT = _FIRST_DETECTOR
 
     def __post_init__(self) -> None:
+        require(
+            isinstance(self.detector, SIFT) and 0 < (self.detector.limit or 0) <= MOST_KEYPOINTS,
+            "its detector is damaged",
+        )
         require(np.ndim(self.words) == 2, "its words are not a matrix")
         outputs, (images, width) = 2 * CENTRES + _BITS, self.words.shape
         self._freeze(weights=(np.float32, (LENGTH, outputs)), bias=(np.float32, (outputs,)))
@@ -78,12 +83,12 @@ class KeypointTable(Table):
     @classmethod
     def learn(cls, pictures: Sequence[Array], seed: int) -> "KeypointTable":
         random = np.random.default_rng(seed)
-        descriptors = np.concatenate(parallel_map(lambda pixels: _find(pixels).values, pictures))
+        descriptors = np.concatenate(parallel_map(lambda pixels: _find(cls.detector, pixels).values, pictures))
         weights, bias = _learn_map(descriptors[random.permutation(len(descriptors))[:_SAMPLES]], random)
         return cls(weights, bias, **_rows([], MOST_KEYPOINTS))
 
     def describe(self, pixels: Array) -> Keypoints:
-        found = _find(pixels)
+        found = _find(self.detector, pixels)
         first, second, signs = np.split(self._map(found.values), [CENTRES, 2 * CENTRES], axis=1)
         words = _best_two(first)[:, :, None] * CENTRES + _best_two(second)[:, None, :]
         steps = np.column_stack([found.positions / PIXELS_PER_STEP, np.log2(found.sizes) * STEPS_PER_OCTAVE])
@@ -110,8 +115,8 @@ class KeypointTable(Table):
         return Affine(self.weights, self.bias)
 
 
-def _find(pixels: Array) -> Descriptors:
-    return _DETECTOR.extract(at_side(_DETECTOR.read(pixels), SIDE))
+def _find(detector: SIFT, pixels: Array) -> Descriptors:
+    return detector.extract(at_side(detector.read(pixels), SIDE))
 
 
 def _learn_map(descriptors: Array, random: np.random.Generator) -> tuple[Array, Array]:

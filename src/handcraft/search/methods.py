@@ -23,6 +23,7 @@ _DIFFUSED = 200
 _TRUSTED = 5  # best matches, which start the diffusion and keep their places
 _CHANCE_INLIERS = 2
 _HALF_SURE_INLIERS = 10
+_SURE_INLIERS = 12
 _ZOOM_PENALTY = 0.25  # of several views of one place, the one from the query's own distance is the best
 _SLIGHT_ZOOM = 0.1  # octaves
 _HALF_SURE_COSINE = 0.01  # of tf-idf vectors
@@ -40,6 +41,12 @@ def best(scores: Array, count: int) -> Array:
     least = np.partition(scores, -count)[-count] if count < len(scores) else -np.inf
     above = np.flatnonzero(scores >= least)
     return above[np.argsort(-scores[above], kind="stable")[:count]]
+
+
+def confirmed(keypoints: Keypoints, table: KeypointTable, scores: Array, count: int) -> Array:
+    """Those of the best images whose geometry leaves no doubt that they show the query's object or place."""
+    candidates = best(scores, max(count, _CHECKED))
+    return candidates[check_geometry(keypoints, table, candidates)[0] >= _SURE_INLIERS]
 
 
 def _by_histogram(name: str, table: HistogramTable) -> Ranker:

@@ -13,7 +13,11 @@ from handcraft.kernels.checked import Checked
 
 
 class Table(Checked, ABC):
-    """A base for frozen dataclasses."""
+    """A base for frozen dataclasses.
+
+    A table stores the settings that it was made with. Their defaults are those of files that lack them, and never
+    change: to retune one, let `learn` pass another value.
+    """
 
     @classmethod
     @abstractmethod

@@ -11,11 +11,12 @@ from typing import ClassVar
 
 import numpy as np
 
-from handcraft.core.arguments import require
+from handcraft.core.arguments import real_number, require, whole_number
 from handcraft.encode.base import Fitted, unit
 from handcraft.encode.fisher import FisherVector
 from handcraft.encode.pooling import Pooling
 from handcraft.encode.vlad import VLAD
+from handcraft.features.base import MAX_VALUES, Feature
 from handcraft.features.color.feature import ColorHistogram
 from handcraft.features.lbp.feature import LBP
 from handcraft.features.sift.dense import DenseSIFT
@@ -24,7 +25,7 @@ from handcraft.image.smooth_resize import smooth_resize
 from handcraft.kernels.buffers import Array
 from handcraft.kernels.threads import chunks, parallel_map
 from handcraft.learn.affine import Affine
-from handcraft.search.pictures import SMALL_SIDE, at_side
+from handcraft.search.pictures import SIDE, at_side
 from handcraft.search.products import dot_products, inverse_lengths, to_bytes
 from handcraft.search.tables import Table
 
@@ -32,9 +33,6 @@ SHORT_LENGTH = 512
 _BUDGET = 64 << 20  # bytes of vectors at full length
 _AXIS_SAMPLES = 2048
 _PATCHES = DenseSIFT((4, 8), step=4)
-_COLOUR = ColorHistogram("hsv", (20, 8, 4))
-_TEXTURE = LBP(radius=(1, 2), levels=3, completed=True, border="skip")
-_LAYOUT, _LAYOUT_SIZE = DenseSIFT((8,), step=32), (64, 64)
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,13 +43,20 @@ class VectorTable(Table):
     mean: Array
     axes: Array
     vectors: Array
+    blocks: tuple[tuple[int, float], ...] = ((4096, 1),)  # each one's length and weight
+    features: tuple[Feature, ...] = ()  # of the blocks after the encoder's
+    side: int = 256
 
     ENCODER: ClassVar[Pooling] = VLAD(_PATCHES, words=64, dimensions=64, samples=30_000)
-    BLOCKS: ClassVar[tuple[tuple[int, float], ...]] = ((ENCODER.length, 1),)  # each one's length and weight
 
     def __post_init__(self) -> None:
-        require(isinstance(self.encoder, Fitted) and self.encoder.settings == self.ENCODER, "its encoder is unknown")
-        length, short = sum(length for length, _ in self.BLOCKS), SHORT_LENGTH if self.axes.size else 0
+        area, features = whole_number("side", self.side, 32, SIDE) ** 2, (self.encoder, *self.features)
+        known = isinstance(self.encoder, Fitted) and all(isinstance(feature, Feature) for feature in features)
+        require(known and len(self.features) == len(type(self).features), "its features are damaged")
+        require(all(feature.max_values(area) <= MAX_VALUES for feature in features), "its features ask for too much")
+        for block in self.blocks:
+            whole_number("a block's length", block[0], 1), real_number("a block's weight", block[1], 0, 100)
+        length, short = sum(length for length, _ in self.blocks), np.shape(self.axes)[-1]
         self._freeze(mean=(np.float32, (length,)))
         self._adopt(axes=(np.float32, (length, short)), vectors=(np.int8, (len(self), short or length)))
         require(all(abs(array).max(initial=0) <= 2 for array in (self.mean, self.axes)), "its axes are out of range")
@@ -61,15 +66,19 @@ class VectorTable(Table):
 
     @classmethod
     def learn(cls, pictures: Sequence[Array], seed: int) -> "VectorTable":
-        small = parallel_map(lambda pixels: at_side(pixels, SMALL_SIDE), pictures)
+        small = parallel_map(lambda pixels: at_side(pixels, cls.side), pictures)
         encoder = cls.ENCODER.fit(small, seed)
-        mean = np.mean(parallel_map(lambda pixels: np.concatenate(cls._blocks(encoder, pixels)), small), axis=0)
+        mean = np.mean(
+            parallel_map(lambda pixels: np.concatenate(cls._blocks(encoder, cls.features, pixels)), small), axis=0
+        )
         return cls(encoder, mean, np.empty((len(mean), 0), np.float32), np.empty((0, len(mean)), np.int8))
 
     def describe(self, pixels: Array) -> Array:
         """The vector at full length."""
-        vector, start = np.concatenate(self._blocks(self.encoder, at_side(pixels, SMALL_SIDE))) - self.mean, 0
-        for length, weight in self.BLOCKS:
+        vector, start = np.concatenate(self._blocks(self.encoder, self.features, at_side(pixels, self.side))), 0
+        require(len(vector) == len(self.mean), "the index is damaged: its features do not fit its vectors")
+        vector = vector - self.mean
+        for length, weight in self.blocks:
             vector[start : start + length] = unit(vector[start : start + length]) * weight**0.5
             start += length
         return to_bytes(vector)
@@ -98,24 +107,25 @@ class VectorTable(Table):
         return dot_products(vectors, vectors) * np.outer(scales, scales)
 
     @staticmethod
-    def _blocks(encoder: Fitted, pixels: Array) -> list[Array]:
+    def _blocks(encoder: Fitted, features: Sequence[Feature], pixels: Array) -> list[Array]:
         return [encoder.describe(pixels)]
 
     def _shortened(self, vectors: Array) -> Array:
-        if not self.axes.size or vectors.shape[1] == SHORT_LENGTH:
+        if not self.axes.size or vectors.shape[1] == self.axes.shape[1]:
             return vectors
         parts = parallel_map(lambda rows: to_bytes(self._project(vectors[rows])), chunks(len(vectors), 48))
-        return np.concatenate([np.empty((0, SHORT_LENGTH), np.int8), *parts])
+        return np.concatenate([self.vectors[:0], *parts])
 
     @cached_property
     def _project(self) -> Affine:
-        return Affine(self.axes, np.zeros(SHORT_LENGTH))
+        return Affine(self.axes, np.zeros(self.axes.shape[1]))
 
     @cached_property
     def _scales(self) -> Array:
         return inverse_lengths(self.vectors)
 
 
+@dataclass(frozen=True, eq=False)
 class AppearanceTable(VectorTable):
     """Shapes, colour, texture and layout.
 
@@ -123,12 +133,18 @@ class AppearanceTable(VectorTable):
     so that a shared background does not decide.
     """
 
+    blocks: tuple[tuple[int, float], ...] = ((2176, 2), (640, 1), (640, 1), (720, 0.5), (720, 0.5), (512, 0.5))
+    features: tuple[Feature, ...] = (
+        ColorHistogram("hsv", (20, 8, 4)),
+        LBP(radius=(1, 2), levels=3, completed=True, border="skip"),
+        DenseSIFT((8,), step=32),
+    )
+
     ENCODER = FisherVector(_PATCHES, words=32, dimensions=32, positions=True, samples=30_000)
-    BLOCKS = ((ENCODER.length, 2), (640, 1), (640, 1), (720, 0.5), (720, 0.5), (512, 0.5))
 
     @staticmethod
-    def _blocks(encoder: Fitted, pixels: Array) -> list[Array]:
-        grey = to_grey(pixels)
+    def _blocks(encoder: Fitted, features: Sequence[Feature], pixels: Array) -> list[Array]:
+        grey, (colour, texture, layout) = to_grey(pixels), features
         middle = tuple(slice(extent // 4, extent - extent // 4) for extent in grey.shape)
-        shares = _COLOUR(pixels), _COLOUR(pixels[middle]), _TEXTURE(grey), _TEXTURE(grey[middle])
-        return [encoder.describe(grey), *map(np.sqrt, shares), _LAYOUT(smooth_resize(grey, _LAYOUT_SIZE))]
+        shares = colour(pixels), colour(pixels[middle]), texture(grey), texture(grey[middle])
+        return [encoder.describe(grey), *map(np.sqrt, shares), layout(smooth_resize(grey, (64, 64)))]
