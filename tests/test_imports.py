@@ -1,21 +1,28 @@
 """Imports point one way, down the layers of docs/architecture.md, and running a model never imports training."""
 
 import ast
+import inspect
 import subprocess
 import sys
+from collections import Counter, defaultdict
+from graphlib import TopologicalSorter
 from pathlib import Path
+from typing import Any
 
 import pytest
 
 import handcraft
 
 PACKAGE = Path(handcraft.__file__).parent
-# From the top. A module belongs to the longest name that it starts with. Names on one line may import each other.
+# From the top. A module belongs to the longest name that it starts with.
 LAYERS = [
     "cli",
     "batch",
-    "compat export sklearn",
-    "explanation report",
+    "compat",
+    "export",
+    "sklearn",
+    "explanation",
+    "report",
     "handcraft",  # the package itself, whose lazy names lead to any layer below
     "train",
     "evaluation",
@@ -36,10 +43,8 @@ LAYERS = [
     "kernels",
     "core",
 ]
-DEPTHS = {name: depth for depth, names in enumerate(LAYERS) for name in names.split()}
-# Results show themselves in a notebook, or as a page, by importing `report` only when they are asked to.
-DISPLAY_HOOKS = {"_repr_html_", "save_report"}
-LAZY_BY_NAME = {("features.registry", "handcraft")}
+DEPTHS = {name: depth for depth, name in enumerate(LAYERS)}
+MOST_FILES = 20
 
 
 def layer_of(module):
@@ -48,8 +53,8 @@ def layer_of(module):
     return max(names, key=len)
 
 
-def imports(node, package, function=""):
-    """Our modules that are imported anywhere under `node`, each with the function that does it."""
+def imports(node, package):
+    """Our modules that are imported anywhere under `node`."""
     for child in ast.iter_child_nodes(node):
         names = []
         if isinstance(child, ast.Import):
@@ -58,8 +63,8 @@ def imports(node, package, function=""):
             parents = package[: len(package) + 1 - child.level] if child.level else ()
             source = ".".join(filter(None, [*parents, child.module]))
             names = [f"{source}.{alias.name}" if is_module(source, alias.name) else source for alias in child.names]
-        yield from ((name.removeprefix("handcraft."), function) for name in names if name.split(".")[0] == "handcraft")
-        yield from imports(child, package, child.name if isinstance(child, ast.FunctionDef) else function)
+        yield from (name.removeprefix("handcraft.") for name in names if name.split(".")[0] == "handcraft")
+        yield from imports(child, package)
 
 
 def is_module(source, name):
@@ -68,20 +73,57 @@ def is_module(source, name):
 
 
 def violations(module, source):
-    own, found = layer_of(module), set()
-    for imported, function in imports(ast.parse(source), ("handcraft", *module.split(".")[:-1])):
-        other = layer_of(imported)
-        displays = other == "report" and function in DISPLAY_HOOKS
-        if not (DEPTHS[other] >= DEPTHS[own] or displays or (module, other) in LAZY_BY_NAME):
-            found.add(f"{module} imports {imported}")
-    return found
+    below = DEPTHS[layer_of(module)]
+    return {f"{module} imports {name}" for name in imported_by(module, source) if DEPTHS[layer_of(name)] < below}
+
+
+def imported_by(module, source):
+    return set(imports(ast.parse(source), ("handcraft", *module.split(".")[:-1])))
+
+
+def sources():
+    for path in sorted(set(PACKAGE.rglob("*.py")) - {PACKAGE / "__init__.py"}):
+        yield ".".join(path.relative_to(PACKAGE).with_suffix("").parts), path.read_text("utf-8")
 
 
 def test_imports_point_down():
-    found = set()
-    for path in set(PACKAGE.rglob("*.py")) - {PACKAGE / "__init__.py"}:
-        found |= violations(".".join(path.relative_to(PACKAGE).with_suffix("").parts), path.read_text("utf-8"))
+    found = set().union(*(violations(*each) for each in sources()))
     assert not found, "\n".join(sorted(found))
+
+
+def test_packages_make_no_circle():
+    graph = defaultdict(set)
+    for module, source in sources():
+        own = module.split(".")[0]
+        graph[own] |= {name.split(".")[0] for name in imported_by(module, source)} - {own}
+    TopologicalSorter(graph).prepare()  # a circle is raised, with its members
+    assert "core" in graph["models"]
+
+
+def test_no_folder_is_crowded():
+    files = Counter(path.parent for path in PACKAGE.rglob("*") if path.is_file() and path.suffix != ".pyc")
+    assert not {folder: count for folder, count in files.items() if count > MOST_FILES}
+
+
+def public_functions():
+    for name in handcraft.__all__:
+        public = getattr(handcraft, name)
+        members = inspect.getmembers(public) if inspect.isclass(public) else [("", public)]
+        for member, function in members:
+            function = function.fget if isinstance(function, property) else function
+            ours = inspect.isroutine(function) and str(getattr(function, "__module__", "")).startswith("handcraft")
+            if ours and (not member.startswith("_") or member in ("__call__", "__getitem__")):
+                yield function
+
+
+def test_no_public_function_is_typed_any():
+    loose = {
+        f"{function.__qualname__}: {name}"
+        for function in public_functions()
+        for name, annotation in inspect.get_annotations(function).items()
+        if annotation in (Any, "Any", Any | None)
+    }
+    assert not loose
 
 
 @pytest.mark.parametrize(
@@ -92,7 +134,7 @@ def test_imports_point_down():
         "from handcraft import train_detector",
         "from ..train import detector",
         "def detect():\n    from handcraft.report.draw import save_picture",
-        "def _repr_html_():\n    from handcraft.train import detector",
+        "def _repr_html_():\n    from handcraft.report import notebook",
     ],
 )
 def test_every_way_of_importing_upwards_is_seen(source):

@@ -32,7 +32,7 @@ __attribute__((noinline)) static void run(void) {
 #else
     float probabilities[MODEL_LABEL_COUNT];
     int label = model_classify(&image, work, sizeof work, probabilities);
-    print(model_labels[label]), print(" "), print_number(probabilities[label]), print("\n");
+    print(label < 0 ? "unsure" : model_labels[label]), print(" "), print_number(label < 0 ? 0 : probabilities[label]), print("\n");
 #endif
 }
 

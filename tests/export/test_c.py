@@ -74,10 +74,17 @@ def test_classifiers_give_the_same_labels(method, options, classifier, scenes, t
     model = replace(
         model, preprocessing=replace(model.preprocessing, most_pixels=20_000), class_thresholds=np.array([2, 0.3, 2])
     )
-    build(model, tmp_path)
+    build(model := replace(model, familiar=None), tmp_path)
     tiny = [] if options else [scenes[0][:1, :1], scenes[0][:5, :40]]
     for image in (*scenes, scenes[0][:96, :96], scenes[1][..., 0].copy(), *tiny):
         assert_same_class(lines(tmp_path, image), model.classify(image))
+
+
+def test_an_unfamiliar_image_is_unsure_in_c_too(classifier, tmp_path):
+    build(model := classifier("lbp"), tmp_path)
+    stripes = np.tile(np.uint8([0, 255]), (96, 48))
+    for image in np.full((96, 96), 128, np.uint8), stripes:
+        assert model.predict(image) == "unsure" and lines(tmp_path, image) == ["unsure 0.0000"]
 
 
 def test_the_example_refuses_bad_files(classifier, tmp_path):
@@ -135,7 +142,7 @@ def test_refusals_say_what_to_do(classifier, detector, tmp_path):
         ((detector("haar"), "java", tmp_path), "one of opencv, c"),
         ((detector("haar"), "opencv", tmp_path), "is a folder"),
         ((detector("haar"), "c", tmp_path, (0, 5)), "size"),
-        ((hc.HOG(), "c", tmp_path), "only detectors and classifiers"),
+        ((hc.HOG(), "c", tmp_path), "a detector or a classifier"),
     ]:
         with pytest.raises(HandcraftError, match=message):
             export(*arguments)
@@ -151,6 +158,7 @@ def test_ten_lbp_classes_fit_64_kb_as_bytes(classifier, scenes, tmp_path):
         scorer=replace(model.scorer, weights=weights, bias=np.zeros(10)),
         class_thresholds=np.full(10, 2),
         counts=np.ones(10),
+        familiar=replace(model.familiar, centres=model.familiar.centres[[0] * 10], radii=np.full(10, 1e3)),
         validation=replace(model.validation, recalls=(1,) * 10),
     )
     assert export(model, "c", tmp_path).flash_bytes < 64 * 1024

@@ -20,12 +20,14 @@ def explain_class(model: Classifier, pixels: Array, label: str | None, box: Sequ
     framed = model.preprocessing(pixels)
     scores = model.framed_scores(framed)
     probabilities = softmax(scores)
-    chosen = int(decide(probabilities, model.class_thresholds)) if label is None else model.labels.index(label)
+    chosen = int(decide(probabilities, model.class_thresholds)) if label is None else model.names.index(label)
     rival = next(int(index) for index in np.argsort(-scores) if index != chosen)
     heat, base = _evidence(model, framed, chosen, rival)
     x, y, width, height = model.preprocessing.region or (0, 0, pixels.shape[1], len(pixels))
-    name, score, total = model.labels[chosen], float(probabilities[chosen]), float(scores[chosen] - scores[rival])
-    verdict = f"{name} scores {score:.3f}, against {probabilities[rival]:.3f} for {model.labels[rival]}"
+    name, score, total = model.names[chosen], float(probabilities[chosen]), float(scores[chosen] - scores[rival])
+    verdict = f"{name} scores {score:.3f}, against {probabilities[rival]:.3f} for {model.names[rival]}"
+    if model.decide(framed, 0)[0] == len(model.names):
+        verdict = f"Unsure: the image is unlike all the training images. Among the classes, {verdict}"
     # Every pixel votes, so a large bias would tint the whole map. With it spread, no colour means a tie.
     return Explanation(name, score, verdict, total, base, (x, y, x + width, y + height), heat, pixels, spread_base=True)
 
@@ -34,7 +36,7 @@ def _evidence(model: Classifier, framed: Array, chosen: int, rival: int) -> tupl
     seen = [(part.feature, part.read(framed)) for part in model.parts]
     vectors = [part.describe(framed) for part in model.parts]
     blanks = [feature.baseline(pixels, vector) for (feature, pixels), vector in zip(seen, vectors, strict=True)]
-    sides = np.zeros(len(model.labels))
+    sides = np.zeros(len(model.names))
     sides[[chosen, rival]] = 1, -1
     joined = (np.concatenate(each, dtype=float) for each in (vectors, blanks))
     terms, base = dispatch("split_score", model.scorer, *joined, sides)

@@ -12,7 +12,7 @@ from handcraft.models.load import as_model
 
 
 def explain(
-    model: Predictor | PathLike, image: ImageLike, *, label: str | None = None, box: Sequence[float] | None = None
+    model: Predictor | PathLike, image: ImageLike, *, label: str | int | None = None, box: Sequence[float] | None = None
 ) -> Explanation:
     """Where in `image` a model, or the one that a name or path loads, sees evidence for and against its decision.
 
@@ -27,7 +27,7 @@ def explain(
     """
     model = as_model(model, Predictor)
     if label is not None:
-        one_of("label", label, model.labels)
+        one_of("label", label := str(label), model.names)
     pixels = load_image(image, model.bits)
     require(pixels.size, "the image has no pixels")
     explanation: Explanation = dispatch("explain", model, pixels, label, box)

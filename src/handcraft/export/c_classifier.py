@@ -18,6 +18,7 @@ from handcraft.image.hsv import HUES
 from handcraft.kernels.buffers import Array
 from handcraft.learn.scorers import Linear
 from handcraft.models.classifier import Classifier
+from handcraft.models.familiar import FamiliarRange, distances
 from handcraft.models.preprocessing import Part
 
 _CODE_BYTES = 8_000
@@ -59,6 +60,7 @@ def classifier_program(classifier: Classifier) -> Program:
         work.fixed = max(work.fixed, needs.work + channels * math.prod(part.size or (0,)) + _ALIGNMENTS)
         energy += needs.histograms
     _add_weights(program, scorer, classifier.inverse_temperature, energy)
+    _add_familiar(program, classifier.familiar)
     program.sources.append("classify.c")
     work.per_side, work.shrunk_pixels, work.shrunk_channels = 4, preprocessing.most_pixels, channels
     return program
@@ -78,6 +80,27 @@ def _add_weights(program: Program, scorer: Linear, inverse_temperature: float, e
     program.table("weight_steps", steps, np.uint16)
     program.table("weights", np.rint(weights / (steps[:, None] * unit)), dtype)
     program.table("biases", scorer.bias * inverse_temperature, np.float32)
+
+
+def _add_familiar(program: Program, familiar: FamiliarRange | None) -> None:
+    """Each class's ball in 16 bits or 8, or else one around them all, if only that lets the model fit a small device."""
+    if familiar is None:
+        program.define(BALLS=0)
+        return
+    centres, radii, room = familiar.centres, familiar.radii, _SMALL_FLASH - program.table_bytes
+    dtype = np.uint8 if 0 <= room < 2 * (centres.size + len(familiar.scales)) else np.uint16
+    if 0 <= room < centres.size + len(familiar.scales):
+        middle = centres.mean(axis=0)
+        centres, radii = middle[None], (distances(centres, middle, familiar.scales) + radii).max(keepdims=True)
+        program.notes.append('To fit 64 kB, the C code answers "unsure" only for images far from all classes together')
+    centre_unit, scale_unit = (
+        np.float32(max(each.max(), 1e-20) / np.iinfo(dtype).max) for each in (centres, familiar.scales)
+    )
+    program.define(BALLS=len(radii), CENTRE_UNIT=centre_unit, SCALE_UNIT=scale_unit)
+    program.define(LEAST_CONTRAST=np.float32(familiar.least_contrast))
+    program.table("ball_centres", np.rint(centres.T.clip(0) / centre_unit), dtype)
+    program.table("ball_scales", np.rint(abs(familiar.scales) / scale_unit), dtype)
+    program.table("ball_radii", radii, np.float32)
 
 
 def _labels(method: int) -> Array:

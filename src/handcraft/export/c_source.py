@@ -23,6 +23,7 @@ class Program:
     code_bytes: int  # with libm and the compiler's routines, as measured on a Cortex-M4 with -Os
     sources: list[str] = field(default_factory=lambda: ["image.c"])
     lines: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)  # where it departs from the model
     table_bytes: int = 0
     work: "WorkSize" = field(default_factory=lambda: WorkSize())
 

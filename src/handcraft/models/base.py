@@ -1,12 +1,14 @@
 """What every kind of model has in common."""
 
 from abc import ABC, abstractmethod
+from functools import cached_property
 from typing import TYPE_CHECKING, ClassVar, Self
 
 from handcraft.core.arguments import require
 from handcraft.core.files import PathLike
 from handcraft.core.registry import dispatch
 from handcraft.datasets.records import MAX_LABEL
+from handcraft.image.depth import Bits
 from handcraft.kernels.checked import Checked
 from handcraft.models.file import Stored, write_record
 
@@ -18,11 +20,6 @@ class Model(Checked, Stored, ABC):
     """
 
     noun: ClassVar[str] = "a model"  # for messages
-
-    @classmethod
-    def __subclasshook__(cls, other: type) -> bool:  # until these two derive from the base
-        bases = {"Classifier": (Model, Predictor), "Index": (Model,)}.get(other.__name__, ())
-        return cls in bases or NotImplemented
 
     @abstractmethod
     def describe(self) -> list[str]:
@@ -48,12 +45,17 @@ class Predictor(Model):
     if TYPE_CHECKING:  # a kind has each as a field or as a property
 
         @property
-        def labels(self) -> tuple[str, ...]: ...
+        def labels(self) -> tuple[str | int, ...]: ...
         @property
         def method(self) -> str: ...
         @property
-        def bits(self) -> int | None: ...
+        def bits(self) -> Bits: ...
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        """The labels as text."""
+        return tuple(map(str, self.labels))
 
     def check_limits(self) -> None:
-        require(all(len(label) <= MAX_LABEL for label in self.labels), "a class name is too long")
+        require(all(len(name) <= MAX_LABEL for name in self.names), "a class name is too long")
         self.describe()  # reads all of the training record that is ever shown

@@ -24,7 +24,6 @@ from handcraft.core.files import FileKind, PathLike, write_file
 from handcraft.core.registry import TAGS, path_of, tagged_class
 from handcraft.io.text import MAX_DEPTH
 from handcraft.kernels.buffers import Array
-from handcraft.models.demands import check_classifier
 from handcraft.models.migrations import FORMAT_VERSION, migrated
 
 MAX_FILE_BYTES = 8 << 30
@@ -95,8 +94,6 @@ def _check_record(record: Any) -> None:
     """The checks of a whole model, beyond those that its parts make of themselves."""
     if isinstance(record, Stored):
         record.check_limits()
-    if hasattr(record, "parts"):
-        check_classifier(record)
 
 
 def _checksum(description: str, arrays: dict[str, Array]) -> int:

@@ -39,9 +39,7 @@ def load(model: PathLike, kind: type[Model] = Model) -> Model:
     """
     loaded = _read(model)
     if not isinstance(loaded, kind):
-        held = (
-            f"{getattr(loaded, 'noun', 'another model')}, not {kind.noun}" if isinstance(loaded, Model) else "no model"
-        )
+        held = f"{loaded.noun}, not {kind.noun}" if isinstance(loaded, Model) else "no model"
         raise HandcraftError(f"{model}: holds {held}")
     return loaded
 
@@ -74,7 +72,7 @@ def _read(model: PathLike) -> object:
 
         return read_opencv_detector(path)
     loaded = read_record(path)
-    return loaded.found_at(path) if hasattr(loaded, "found_at") else loaded
+    return loaded.found_at(path) if isinstance(loaded, Model) else loaded
 
 
 def load_detector(model: PathLike) -> "Detector":

@@ -1,6 +1,6 @@
 """What a classifier's page shows, and the advice that follows from it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -37,9 +37,11 @@ def classifier_page(result: ClassifierEvaluation) -> tuple[str, dict[str, Any]]:
     }
 
 
-def _advice(result: ClassifierEvaluation, pairs: list[tuple[str, str, int]]) -> Iterator[str]:
+def _advice(result: ClassifierEvaluation, pairs: Sequence[tuple[object, object, int]]) -> Iterator[str]:
     if sure := sum(mistake.score >= _SURE for mistake in result.mistakes):
         yield f"Check the labels of the mistakes that score {_SURE} or more ({sure}): such labels are often wrong."
+    if unsure := result.unsure.sum():
+        yield f"{unsure} images got no class. If they are ordinary, add images like them to training."
     if pairs:
         label, other, count = pairs[0]
         yield f"Add training images of {label} and {other}: the first is taken for the second most often ({count})."
@@ -64,12 +66,12 @@ def _advice(result: ClassifierEvaluation, pairs: list[tuple[str, str, int]]) -> 
             ):
                 remedy += " Or use a feature without layout, such as --method lbp."
             yield f"Accuracy falls to {accuracy:.3f} with {change}. {remedy}"
-    if result.model and result.model.validation.accuracy > result.mean_accuracy + 2 * _LARGE_DROP:
+    if model and model.validation.mean_accuracy > result.mean_accuracy + 2 * _LARGE_DROP:
         yield (
-            f"Validation promised {result.model.validation.accuracy:.3f}. Either these images differ from the training "
+            f"Validation promised a mean recall of {model.validation.mean_accuracy:.3f}. Either these images differ from the training "
             "images, or those held near copies: name their sources with --groups."
         )
     if empty := [label for label in result.labels if label not in result.recalls]:
-        yield f"Add test images of the classes that have none: {', '.join(empty)}."
-    if (images := result.confusion.sum()) < _FEW_IMAGES:
+        yield f"Add test images of the classes that have none: {', '.join(map(str, empty))}."
+    if (images := result.images) < _FEW_IMAGES:
         yield f"Test on more images: with {images}, each one moves the accuracy by {1 / images:.3f}."

@@ -9,6 +9,7 @@ from PIL import Image, ImageDraw
 
 from handcraft.core.errors import HandcraftError
 from handcraft.detect.geometry import box_corners
+from handcraft.image.depth import Bits
 from handcraft.io.images import load_image
 from handcraft.kernels.buffers import Array
 from handcraft.kernels.threads import parallel_map
@@ -22,7 +23,7 @@ _CONTEXT = 0.9  # from a box's centre to the picture's edge, in units of its lon
 
 class Exhibit(NamedTuple):
     image: Any
-    bits: int | None
+    bits: Bits
     name: str
     caption: str
     box: Array | None = None

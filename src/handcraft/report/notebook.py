@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image
 
 from handcraft.core.errors import HandcraftError
-from handcraft.core.registry import dispatch, find_operation
+from handcraft.core.registry import find_operation
 from handcraft.detect.detections import Detections
 from handcraft.detect.source import Source
 from handcraft.models.base import Model
@@ -46,10 +46,6 @@ def _scene(found: Detections) -> str:
 
 def _img(picture: Image.Image, about: str) -> str:
     return f'<img alt="{about}" style="max-width:100%" src="{data_uri(picture)}">'
-
-
-def evaluation_html(result: object) -> str:
-    return str(dispatch("html", result))
 
 
 def model_html(model: Model) -> str:

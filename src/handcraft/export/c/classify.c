@@ -1,6 +1,6 @@
 /* ---- From an image to its class ---- */
 
-/* The class that is furthest above its alarm level, or else the likeliest. */
+/* The class that is furthest above its threshold, or else the likeliest. */
 static int decide(const float *probabilities) {
     int likeliest = 0, urgent = 0;
     for (int label = 1; label < MODEL_LABEL_COUNT; label++) {
@@ -17,9 +17,25 @@ static void softmax(float *scores) {
     for (int label = 0; label < MODEL_LABEL_COUNT; label++) scores[label] /= total;
 }
 
+#if BALLS
+/* Whether a grid of the pixels has enough contrast, and the vector lies in one of the balls. */
+static int is_familiar(const model_image *image, const tally *sums) {
+    int step = MAX(MIN(image->width, image->height) / 32, 1), channels = MODEL_USES_COLOUR ? image->channels : 1, near = 0;
+    uint64_t count = 0, sum = 0, squares = 0;
+    for (int y = 0; y < image->height; y += step)
+        for (int x = 0; x < image->width; x += step)
+            for (int channel = 0; channel < channels; channel++) {
+                uint32_t value = channels == 1 ? grey_at(image, x, y) : pixel_at(image, x, y)[channel];
+                count++, sum += value, squares += value * value;
+            }
+    for (int ball = 0; ball < BALLS; ball++) near |= sums->distances[ball] <= ball_radii[ball] * ball_radii[ball];
+    return near && sqrtf((float)(squares * count - sum * sum)) >= LEAST_CONTRAST * (float)count;
+}
+#endif
+
 int model_classify(const model_image *given, void *work, size_t work_size, float probabilities[MODEL_LABEL_COUNT]) {
     static void (*const describers[])(model_image, uint8_t *, tally *) = {DESCRIBERS};
-    tally sums = {probabilities, 0, 0};
+    tally sums = {probabilities, 0, 0, {0}};
     model_image image;
     uint8_t *spare = work;
     int error = probabilities ? check_image(given, work, work_size, &image) : MODEL_BAD_ARGUMENT;
@@ -43,5 +59,8 @@ int model_classify(const model_image *given, void *work, size_t work_size, float
         describers[part](sized, rest, &sums);
     }
     softmax(probabilities);
+#if BALLS
+    if (!is_familiar(&image, &sums)) return MODEL_UNSURE;
+#endif
     return decide(probabilities);
 }

@@ -4,12 +4,21 @@ typedef struct {
     float *scores;
     int32_t next;
     int root;
+    float distances[BALLS + 1]; /* squared, from the centre of each familiar ball */
 } tally;
 
 static void add_value(tally *sums, float value) {
-    float amount = (sums->root ? sqrtf(value) : value) * (float)WEIGHT_UNIT * weight_steps[sums->next];
+    float amount;
+    if (sums->root) value = sqrtf(value);
+    amount = value * (float)WEIGHT_UNIT * weight_steps[sums->next];
     for (int label = 0; label < MODEL_LABEL_COUNT; label++)
         sums->scores[label] += amount * weights[sums->next * MODEL_LABEL_COUNT + label];
+#if BALLS
+    for (int ball = 0; ball < BALLS; ball++) {
+        float gap = (value - ball_centres[sums->next * BALLS + ball] * CENTRE_UNIT) * ball_scales[sums->next] * SCALE_UNIT;
+        sums->distances[ball] += gap * gap;
+    }
+#endif
     sums->next++;
 }
 

@@ -72,6 +72,7 @@ static const char *run(const model_image *image) {
 static const char *run(const model_image *image) {
     float probabilities[MODEL_LABEL_COUNT];
     int label = model_classify(image, work, sizeof work, probabilities);
+    if (label == MODEL_UNSURE) return puts("unsure 0.0000"), NULL;
     if (label < 0) return label == MODEL_IMAGE_TOO_SMALL ? "the model's region does not fit" : "the model refused it";
     printf("%s %.4f\n", model_labels[label], probabilities[label]);
     return NULL;
