@@ -74,7 +74,7 @@ def test_classifiers_give_the_same_labels(method, options, classifier, scenes, t
     model = replace(
         model, preprocessing=replace(model.preprocessing, most_pixels=20_000), class_thresholds=np.array([2, 0.3, 2])
     )
-    build(model := replace(model, familiar=None), tmp_path)
+    build(model, tmp_path)
     tiny = [] if options else [scenes[0][:1, :1], scenes[0][:5, :40]]
     for image in (*scenes, scenes[0][:96, :96], scenes[1][..., 0].copy(), *tiny):
         assert_same_class(lines(tmp_path, image), model.classify(image))

@@ -159,7 +159,7 @@ def test_a_classifier_has_few_parts_and_shallow_trees(forged, classifier):
 
 @pytest.mark.filterwarnings("error")
 def test_a_tiny_class_threshold_does_not_overflow(forged, classifier):
-    model = forged(classifier, "classifier", class_thresholds=np.array([2, 1e-320]))
+    model = forged(classifier, "classifier", class_thresholds=np.array([2, 1e-320]), familiar=None)
     assert model.predict(np.zeros((32, 32), np.uint8)) == "b"
 
 

@@ -41,10 +41,21 @@ _SHAPES = {
     '"attributes": {"rotation": 30}}]}',
     "cvat.xml": '<annotations><image name="a.png" subset="train"><polygon label="p" points="1,2;5,2;3,9"/>'
     '<ellipse label="e" cx="20" cy="20" rx="5" ry="9" rotation="30"/>'
-    '<mask label="m" left="1" top="2" width="9" height="9"/></image></annotations>',
+    '<mask label="m" rle="10, 61, 10" left="1" top="2" width="9" height="9"/></image></annotations>',
     "a.xml": "<annotation><object><name>p</name><difficult>0</difficult><polygon><x1>1</x1><y1>2</y1><x2>9</x2>"
     "<y2>8</y2></polygon></object></annotation>",
     "a.txt": "0 0.5 0.5 0.2 0.2 0.5 0.5 2\n1 0 0 0.5 0 0.25 0.5\n",
+    "rle.json": '{"images": [{"id": 1, "file_name": "a.png"}], "annotations": [{"image_id": 1, "segmentation": '
+    '{"size": [4, 4], "counts": [5, 2, 2, 2, 5]}}, {"image_id": 1, '
+    '"segmentation": {"size": [4, 4], "counts": "52203"}}]}',
+    "tasks.json": '[{"data": {"image": "a.png"}, "annotations": [{"result": [{"id": 1, "original_width": 2, '
+    '"original_height": 1, "value": {"rle": [0, 0, 0, 8, 57, 27, 255, 159, 254], "brushlabels": ["m"]}}, {"id": 2, '
+    '"original_width": 64, "original_height": 48, "value": {"x": 40, "y": 40, "radiusX": 9, "radiusY": 5, '
+    '"rotation": 30}}, {"value": {"points": [[1, 2], [50, 2], [30, 90]]}}, {"value": {"choices": ["c"]}}]}]}]',
+    "b.xml": "<annotation><object><name>p</name><robndbox><cx>20</cx><cy>22</cy><w>20</w><h>4</h><angle>1</angle>"
+    "</robndbox></object></annotation>",
+    "b.txt": "0 0.5 0.5 0.2 0.2 1.5\n",
+    "makesense.csv": "cat,8,12,16,24,a.png,64,48\n",
     "plain.csv": "a.png,8,12,24,36,cat\nb.png,1,2,9,9,dog\n",
     "labels.csv": "image,label,group,split\na.png,cat,1,train\nb.png,dog,2,test\n",
     "bg.txt": "# backgrounds\na.png\nb.png\n",
@@ -78,7 +89,7 @@ def vecs(folder: Path) -> None:
 
 
 def annotations(folder: Path) -> None:
-    for format in ("voc", "coco", "yolo", "labelme", "cvat", "imglab", "table", "info"):
+    for format in annotated.FORMATS:
         getattr(annotated, format)(folder / format, "a", _OBJECTS)
     annotated.write(folder / "voc/ImageSets/Main/train.txt", "a 1\n")
     for name, text in _SHAPES.items():

@@ -14,7 +14,7 @@ from handcraft.detect.cascade.model import Cascade
 from handcraft.detect.channels.compute import MARGIN
 from handcraft.detect.channels.model import SoftCascade
 from handcraft.detect.hog.template import HogTemplate, hog_settings
-from handcraft.explanation.layouts import template_blocks
+from handcraft.detect.layouts import template_blocks
 from handcraft.explanation.trees import cascade_votes, forest_votes
 from handcraft.features.hog.feature import block_cells
 from handcraft.features.hog.grid import dalal_triggs_plan

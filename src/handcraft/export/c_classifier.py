@@ -83,7 +83,7 @@ def _add_weights(program: Program, scorer: Linear, inverse_temperature: float, e
 
 
 def _add_familiar(program: Program, familiar: FamiliarRange | None) -> None:
-    """Each class's ball in 16 bits or 8, or else one around them all, if only that lets the model fit a small device."""
+    """Each class's ball, or else one around them all, if only that lets the model fit a small device."""
     if familiar is None:
         program.define(BALLS=0)
         return

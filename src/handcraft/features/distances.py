@@ -4,8 +4,6 @@ Each function takes vectors, or matrices with a histogram in each row. Two vecto
 is float32, with an axis for the rows of each matrix. Without `second`, `first` is compared with itself.
 """
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -22,25 +20,32 @@ _TILE_FLOATS = 1 << 16  # of the second matrix, which then stay in the cache
 _RUN = 2048  # terms added in float32 before they move to float64
 
 
-def intersection(first: ArrayLike, second: ArrayLike | None = None) -> Any:
-    """The similarity `sum(min(a, b))`: 1 for equal histograms that sum to 1, and 0 for disjoint ones."""
+def intersection(first: ArrayLike, second: ArrayLike | None = None) -> Array | float:
+    """The similarity `sum(min(a, b))`: 1 for equal histograms that sum to 1, and 0 for disjoint ones.
+
+    Each argument is a histogram (bins,) or several (n, bins). `hc.intersection(query, matrix)` gives (n,).
+    """
     return _compare(first, second, _SMALLER)
 
 
-def chi_squared(first: ArrayLike, second: ArrayLike | None = None) -> Any:
-    """The distance `sum((a - b)² / (a + b)) / 2` over the bins in use: 0 to 1 for histograms that sum to 1."""
+def chi_squared(first: ArrayLike, second: ArrayLike | None = None) -> Array | float:
+    """The distance `sum((a - b)² / (a + b)) / 2` over the bins in use: 0 to 1 for histograms that sum to 1.
+
+    Each argument is a histogram (bins,) or several (n, bins). `hc.chi_squared(matrix)` gives all pairs, (n, n).
+    """
     return _compare(first, second, _CHI_SQUARED) / 2
 
 
-def bhattacharyya(first: ArrayLike, second: ArrayLike | None = None) -> Any:
+def bhattacharyya(first: ArrayLike, second: ArrayLike | None = None) -> Array | float:
     """OpenCV's distance `sqrt(1 - sum(sqrt(a b)))`, after scaling each histogram to sum to 1. It runs from 0 to 1.
 
     It is computed from the differences of the roots, so it stays accurate near 0. An empty histogram is at 1 from all.
+    Each argument is a histogram (bins,) or several (n, bins). `hc.bhattacharyya([1, 0], [0, 1])` gives 1.0.
     """
     return np.sqrt(np.minimum(_compare(first, second, _SQUARED) / 2, 1))
 
 
-def _compare(first: ArrayLike, second: ArrayLike | None, term: int) -> Any:
+def _compare(first: ArrayLike, second: ArrayLike | None, term: int) -> Array | float:
     a = _histograms("first", first)
     b = a if second is None else _histograms("second", second)
     if a.shape[-1] != b.shape[-1]:

@@ -10,7 +10,7 @@ from handcraft.features.distances import chi_squared, intersection
 from handcraft.kernels.buffers import Array
 from handcraft.kernels.checked import Checked
 
-KERNELS = ("chi-squared", "intersection")
+KERNELS = {"chi-squared": chi_squared, "intersection": intersection}
 MAX_TREES = 10_000
 MAX_TREE_DEPTH = 2_000
 
@@ -145,7 +145,7 @@ class KernelMachine(Scorer):
 
 
 def compare(kernel: str, first: Array, second: Array) -> Array:
-    return (chi_squared if kernel == "chi-squared" else intersection)(first, second)
+    return np.asarray(KERNELS[kernel](first, second))
 
 
 def similarities(kernel: str, compared: Array, width: float) -> Array:

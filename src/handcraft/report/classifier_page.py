@@ -68,8 +68,8 @@ def _advice(result: ClassifierEvaluation, pairs: Sequence[tuple[object, object, 
             yield f"Accuracy falls to {accuracy:.3f} with {change}. {remedy}"
     if model and model.validation.mean_accuracy > result.mean_accuracy + 2 * _LARGE_DROP:
         yield (
-            f"Validation promised a mean recall of {model.validation.mean_accuracy:.3f}. Either these images differ from the training "
-            "images, or those held near copies: name their sources with --groups."
+            f"Validation promised a mean recall of {model.validation.mean_accuracy:.3f}. Either these images differ "
+            "from the training images, or those held near copies: name their sources with --groups."
         )
     if empty := [label for label in result.labels if label not in result.recalls]:
         yield f"Add test images of the classes that have none: {', '.join(map(str, empty))}."

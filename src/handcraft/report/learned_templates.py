@@ -9,7 +9,7 @@ from handcraft.core.registry import dispatch
 from handcraft.detect.cascade.model import Cascade
 from handcraft.detect.channels.model import SoftCascade
 from handcraft.detect.hog.template import HogTemplate
-from handcraft.explanation.layouts import lbp_cells, rectangle_mask, template_blocks
+from handcraft.detect.layouts import lbp_cells, rectangle_mask, template_blocks
 from handcraft.features.hog.feature import block_cells
 from handcraft.kernels.buffers import Array
 from handcraft.models.window_detector import WindowDetector
