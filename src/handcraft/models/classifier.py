@@ -123,8 +123,8 @@ class Classifier(Predictor):
         require(isinstance(self.validation, Validation), "it has no validation figures")
         require(len(self.validation.recalls) == classes, "its validation figures are for other classes")
         if self.familiar is not None:
-            fits = isinstance(self.familiar, FamiliarRange) and self.familiar.centres.shape == self.scorer.shape
-            require(fits, "its familiar range is for other classes or features")
+            fits = isinstance(self.familiar, FamiliarRange) and len(self.familiar.scales) == self.scorer.shape[1]
+            require(fits, "its familiar range is for other features")
         real_number("inverse_temperature", self.inverse_temperature, 0, 1e30)
         settle(self, bits=check_bits(self.bits))
         self._freeze(
@@ -198,7 +198,7 @@ class Classifier(Predictor):
         """
         probabilities = softmax(self._scores(vector := self._vector(framed)))
         best = int(decide(probabilities, self.class_thresholds))
-        if self.familiar and not self.familiar.holds(framed, vector, best):
+        if self.familiar and not self.familiar.holds(framed, vector):
             return len(self.labels), 0.0
         return best if probabilities[best] >= threshold else len(self.labels), float(probabilities[best])
 

@@ -11,9 +11,9 @@ from handcraft.kernels.checked import Checked
 
 @dataclass(frozen=True, eq=False)
 class FamiliarRange(Checked):
-    """A ball around each class's mean vector. Some features put a blank image near the mean, so contrast counts too."""
+    """Balls that cover the training vectors. Some features put a blank image among them, so contrast counts too."""
 
-    centres: Array  # (classes, length)
+    centres: Array  # (balls, length)
     scales: Array  # of each value, in distances
     radii: Array
     least_contrast: float
@@ -25,17 +25,10 @@ class FamiliarRange(Checked):
         )
         real_number("least_contrast", self.least_contrast, 0, 255)
 
-    def holds(self, framed: Array, vector: Array, likeliest: int) -> bool:
-        """The likeliest class is tried first, which nearly always settles it."""
-        return contrast(framed) >= self.least_contrast and any(
-            distances(vector, self.centres[index], self.scales) <= self.radii[index]
-            for index in (likeliest, *range(len(self.radii)))
-        )
-
-
-def distances(vectors: Array, centre: Array, scales: Array) -> Array:
-    gaps = (vectors - centre) * scales
-    return np.sqrt(np.einsum("...i,...i", gaps, gaps))
+    def holds(self, framed: Array, vector: Array) -> bool:
+        gaps = (self.centres - vector) * self.scales
+        near = np.einsum("ij,ij->i", gaps, gaps) <= np.square(self.radii)
+        return bool(near.any()) and contrast(framed) >= self.least_contrast
 
 
 def contrast(framed: Array) -> float:

@@ -109,7 +109,7 @@ def train_classifier(
             contest.enter_suitable()
         winner = contest.leader
         scorer = contest.fit(winner)
-        familiar = fit_familiar_range(contest.learner(winner.recipe), photos)
+        familiar = fit_familiar_range(contest.learner(winner.recipe), contest.parts(winner.recipe), photos, folds)
 
     class_thresholds, costs = _set_class_thresholds(winner, wanted, photos)
     held_out = winner.probabilities if wanted else unbiased_probabilities(contest.trials, folds)

@@ -1,26 +1,65 @@
 """Measuring how far the training images spread, to know later what is unlike them all."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from handcraft.kernels.threads import chunks
-from handcraft.models.familiar import FamiliarRange, contrast, distances
+from handcraft.image.changes import CHANGES
+from handcraft.kernels.buffers import Array
+from handcraft.kernels.threads import chunks, parallel_map
+from handcraft.learn.vocabulary import kmeans
+from handcraft.models.familiar import FamiliarRange, contrast
+from handcraft.models.preprocessing import Part
 from handcraft.train.classify.learners import Learner
 from handcraft.train.classify.photos import Photos
 
-_MARGIN = 1.5
+_CENTRES = 12
+_SKETCH = 64  # dimensions in which the clusters are found
+_CHANGED = 10  # images that also count blurred, noisy, turned and so on
 _DIMMEST = 0.25  # of the least contrast in training
 
 
-def fit_familiar_range(learner: Learner, photos: Photos) -> FamiliarRange:
-    """The altered copies count too, so that other light or distance is no surprise."""
-    centres, reaches = [], []
-    for index, count in enumerate(np.bincount(photos.classes)):
-        rows = np.flatnonzero(learner.classes == index)
-        pieces = [rows[piece] for piece in chunks(len(rows), 256)]
-        centre = sum(learner.vectors[piece].sum(axis=0, dtype=float) for piece in pieces) / len(rows)
-        spread = np.concatenate([distances(learner.vectors[piece], centre, learner.scales) for piece in pieces])
-        centres.append(centre)
-        reaches.append(np.quantile(spread, 0.99) * (count + 1) / (count - 1))  # a few images understate their class
-    radii = _MARGIN * np.maximum(reaches, np.median(reaches)) + 0.01
-    least = min(map(contrast, photos.pixels))
-    return FamiliarRange(np.array(centres), learner.scales, radii, _DIMMEST * float(least))
+def fit_familiar_range(learner: Learner, parts: Sequence[Part], photos: Photos, folds: Array) -> FamiliarRange:
+    """Cluster the images and their altered copies, and reach well past where held-out ones lie."""
+    random, scales = np.random.default_rng(photos.seed), learner.scales
+    some = random.permutation(len(folds))[:_CHANGED]
+    changed = np.concatenate(parallel_map(lambda index: _changed_vectors(parts, photos, index), some.tolist()))
+    pieces = [learner.vectors[rows] for rows in chunks(len(learner.vectors), 256)] + [changed]
+    starts = np.cumsum([len(piece) for piece in pieces[:-1]])
+    folds = np.concatenate([folds.repeat(photos.views), folds[some].repeat(len(CHANGES))])
+    origin, axes = learner.vectors[0], random.standard_normal((len(scales), _SKETCH), np.float32) * scales[:, None]
+    sketches = np.concatenate([(piece - origin) @ axes for piece in pieces])
+    clusters = _squared_distances(sketches, kmeans(sketches, _CENTRES, random)).argmin(axis=1)
+    clusters = np.unique(clusters, return_inverse=True)[1]
+    members = np.zeros((len(folds), folds.max() + 1, clusters.max() + 1), np.float32)
+    members[np.arange(len(folds)), folds, clusters] = 1
+    sums = np.zeros((*members.shape[1:], len(scales)), np.float32)
+    for own, piece in zip(np.split(members, starts), pieces, strict=True):
+        sums += np.tensordot(own, (piece - origin) * scales, (0, 0))
+    counts = members.sum(axis=0)[..., None]
+
+    distances = np.empty(len(folds))
+    for fold, (others, total) in enumerate(zip(counts.sum(axis=0) - counts, sums.sum(axis=0) - sums, strict=True)):
+        centres = total[others[:, 0] > 0] / others[others[:, 0] > 0]
+        for piece, own, out in zip(pieces, np.split(folds == fold, starts), np.split(distances, starts), strict=True):
+            out[own] = np.sqrt(_squared_distances((piece[own] - origin) * scales, centres).min(axis=1))
+    radius = _reach(distances, np.append(learner.classes, np.full(len(changed), -1)))
+    centres = origin + sums.sum(axis=0) / counts.sum(axis=0) / scales
+    return FamiliarRange(centres, scales, np.full(len(centres), radius), _DIMMEST * min(map(contrast, photos.pixels)))
+
+
+def _reach(distances: Array, classes: Array) -> float:
+    """The longer the tail of the distances, the further a new image may lie. A rare class counts in full."""
+    usual, far = np.quantile(distances, (0.5, 0.99))
+    far = max(far, *(np.quantile(distances[classes == index], 0.9) for index in np.unique(classes)))
+    return float(max(1.1 * far, far + (far - usual) / 2)) + 0.01
+
+
+def _changed_vectors(parts: Sequence[Part], photos: Photos, index: int) -> Array:
+    random = np.random.default_rng([photos.seed, index])
+    copies = (change(photos.pixels[index], random) for change in CHANGES.values())
+    return np.array([np.concatenate([part.describe(copy) for part in parts]) for copy in copies])
+
+
+def _squared_distances(points: Array, centres: Array) -> Array:
+    return (np.square(points).sum(axis=1)[:, None] + np.square(centres).sum(axis=1) - 2 * points @ centres.T).clip(0)
