@@ -38,7 +38,7 @@ def test_the_fuzzer_keeps_an_input_that_fails(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def forged(tmp_path):
+def forged(tmp_path, monkeypatch):
     """Loads a model with some fields of its first record of one kind replaced, under a valid checksum."""
 
     def records(tree):
@@ -51,7 +51,10 @@ def forged(tmp_path):
         arrays = {}
         tree = _describe(model, arrays)
         record = next(each for each in records(tree) if each["record"] == kind)
-        record["fields"].update({name: _describe(value, arrays) for name, value in fields.items()})
+        with monkeypatch.context() as unchecked:
+            unchecked.setattr("handcraft.models.file._check_array", lambda array: None)
+            unchecked.setattr("math.isfinite", lambda number: True)
+            record["fields"].update({name: _describe(value, arrays) for name, value in fields.items()})
         header = {"version": FORMAT_VERSION, "checksum": _checksum(json.dumps(tree), arrays), "model": json.dumps(tree)}
         safetensors.numpy.save_file(arrays, tmp_path / "forged.hcm", {"handcraft": json.dumps(header)})
         return hc.load(tmp_path / "forged.hcm")

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import handcraft as hc
-from handcraft.core.registry import OPERATIONS, TAGS, path_of
+from handcraft.core.registry import FEATURES, OPERATIONS, TAGS, path_of
 from handcraft.models.file import read_record, stored_fields, write_record
 
 PINNED = Path(__file__).with_name("stored_fields.json")
@@ -113,6 +113,22 @@ def test_a_feature_that_gives_no_vector_is_named(vector):
 
     with pytest.raises(hc.HandcraftError, match="Broken"):
         hc.Index.build([np.zeros((32, 32), np.uint8)], feature=Broken())
+
+
+@pytest.mark.parametrize("setting", [len, {1, 2}, float("inf"), {1: 2}, np.array(["a"]), np.zeros(2, np.float16)])
+def test_a_setting_that_would_not_load_is_not_saved(setting, tmp_path):
+    kind = dataclasses.make_dataclass("Odd", [("setting", object)], bases=(Brightness,), frozen=True)
+    with pytest.raises(hc.HandcraftError, match="cannot save"):
+        write_record(hc.register_feature("odd")(kind)(setting), tmp_path / "a.hcm")
+
+
+@pytest.fixture(autouse=True)
+def own_registry():
+    before = dict(TAGS), dict(FEATURES)
+    yield
+    for table, entries in zip((TAGS, FEATURES), before, strict=True):
+        table.clear()
+        table.update(entries)
 
 
 if __name__ == "__main__":

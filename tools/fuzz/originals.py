@@ -74,6 +74,9 @@ def cascades(folder: Path) -> None:
 def models(folder: Path) -> None:
     for number, model in enumerate([*detectors(folder), *classifiers()]):
         model.save(folder / str(number) / "model.hcm")
+    for old in sorted((Path(__file__).parents[2] / "tests/models/format-1").glob("*.hcm")):
+        (folder / old.stem).mkdir()
+        (folder / old.stem / "model.hcm").write_bytes(old.read_bytes())
 
 
 def indexes(folder: Path) -> None:

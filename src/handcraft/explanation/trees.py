@@ -14,12 +14,12 @@ from handcraft.learn.trees import NODES, UNIT
 _LBP_BITS = (128, 64, 32, 1, 0, 16, 2, 4, 8)  # of the nine cells, row by row
 
 
-def forest_votes(forest: SoftCascade, windows: Array) -> Array:
+def soft_cascade_votes(scorer: SoftCascade, windows: Array) -> Array:
     """(trees, n) for windows (n, planes, rows, columns) with the channels' margin."""
-    channels = patch_channels(windows)[:, : forest.shape[0]].reshape(len(windows), -1)
+    channels = patch_channels(windows)[:, : scorer.shape[0]].reshape(len(windows), -1)
     values = np.pad(channels, [(0, 0), (0, 1)]).T.copy()  # one past the last cell reads as 0
-    right = values[forest.cells[..., 0]] - values[forest.cells[..., 1]] > forest.thresholds[..., None]
-    reached = forest.leaves[..., None]
+    right = values[scorer.cells[..., 0]] - values[scorer.cells[..., 1]] > scorer.thresholds[..., None]
+    reached = scorer.leaves[..., None]
     for first in (NODES // 2, NODES // 4, 0):  # from the deepest nodes up
         reached = np.where(right[:, first : 2 * first + 1], reached[:, 1::2], reached[:, ::2])
     return reached[:, 0] * np.float32(UNIT)

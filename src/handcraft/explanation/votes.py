@@ -15,7 +15,7 @@ from handcraft.detect.channels.compute import MARGIN
 from handcraft.detect.channels.model import SoftCascade
 from handcraft.detect.hog.template import HogTemplate, hog_settings
 from handcraft.detect.layouts import template_blocks
-from handcraft.explanation.trees import cascade_votes, forest_votes
+from handcraft.explanation.trees import cascade_votes, soft_cascade_votes
 from handcraft.features.hog.feature import block_cells
 from handcraft.features.hog.grid import dalal_triggs_plan
 from handcraft.kernels.buffers import Array, frozen
@@ -44,9 +44,9 @@ def split_hog(template: HogTemplate, cut: Cut) -> Votes:
     return Votes(block_cells(template_blocks(terms)).sum(axis=2), template.bias, total, rejection)
 
 
-def split_soft_cascade(forest: SoftCascade, cut: Cut) -> Votes:
-    heat, base, sums = _share_out(lambda windows: forest_votes(forest, windows), cut(MARGIN), MARGIN)
-    failed = np.flatnonzero(sums[BATCH - 1 :: BATCH] < forest.rejection_thresholds * UNIT)
+def split_soft_cascade(scorer: SoftCascade, cut: Cut) -> Votes:
+    heat, base, sums = _share_out(lambda windows: soft_cascade_votes(scorer, windows), cut(MARGIN), MARGIN)
+    failed = np.flatnonzero(sums[BATCH - 1 :: BATCH] < scorer.rejection_thresholds * UNIT)
     rejection = f"it is rejected after {BATCH * (failed[0] + 1)} of {len(sums)} trees" if len(failed) else ""
     return Votes(heat, base, float(sums[-1]), rejection)
 

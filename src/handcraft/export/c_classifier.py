@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from handcraft.core.errors import HandcraftError
-from handcraft.export.c_source import Program
+from handcraft.export.c_source import CProgram
 from handcraft.features.color.feature import ColorHistogram
 from handcraft.features.hog.cells import byte_thresholds
 from handcraft.features.hog.feature import HOG
@@ -33,7 +33,7 @@ class _Needs(NamedTuple):
     histograms: int  # or blocks. Each adds at most 1 to the vector's sum of squares.
 
 
-def classifier_program(classifier: Classifier) -> Program:
+def classifier_program(classifier: Classifier) -> CProgram:
     parts, preprocessing, scorer = classifier.parts, classifier.preprocessing, classifier.scorer
     refusal = HandcraftError(
         f"a classifier by {classifier.method} cannot be exported to C; train one with --method lbp, --method hog "
@@ -44,7 +44,7 @@ def classifier_program(classifier: Classifier) -> Program:
     if not (set(kinds) <= _DESCRIBERS.keys() and len(set(kinds)) == len(kinds) and isinstance(scorer, Linear)):
         raise refusal
     names = [_DESCRIBERS[kind][0] for kind in kinds]
-    program = Program(not preprocessing.grey, _CODE_BYTES)
+    program = CProgram(not preprocessing.grey, _CODE_BYTES)
     channels, work = 3 if program.colour else 1, program.work
     program.define(MOST_PIXELS=preprocessing.most_pixels, HISTOGRAMS=names != ["hog"])
     program.define(DESCRIBERS=", ".join(f"describe_{name}" for name in names))
@@ -66,7 +66,7 @@ def classifier_program(classifier: Classifier) -> Program:
     return program
 
 
-def _add_weights(program: Program, scorer: Linear, inverse_temperature: float, energy: float) -> None:
+def _add_weights(program: CProgram, scorer: Linear, inverse_temperature: float, energy: float) -> None:
     """Whole numbers, with a step for each value of the vector."""
     weights = scorer.weights.T.astype(float) * inverse_temperature
     weights -= (weights.max(axis=1) + weights.min(axis=1))[:, None] / 2  # the softmax ignores what all classes share
@@ -82,7 +82,7 @@ def _add_weights(program: Program, scorer: Linear, inverse_temperature: float, e
     program.table("biases", scorer.bias * inverse_temperature, np.float32)
 
 
-def _add_familiar(program: Program, familiar: FamiliarRange | None) -> None:
+def _add_familiar(program: CProgram, familiar: FamiliarRange | None) -> None:
     """Each class's ball, or else one around them all, if only that lets the model fit a small device."""
     if familiar is None:
         program.define(BALLS=0)
@@ -110,7 +110,7 @@ def _labels(method: int) -> Array:
     return np.unique(labels, return_inverse=True)[1]
 
 
-def _add_lbp(program: Program, part: Part, feature: LBP) -> _Needs | None:
+def _add_lbp(program: CProgram, part: Part, feature: LBP) -> _Needs | None:
     if feature.points != _POINTS or feature.method == "var":
         return None
     radii = [radius for _, radius in feature.circles]
@@ -131,7 +131,7 @@ def _add_lbp(program: Program, part: Part, feature: LBP) -> _Needs | None:
     return _Needs(4 * span + math.prod(part.size or (0,)) // 4, feature.histograms)
 
 
-def _add_hog(program: Program, part: Part, feature: HOG) -> _Needs | None:
+def _add_hog(program: CProgram, part: Part, feature: HOG) -> _Needs | None:
     usual = (feature.convention, feature.norm) == ("skimage", "L2-Hys")
     if not (usual and part.size) or feature.size or feature.gamma or part.root:
         return None
@@ -144,7 +144,7 @@ def _add_hog(program: Program, part: Part, feature: HOG) -> _Needs | None:
     return _Needs(4 * bins * (math.prod(part.size) // math.prod(cell) + math.prod(block)), blocks)
 
 
-def _add_color(program: Program, part: Part, feature: ColorHistogram) -> _Needs | None:
+def _add_color(program: CProgram, part: Part, feature: ColorHistogram) -> _Needs | None:
     if feature.space == "lab":
         return None
     bins, (columns, rows) = math.prod(feature.channel_bins), feature.regions
@@ -155,7 +155,7 @@ def _add_color(program: Program, part: Part, feature: ColorHistogram) -> _Needs 
 
 
 # The name of each feature's C function, and what adds its tables. That gives None for settings that the C code lacks.
-_DESCRIBERS: dict[type, tuple[str, Callable[[Program, Part, Any], _Needs | None]]] = {
+_DESCRIBERS: dict[type, tuple[str, Callable[[CProgram, Part, Any], _Needs | None]]] = {
     LBP: ("lbp", _add_lbp),
     HOG: ("hog", _add_hog),
     ColorHistogram: ("color", _add_color),

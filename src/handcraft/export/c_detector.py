@@ -15,7 +15,7 @@ from handcraft.detect.channels import compute
 from handcraft.detect.channels.model import SoftCascade
 from handcraft.detect.hog.template import BLOCK_VALUES, HogTemplate, hog_settings
 from handcraft.detect.refine import Refiner
-from handcraft.export.c_source import MAX_SIDE, Program
+from handcraft.export.c_source import MAX_SIDE, CProgram
 from handcraft.features.hog.grid import _cell_weights
 from handcraft.image.planes import NEUTRAL
 from handcraft.learn import trees
@@ -52,7 +52,7 @@ class _Scanner(NamedTuple):
     margin: int
     strip: int
     reads_channels: bool
-    add: Callable[[Program, Any, _Grid], int]  # adds the scorers' tables, and gives the bytes that scanning needs
+    add: Callable[[CProgram, Any, _Grid], int]  # adds the scorers' tables, and gives the bytes that scanning needs
 
 
 def cascade_scanner(scorer: Cascade) -> _Scanner:
@@ -60,14 +60,14 @@ def cascade_scanner(scorer: Cascade) -> _Scanner:
 
 
 def channel_scanner(scorer: SoftCascade) -> _Scanner:
-    return _Scanner(compute.CELL, compute.MARGIN, 32, True, _add_forests)
+    return _Scanner(compute.CELL, compute.MARGIN, 32, True, _add_soft_cascades)
 
 
 def hog_scanner(scorer: HogTemplate) -> _Scanner:
     return _Scanner(scorer.cell, 1, 16, False, _add_hog)
 
 
-def detector_program(detector: WindowDetector) -> Program:
+def detector_program(detector: WindowDetector) -> CProgram:
     if isinstance(detector, OpenCVDetector):
         raise HandcraftError(
             "a cascade from OpenCV is scanned in OpenCV's own way, which the C code does not have; "
@@ -75,7 +75,7 @@ def detector_program(detector: WindowDetector) -> Program:
         )
     templates = detector.templates
     scorers: list[Any] = [each.scorer for each in templates]
-    program = Program(any(each.needs_colour for each in templates), _CODE_BYTES)
+    program = CProgram(any(each.needs_colour for each in templates), _CODE_BYTES)
     planes, channels = 3 if program.colour else 1, compute.channel_count(program.colour)
     cell, margin, strip, reads_channels, add_scanner = dispatch("c_scanner", scorers[0])
     windows = np.array([scorer.window for scorer in scorers]) // cell
@@ -107,7 +107,7 @@ def detector_program(detector: WindowDetector) -> Program:
     return program
 
 
-def _add_plan(program: Program, detector: WindowDetector) -> int:
+def _add_plan(program: CProgram, detector: WindowDetector) -> int:
     """What scanning and voting need. The result is the most levels that any image can have."""
     templates, ratio = detector.templates, detector.templates[0].scorer.scale_ratio
     frames = tuple(each.frame for each in templates)
@@ -128,7 +128,7 @@ def _add_plan(program: Program, detector: WindowDetector) -> int:
     return math.ceil(math.log(largest / template.MIN_SCALE, ratio)) + 1
 
 
-def _add_cascades(program: Program, cascades: Sequence[Cascade], grid: _Grid) -> int:
+def _add_cascades(program: CProgram, cascades: Sequence[Cascade], grid: _Grid) -> int:
     haar = cascades[0].method == "haar"
     # Fixed point as in the scanner, so that the same windows pass.
     units = [max(np.abs(each.leaves).max(axis=1).sum(dtype=np.float64), 1e-30) / 2.0**29 for each in cascades]
@@ -161,11 +161,11 @@ def _add_cascades(program: Program, cascades: Sequence[Cascade], grid: _Grid) ->
     return 4 * (1 + haar) * (grid.tallest + 1) * (grid.columns + 1) + grid.columns
 
 
-def _add_forests(program: Program, forests: Sequence[SoftCascade], grid: _Grid) -> int:
+def _add_soft_cascades(program: CProgram, scorers: Sequence[SoftCascade], grid: _Grid) -> int:
     places, channels = [], compute.channel_count(program.colour)
-    for forest in forests:
-        count, height, width = forest.shape
-        channel, y, x = np.unravel_index(forest.cells, (count + 1, height, width))
+    for scorer in scorers:
+        count, height, width = scorer.shape
+        channel, y, x = np.unravel_index(scorer.cells, (count + 1, height, width))
         places.append(np.where(channel == count, -1, (y * grid.widest + x) * channels + channel))
     nowhere = max(_NO_CELL, grid.widest * grid.tallest * channels)
     program.define(BATCH=trees.BATCH, NODES=trees.NODES, UNIT=trees.UNIT, NO_CELL=nowhere)
@@ -173,13 +173,13 @@ def _add_forests(program: Program, forests: Sequence[SoftCascade], grid: _Grid) 
         "places", (np.where(each < 0, nowhere, each) for each in places), "u2" if nowhere == _NO_CELL else "i4"
     )
     for name in ("thresholds", "leaves", "rejection_thresholds"):
-        program.joined(name, (getattr(forest, name) for forest in forests))
-    program.starts("batch_starts", (len(forest.rejection_thresholds) for forest in forests))
+        program.joined(name, (getattr(scorer, name) for scorer in scorers))
+    program.starts("batch_starts", (len(scorer.rejection_thresholds) for scorer in scorers))
     program.sources.append("scan_channels.c")
     return grid.tallest * grid.columns * channels
 
 
-def _add_hog(program: Program, scorers: Sequence[HogTemplate], grid: _Grid) -> int:
+def _add_hog(program: CProgram, scorers: Sequence[HogTemplate], grid: _Grid) -> int:
     settings = hog_settings(grid.cell)
     program.define(BINS=settings.bins, CLIP=np.float32(settings.clip))
     program.table("cell_weights", _cell_weights(settings.block[0], grid.cell, sum(settings.block) / 8), np.float32)
@@ -190,7 +190,7 @@ def _add_hog(program: Program, scorers: Sequence[HogTemplate], grid: _Grid) -> i
     return 4 * BLOCK_VALUES * grid.tallest * grid.columns + 13 * grid.pixels
 
 
-def _add_refiners(program: Program, refiners: Sequence[Refiner | None]) -> None:
+def _add_refiners(program: CProgram, refiners: Sequence[Refiner | None]) -> None:
     """A template without a refiner gets a window of no size."""
 
     def column(name: str, read: Any, missing: Any, dtype: Any = None) -> None:

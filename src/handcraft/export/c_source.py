@@ -16,7 +16,7 @@ _INTEGERS = ("uint8", "int8", "uint16", "int16", "int32")
 
 
 @dataclass
-class Program:
+class CProgram:
     """What goes into model.c, and the memory that it needs."""
 
     colour: bool

@@ -1,6 +1,7 @@
 """The features by name, for the command line and scikit-learn. Each is imported only when it is asked for."""
 
 import dataclasses
+import inspect
 from typing import Any
 
 from handcraft.core.arguments import one_of
@@ -16,4 +17,6 @@ def feature_class(name: str) -> Any:
 
 
 def default_settings(kind: Any) -> dict[str, Any]:
-    return {field.name: field.default for field in dataclasses.fields(kind) if field.init}
+    """`inspect.Parameter.empty` for a setting that has no default."""
+    made = {each.name: each.default_factory() for each in dataclasses.fields(kind) if callable(each.default_factory)}
+    return {name: each.default for name, each in inspect.signature(kind).parameters.items()} | made

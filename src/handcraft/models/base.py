@@ -10,10 +10,10 @@ from handcraft.core.registry import dispatch
 from handcraft.datasets.records import MAX_LABEL
 from handcraft.image.depth import Bits
 from handcraft.kernels.checked import Checked
-from handcraft.models.file import Stored, write_record
+from handcraft.models.file import RootRecord, write_record
 
 
-class Model(Checked, Stored, ABC):
+class Model(Checked, RootRecord, ABC):
     """What `handcraft.load` returns: a `Detector`, a `Classifier`, an `AnomalyDetector` or an `Index`.
 
     A model is immutable, safe to share between threads, and can be pickled.

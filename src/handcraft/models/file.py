@@ -31,7 +31,7 @@ _LONGEST_EMPTY = 1 << 20  # an empty array of any length takes no room in the fi
 MAX_HEADER_BYTES = 100_000_000  # safetensors reads no more
 
 
-class Stored:
+class RootRecord:
     """The record at the root of a file."""
 
     def check_limits(self) -> None:
@@ -92,8 +92,13 @@ def _check_sizes(whole: int, header: int) -> None:
 
 def _check_record(record: Any) -> None:
     """The checks of a whole model, beyond those that its parts make of themselves."""
-    if isinstance(record, Stored):
+    if isinstance(record, RootRecord):
         record.check_limits()
+
+
+def _check_array(array: Array) -> None:
+    require(array.dtype.kind in "biu" or array.dtype in (np.float32, np.float64), f"it holds {array.dtype} values")
+    require(array.size or max(array.shape) <= _LONGEST_EMPTY, "an array's shape is out of range")
 
 
 def _checksum(description: str, arrays: dict[str, Array]) -> int:
@@ -106,6 +111,7 @@ def _checksum(description: str, arrays: dict[str, Array]) -> int:
 def _describe(value: Any, arrays: dict[str, Array]) -> Any:
     if isinstance(value, np.ndarray):
         name = str(len(arrays))
+        _check_array(value)
         arrays[name] = np.asarray(value, order="C")
         return {"array": name}
     if dataclasses.is_dataclass(value):
@@ -114,10 +120,14 @@ def _describe(value: Any, arrays: dict[str, Array]) -> Any:
         fields = {stored: _describe(getattr(value, name), arrays) for stored, name in stored_fields(kind).items()}
         return {"record": TAGS[path_of(kind)], "fields": fields}
     if isinstance(value, Mapping):
+        require(all(isinstance(key, str) for key in value), "a dictionary in it has keys that are not text")
         return {"entries": {key: _describe(entry, arrays) for key, entry in value.items()}}
     if isinstance(value, tuple | list):
         return [_describe(item, arrays) for item in value]
-    return value.item() if isinstance(value, np.generic) else value
+    plain = value.item() if isinstance(value, np.generic) else value
+    if not (isinstance(plain, str | int | None) or (isinstance(plain, float) and math.isfinite(plain))):
+        raise HandcraftError(f"it holds {value!r:.60}, but a file takes only finite numbers, text, tuples and arrays")
+    return plain
 
 
 def _build(value: Any, arrays: dict[str, Array], version: int, depth: int) -> Any:
@@ -129,8 +139,7 @@ def _build(value: Any, arrays: dict[str, Array], version: int, depth: int) -> An
         return value
     if "array" in value:
         array = arrays.pop(value["array"])  # once only, or a small file could ask for endless copies
-        require(array.dtype.kind in "biu" or array.dtype in (np.float32, np.float64), f"it holds {array.dtype} values")
-        require(array.size or max(array.shape) <= _LONGEST_EMPTY, "an array's shape is out of range")
+        _check_array(array)
         return array
     if "entries" in value:
         return {key: _build(entry, arrays, version, depth - 1) for key, entry in value["entries"].items()}

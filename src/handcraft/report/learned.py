@@ -7,12 +7,12 @@ from PIL import Image
 from handcraft.core.files import PathLike
 from handcraft.core.registry import dispatch
 from handcraft.io.images import ImageLike
-from handcraft.models.base import Predictor
+from handcraft.models.base import Model, Predictor
 from handcraft.models.load import as_model
 from handcraft.report.panels import lay_out
 
 
-def draw_model(model: Predictor | PathLike, images: Iterable[ImageLike] = ()) -> Image.Image:
+def draw_model(model: Model | PathLike, images: Iterable[ImageLike] = ()) -> Image.Image:
     """Draw a detector's templates, or a classifier's weights.
 
     Args:

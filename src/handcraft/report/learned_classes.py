@@ -54,8 +54,8 @@ def classifier_rows(model: Classifier, images: Iterable[ImageLike]) -> Iterator[
             )
     if has_words and not sources:
         yield Row("Give images (--images) to see the patches behind the visual words")
-    if len(model.labels) > _MOST_CLASSES:
-        yield Row(f"{len(model.labels) - _MOST_CLASSES} more classes are not drawn")
+    if len(model.names) > _MOST_CLASSES:
+        yield Row(f"{len(model.names) - _MOST_CLASSES} more classes are not drawn")
 
 
 def _weights(model: Classifier) -> list[Any]:
@@ -70,7 +70,7 @@ def _stars(model: Classifier, part: Part, weights: Array) -> list[Panel]:
     hog: Any = part.feature
     return [
         Panel(picture, f"{side} {label}")
-        for label, own in zip(model.labels[:_MOST_CLASSES], weights, strict=False)
+        for label, own in zip(model.names[:_MOST_CLASSES], weights, strict=False)
         for side, picture in hog_pictures(hog.as_blocks(own, part.read(_BLANK)), 200).items()
     ]
 
@@ -80,7 +80,7 @@ def _strips(model: Classifier, weights: Array) -> list[Panel]:
     lines, limit = -(-weights.shape[1] // _STRIP[0]), float(np.quantile(abs(weights), 0.98))
     folded = np.pad(weights, [(0, 0), (0, -weights.shape[1] % lines)]).reshape(len(weights), lines, -1)
     ground = Image.new("L", (_STRIP[0], min(max(lines, _STRIP[1]), _STRIP[0])), 245)
-    shown = zip(model.labels[:_MOST_CLASSES], folded, strict=False)
+    shown = zip(model.names[:_MOST_CLASSES], folded, strict=False)
     return [Panel(tinted(ground, own, limit), label) for label, own in shown]
 
 
@@ -111,6 +111,6 @@ def _word_rows(
             "The commonest visual words", [panel(word) for word in np.argsort(-totals)[:_COMMON_WORDS] if totals[word]]
         )
         return
-    for label, own in zip(model.labels[:_MOST_CLASSES], weights, strict=False):
+    for label, own in zip(model.names[:_MOST_CLASSES], weights, strict=False):
         votes = own.reshape(-1, len(totals)).sum(axis=0) * np.sqrt(totals)
         yield Row(f"{label}: the words that speak most for it", [panel(word) for word in np.argsort(-votes)[:_WORDS]])

@@ -55,10 +55,10 @@ def hog_panels(template: HogTemplate, ground: Image.Image) -> Row:
     return Row("the edges that count for and against", [Panel(each, name) for name, each in stars.items()])
 
 
-def channel_panels(forest: SoftCascade, ground: Image.Image) -> Row:
+def channel_panels(scorer: SoftCascade, ground: Image.Image) -> Row:
     # A node that lies one level deeper is reached half as often.
-    use = np.ptp(forest.leaves.astype(float), axis=1)[:, None] * [4, 2, 2, 1, 1, 1, 1]
-    cells = np.bincount(forest.cells.ravel(), use.repeat(2), int(np.prod(forest.shape)) + 1)[:-1].reshape(forest.shape)
+    use = np.ptp(scorer.leaves.astype(float), axis=1)[:, None] * [4, 2, 2, 1, 1, 1, 1]
+    cells = np.bincount(scorer.cells.ravel(), use.repeat(2), int(np.prod(scorer.shape)) + 1)[:-1].reshape(scorer.shape)
     limit, total = float(np.quantile(cells, 0.998)), max(cells.sum(), 1e-12)
     overall = cells.sum(axis=0)
     panels = [Panel(tinted(ground, overall - overall.min()), "all channels")] + [

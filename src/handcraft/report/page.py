@@ -1,11 +1,13 @@
 """An evaluation as one HTML page that needs no other file, no script and no network."""
 
 import tempfile
+from contextlib import suppress
 from html import escape
 from pathlib import Path
 
 import jinja2
 
+from handcraft.core.errors import HandcraftError
 from handcraft.core.file_kinds import PAGE, sealed_text
 from handcraft.core.files import PathLike, writing
 from handcraft.core.registry import dispatch
@@ -30,13 +32,15 @@ def render_page(result: Reportable) -> str:
         loader=jinja2.PackageLoader("handcraft.report"), autoescape=True, undefined=jinja2.StrictUndefined
     )
     pages.filters["share"] = "{:.3f}".format
-    known = isinstance(result.model, Model)
-    about = {"description": result.model.describe(), "size": _file_size(result.model)} if known else None
+    model = result.model
+    about = {"description": model.describe(), "size": _file_size(model)} if model else None
     page = pages.get_template(name).render(result=result, about=about, **facts)
     return page.encode(errors="replace").decode()  # a file's name may not be valid Unicode
 
 
 def _file_size(model: Model) -> int:
-    with tempfile.TemporaryDirectory() as folder:
+    """0 if it cannot be saved, as with a feature that is not registered."""
+    with tempfile.TemporaryDirectory() as folder, suppress(HandcraftError):
         model.save(path := Path(folder, "model.hcm"))
         return path.stat().st_size
+    return 0
