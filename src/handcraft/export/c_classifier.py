@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,7 +19,7 @@ from handcraft.image.hsv import HUES
 from handcraft.kernels.buffers import Array
 from handcraft.learn.scorers import Linear
 from handcraft.models.classifier import Classifier
-from handcraft.models.familiar import FamiliarRange, distances
+from handcraft.models.familiar import FamiliarRange
 from handcraft.models.preprocessing import Part
 
 _CODE_BYTES = 8_000
@@ -83,16 +84,15 @@ def _add_weights(program: CProgram, scorer: Linear, inverse_temperature: float, 
 
 
 def _add_familiar(program: CProgram, familiar: FamiliarRange | None) -> None:
-    """Each class's ball, or else one around them all, if only that lets the model fit a small device."""
+    """The balls are merged into fewer and larger ones if only that lets the model fit a small device."""
     if familiar is None:
         program.define(BALLS=0)
         return
     centres, radii, room = familiar.centres, familiar.radii, _SMALL_FLASH - program.table_bytes
     dtype = np.uint8 if 0 <= room < 2 * (centres.size + len(familiar.scales)) else np.uint16
-    if 0 <= room < centres.size + len(familiar.scales):
-        middle = centres.mean(axis=0)
-        centres, radii = middle[None], (distances(centres, middle, familiar.scales) + radii).max(keepdims=True)
-        program.notes.append('To fit 64 kB, the C code answers "unsure" only for images far from all classes together')
+    if room >= 0 and (most := max(room // len(familiar.scales) - 1, 1)) < len(radii):
+        centres, radii = _merged_balls(familiar, most)
+        program.notes.append('To fit 64 kB, the C code answers "unsure" less readily than Python')
     centre_unit, scale_unit = (
         np.float32(max(each.max(), 1e-20) / np.iinfo(dtype).max) for each in (centres, familiar.scales)
     )
@@ -101,6 +101,22 @@ def _add_familiar(program: CProgram, familiar: FamiliarRange | None) -> None:
     program.table("ball_centres", np.rint(centres.T.clip(0) / centre_unit), dtype)
     program.table("ball_scales", np.rint(abs(familiar.scales) / scale_unit), dtype)
     program.table("ball_radii", radii, np.float32)
+
+
+def _merged_balls(familiar: FamiliarRange, count: int) -> tuple[Array, Array]:
+    """The centres and radii of `count` balls that hold all of the range's. The nearest two groups are joined first."""
+    groups = [[index] for index in range(len(familiar.radii))]
+
+    def ball(group: list[int]) -> tuple[Array, float]:
+        centre = familiar.centres[group].mean(axis=0)
+        gaps = np.linalg.norm((familiar.centres[group] - centre) * familiar.scales, axis=1)
+        return centre, float((gaps + familiar.radii[group]).max())
+
+    while len(groups) > count:
+        pair = min(combinations(groups, 2), key=lambda pair: ball(pair[0] + pair[1])[1])
+        groups = [group for group in groups if group not in pair] + [pair[0] + pair[1]]
+    centres, radii = zip(*map(ball, groups), strict=True)
+    return np.array(centres), np.array(radii)
 
 
 def _labels(method: int) -> Array:
