@@ -288,3 +288,35 @@ def test_two_formats_that_disagree(tmp_path):
     saved(tmp_path / "b.json", coco({"bbox": [8, 12, 16, 24]}, {"bbox": [1, 1, 5, 5]}))
     with pytest.raises(HandcraftError, match=r"b\.json and .*Annotations give different boxes"):
         read_dataset(tmp_path)
+
+
+def test_drawings_in_a_class_called_mask_are_no_masks(tmp_path):
+    for name in ("hat", "mask"):
+        mask_image(tmp_path / name / "0.png")
+    assert read_dataset(tmp_path).labels == ("hat", "mask")
+
+
+def test_a_folder_of_corrected_yolo_labels(tmp_path):
+    picture(tmp_path / "images/a.png")
+    write(tmp_path / "labels/a.txt", "0 .5 .5 .5 .5")
+    write(tmp_path / "labels_corrected/a.txt", "0 .25 .5 .25 .5")
+    dataset = read_dataset(tmp_path)
+    assert objects_of(dataset) == [("0", *CAT[1:])]
+    assert noted(dataset, "not read", "a.txt")
+
+
+def test_annotations_beside_the_given_folder(tmp_path):
+    annotated.dota(tmp_path / "one", "a", [CAT])
+    annotated.label_studio(tmp_path / "two/monday", "a", [CAT]).rename(tmp_path / "two/project.json")
+    for folder in ("one/images", "two/monday"):
+        assert objects_of(read_dataset(tmp_path / folder)) == [CAT]
+
+
+@pytest.mark.parametrize("points", [".2 .4 1 .3 .6 1", ".2 .4 .3 .6 0 0"])
+def test_pose_rows_without_a_configuration_and_labels_without_an_image(tmp_path, points):
+    picture(tmp_path / "a.png")
+    for name in ("a.txt", "gone.txt"):
+        write(tmp_path / name, f"0 .25 .5 .25 .2 {points}")
+    dataset = read_dataset(tmp_path)
+    assert objects_of(dataset) == [("0", 8, 19.2, 24, 28.8)]
+    assert noted(dataset, "not read", "gone.txt")

@@ -7,12 +7,11 @@ from typing import Any
 
 from handcraft.core.errors import HandcraftError
 from handcraft.datasets.finder import IMAGE_FOLDERS, ImageFinder, above, children
-from handcraft.datasets.formats import voc, yolo
+from handcraft.datasets.formats import dota, voc, yolo
 from handcraft.datasets.formats.coco import read_coco
 from handcraft.datasets.formats.createml import is_createml, read_createml
 from handcraft.datasets.formats.crops import read_crops
 from handcraft.datasets.formats.cvat import read_cvat
-from handcraft.datasets.formats.dota import read_dota
 from handcraft.datasets.formats.edge_impulse import is_edge_impulse, read_edge_impulse
 from handcraft.datasets.formats.imglab import read_imglab
 from handcraft.datasets.formats.label_studio import is_label_studio, read_label_studio
@@ -25,7 +24,7 @@ from handcraft.datasets.formats.via import read_via, via_entries, via_table_entr
 from handcraft.datasets.notes import Notes, first_few
 from handcraft.datasets.records import RawSample, path_key
 from handcraft.datasets.splits import split_below, split_of_file, split_of_folder, stricter
-from handcraft.datasets.unread import note_unmentioned, note_unread, possible_annotations
+from handcraft.datasets.unread import names_an_image, note_unmentioned, note_unread, possible_annotations
 from handcraft.datasets.versions import choose_versions
 from handcraft.io.listing import is_image, list_files
 from handcraft.io.text import read_json
@@ -122,7 +121,7 @@ class _Reader:
             return read_document(file, self.finder, self.notes)
         if suffix in TABLES:
             return read_via(file, via_table_entries(file), self.finder, self.notes) or read_table(file, self.finder)
-        return read_info(file, self.finder) or read_dota(file, self.finder)
+        return read_info(file, self.finder) or dota.read_dota(file, self.finder)
 
     def attempt(self, file: Path) -> list[RawSample]:
         """As `file`, for one of many: a broken one is noted."""
@@ -145,7 +144,7 @@ class _Reader:
         files = list_files(folder)
         masked = pair_masks(folder, list(filter(is_image, files)))
         images, others = masked.photos, [file for file in files if not is_image(file)]
-        records = self.annotations(folder, images + others) or self._annotations_beside(folder)
+        records = self.annotations(folder, images + others) or self._annotations_beside(folder, images)
         if not records and self.broken:
             raise self.notes.error(f"{folder}: its annotations cannot be read")
         if records:
@@ -213,19 +212,25 @@ class _Reader:
                             record.split = stricter(record.split, split)
         return records
 
-    def _annotations_beside(self, folder: Path) -> list[RawSample]:
+    def _annotations_beside(self, folder: Path, images: list[Path]) -> list[RawSample]:
         """A set's `JPEGImages` or `val2017` holds scenes, which must not be mistaken for crops."""
         inside = folder.resolve()
-        if inside.name.lower() not in IMAGE_FOLDERS and not split_of_folder(inside.name):
-            return []
         beside = children(above(folder))
-        files = [file for path in beside if path.name.lower() == "annotations" for file in list_files(path)]
-        files += [path for path in beside if path.suffix.lower() in DOCUMENTS + TABLES + _LISTS]
+        usual = inside.name.lower() in IMAGE_FOLDERS or bool(split_of_folder(inside.name))
+        if usual:
+            folders = [path for path in beside if path.name.lower().startswith(("annotations", *dota.FOLDERS))]
+            files = [file for path in folders for file in list_files(path)]
+            files += [path for path in beside if path.suffix.lower() in DOCUMENTS + TABLES + _LISTS]
+        else:
+            files = [path for path in beside if path.suffix.lower() in DOCUMENTS and names_an_image(path, images)]
+        if not files and not usual:
+            return []
         neighbour = _Reader(self.notes)
         records = [
             record
             for record in neighbour.annotations(above(folder), files)
             if isinstance(record.image, Path) and record.image.parent.resolve().is_relative_to(inside)
+            if usual or not record.scored  # what a model found in the crops is no annotation
         ]
         for record in records if split_of_folder(inside.name) else ():
             record.split = ""

@@ -60,7 +60,7 @@ def from_points(points: Any) -> Shape:
 
 
 def around(outline: Array) -> Shape:
-    x1, y1, x2, y2 = *outline.min(axis=0).tolist(), *outline.max(axis=0).tolist()
+    (x1, y1), (x2, y2) = outline.min(axis=0).tolist(), outline.max(axis=0).tolist()
     return Shape((x1, y1, x2, y2), outline)
 
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from handcraft.datasets.finder import without_upload_prefix
 from handcraft.datasets.notes import Notes
 from handcraft.datasets.records import RawSample, path_key
 from handcraft.io.listing import is_image, is_video
@@ -13,7 +14,7 @@ _BINARY = {".mat", ".tfrecord", ".tfrecords", ".record", ".rec", ".xlsx", ".xls"
 _BINARY |= {".npz", ".parquet", ".arrow", ".h5", ".hdf5", ".sqlite", ".roi"}
 _NEVER = {".hcm", ".hci", ".html", ".htm", ".pdf", ".py", ".ipynb", ".sh", ".m", ".ini", ".cache", ".xmp", ".aae"}
 _ABOUT = re.compile(r"read[-_ ]?me|licen[cs]e|copying|citation|changelog|thumbs\.db|.*sums?(\.txt)?$", re.IGNORECASE)
-_NUMBER = re.compile(r"(?<![\w.])-?\d+(?:\.\d+)?(?![\w.])")
+_NUMBER = re.compile(r"(?<![\w.])-?(?:\d+(?:\.\d+)?|\.\d+)(?:e[-+]?\d+)?(?![\w.])")
 _WORD = re.compile(r"[\w.-]+")
 _LOOKED_AT = 1 << 16  # bytes
 
@@ -41,6 +42,23 @@ def note_unmentioned(images: Iterable[Path], records: Iterable[RawSample], notes
             notes.add("Images that no annotation mentions, left out", image)
 
 
+def names_an_image(file: Path, images: Sequence[Path]) -> bool:
+    """Whether a text file names one of the images near its start."""
+    try:
+        words = {without_upload_prefix(word) for word in _WORD.findall(_start_of(file))}
+    except OSError:
+        return False
+    return any(name in words for image in images for name in (image.name, image.name.replace(" ", "_")))
+
+
+def _start_of(file: Path) -> str:
+    if not file.is_file():  # a pipe would never end
+        return "\0"
+    with file.open("rb") as stream:
+        start = stream.read(_LOOKED_AT)
+    return start.decode("utf-16" if start[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8", "replace")
+
+
 def _matters(file: Path) -> bool:
     return file.suffix.lower() not in _NEVER and not _ABOUT.match(file.name)
 
@@ -49,17 +67,13 @@ def _may_annotate(file: Path, stems: set[str]) -> bool:
     if file.suffix.lower() in _BINARY:
         return True
     try:
-        if not file.is_file():
-            return False
-        with file.open("rb") as stream:
-            start = stream.read(_LOOKED_AT)
+        text = _start_of(file)
     except OSError:
         return True
-    text = start.decode("utf-16" if start[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8", "replace")
     lines = [line.strip().strip('"') for line in text.splitlines() if line.strip()]
     if not lines:  # a failed export
         return file.stem in stems or file.suffix.lower() in (".json", ".xml", ".csv", ".tsv", ".labels")
-    whole = lines[:-1] if len(start) == _LOOKED_AT and len(lines) > 1 else lines
+    whole = lines[:-1] if len(text) > _LOOKED_AT // 4 and len(lines) > 1 else lines
     if "\0" in text or all(is_image(Path(line)) and not re.search("[,;\t]", line) for line in whole):
         return False  # not text, or a mere list of images
     if file.stem in stems or Path(file.stem).stem in stems or any(is_image(Path(w)) for w in _WORD.findall(text)):

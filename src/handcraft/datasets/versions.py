@@ -19,8 +19,8 @@ def choose_versions(records: list[RawSample], notes: Notes) -> list[RawSample]:
     sizes = Counter(record.origin for record in records if record.boxes)
     dropped, doubtful = set(), set()
     for (first, second), images in _disagreements(records).items():
-        if _is_corrected(first) != _is_corrected(second):
-            old, new = (second, first) if _is_corrected(first) else (first, second)
+        if is_corrected(first) != is_corrected(second):
+            old, new = (second, first) if is_corrected(first) else (first, second)
             notes.add("Annotations that have a corrected copy, not read", f"{old}, corrected in {new}")
             dropped.add(old)
         elif 2 * len(images) > min(sizes[first], sizes[second]):
@@ -62,7 +62,7 @@ def _mostly_differ(first: list[RawSample], second: list[RawSample]) -> bool:
     return 2 * sum(other.get(key, count) != count for key, count in one.items()) > max(len(one), len(other))
 
 
-def _is_corrected(origin: Path | None) -> bool:
+def is_corrected(origin: Path | None) -> bool:
     return bool(origin and _CORRECTED.search(origin.name))
 
 
@@ -70,7 +70,7 @@ def _without_prelabels(records: list[RawSample], notes: Notes) -> list[RawSample
     """A model's guesses are not read beside what a person made of them, not even for the images still to do."""
     origins = {record.origin for record in records if record.origin and record.boxes}
     by_hand = {record.origin for record in records if record.boxes and not record.scored}
-    guessed = {o for o in origins if (o not in by_hand or _PRELABELS.search(o.name)) and not _is_corrected(o)}
+    guessed = {o for o in origins if (o not in by_hand or _PRELABELS.search(o.name)) and not is_corrected(o)}
     if not guessed:
         return records
     checked = {r.key: r.origin for r in records if r.origin not in guessed and (r.boxes or r.empty)}
@@ -84,7 +84,7 @@ def _main_format(records: list[RawSample], notes: Notes) -> list[RawSample]:
     boxes: Counter[str] = Counter()
     for record in records:
         boxes[record.format] += sum(box.corners is not None for box in record.boxes)
-    corrected = {record.format for record in records if record.boxes and _is_corrected(record.origin)}
+    corrected = {record.format for record in records if record.boxes and is_corrected(record.origin)}
     formats = sorted(boxes, key=lambda name: (name not in corrected, -boxes[name]))
     kept = [record for record in records if record.format == formats[0]]
     files = {None, *(record.file for record in kept)}  # a text file is tried in several formats

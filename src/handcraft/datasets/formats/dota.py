@@ -9,6 +9,7 @@ from handcraft.datasets.shapes import from_outline
 from handcraft.io.text import read_lines
 
 DOTA = "DOTA"
+FOLDERS = ("labeltxt", "annfiles")
 _ROW = re.compile(r"((?:[-+]?[\d.]+(?:[eE][-+]?\d+)?[\s,]+){8})(\S.*?)(?:[\s,]+([012]))?")
 _HEADER = ("imagesource:", "gsd:")
 
@@ -17,7 +18,7 @@ def read_dota(file: Path, finder: ImageFinder) -> list[RawSample]:
     """Nothing, if it is some other text file."""
     lines = list(read_lines(file))
     rows = [(place, _ROW.fullmatch(line)) for place, line in lines if not line.startswith(_HEADER)]
-    in_own_folder = any(folder.lower().startswith(("labeltxt", "annfiles")) for folder in file.parts[-3:-1])
+    in_own_folder = any(folder.lower().startswith(FOLDERS) for folder in file.parts[-3:-1])
     if not (any(row and _is_not_yolo(row) for _, row in rows) if rows else lines or in_own_folder):
         return []
     record = finder.record(DOTA, str(file), file, "", own_stem=True)

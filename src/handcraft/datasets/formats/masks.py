@@ -58,7 +58,7 @@ def _paired(folder: Path, images: Sequence[Path]) -> Masked:
         named = bool(_NAME.fullmatch(image.stem)) or any(map(_FOLDER.fullmatch, image.parts[depth:-1]))
         if named or (image.suffix.lower() == ".png" and image.with_suffix("") in jpegs):
             groups.setdefault((image.parent, named), []).append(image)
-    likely = {image for group in groups.values() if _look_like_masks(group) for image in group}
+    likely = {image for group in groups.values() if _are_flat(group, rough=True) for image in group}
     by_name: dict[tuple[str, ...], list[Path]] = {}
     for image in images if likely else ():
         if image not in likely:
@@ -71,7 +71,7 @@ def _paired(folder: Path, images: Sequence[Path]) -> Masked:
             masks.setdefault(photo, []).append(mask)
         else:
             unpaired.append(mask)
-    if not masks:
+    if not masks or _are_drawings(masks):
         return Masked(list(images), {}, [])
     return Masked([image for image in images if image not in likely], masks, unpaired)
 
@@ -146,15 +146,22 @@ def _photo_of(mask: Path, by_name: dict[tuple[str, ...], list[Path]]) -> Path | 
     return photos[shared.index(max(shared))] if photos and shared.count(max(shared)) == 1 else None
 
 
-def _look_like_masks(files: list[Path]) -> bool:
-    """They are flat nearly everywhere, or black and white if JPEG has roughened them."""
+def _are_drawings(masks: dict[Path, list[Path]]) -> bool:
+    """Whether the photos are as flat as their masks, while no name says clearly which are which."""
+    photo, (mask, *_) = next(iter(masks.items()))
+    named = _NAME.fullmatch(mask.stem) or any(name.lower() in IMAGE_FOLDERS for name in photo.parts[-3:-1])
+    return not named and _are_flat(list(masks), rough=False)
+
+
+def _are_flat(files: list[Path], *, rough: bool) -> bool:
+    """A few values in large areas. With `rough`, a JPEG file must be nearly black and white instead."""
     verdicts = []
     for file in files[:: -(-len(files) // _LOOKED_AT)]:
         try:
             pixels = read_stored(file).values
         except HandcraftError:
             continue
-        if file.suffix.lower() in _JPEG:
+        if rough and file.suffix.lower() in _JPEG:
             verdicts.append(((pixels < 16) | (pixels > 239)).mean() > 0.95)
         else:
             numbers = _numbers(pixels)
@@ -168,9 +175,7 @@ def _numbers(pixels: Array) -> Array:
     """One number for each pixel: its grey value, or its colour above all of those."""
     if pixels.ndim == 2 or (pixels[..., :3] == pixels[..., :1]).all():
         return pixels if pixels.ndim == 2 else pixels[..., 0]
-    return np.where(
-        pixels.any(axis=2), pixels[..., :3].astype(np.int32) @ np.int32([1 << 16, 1 << 8, 1]) + (1 << 24), 0
-    )
+    return np.where(pixels.any(axis=2), pixels[..., :3] @ np.array([1 << 16, 1 << 8, 1], np.int32) + (1 << 24), 0)
 
 
 def _objects(pixels: Array, *, soft: bool) -> Iterator[tuple[str, Shape]]:

@@ -2,9 +2,12 @@
 
 import math
 import os
+from collections.abc import Iterable
 from functools import cache, partial
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from handcraft.core.errors import HandcraftError
 from handcraft.datasets.finder import IMAGE_FOLDERS, ImageFinder, above, as_uploaded, children, without_upload_prefix
@@ -13,6 +16,7 @@ from handcraft.datasets.notes import Notes
 from handcraft.datasets.records import RawSample
 from handcraft.datasets.shapes import Shape, from_centre_and_size, from_outline
 from handcraft.datasets.splits import split_of_folder
+from handcraft.datasets.versions import is_corrected
 from handcraft.io.listing import list_images
 from handcraft.io.text import finite_numbers, read_bytes, read_lines, read_text
 from handcraft.io.yaml import read_yaml
@@ -26,7 +30,7 @@ _LEVELS_UP = 3  # from images/train to the set's own folder
 
 class _Setup(NamedTuple):
     names: dict[int, str]
-    count: int = 0  # of classes, if it is stated
+    classes: int = 0  # their number, if it is stated
     key_points: int = 0  # the numbers that follow each box
 
 
@@ -79,9 +83,14 @@ def attach_labels(records: list[RawSample], folder: Path, notes: Notes, config: 
     """`records` with the boxes of their label files. Nothing, if none of them has one."""
 
     @cache
+    def corrections(parent: Path) -> list[Path]:
+        return _texts_in(filter(is_corrected, children(parent)))
+
+    @cache
     def label_files(parent: Path) -> dict[str, Path]:
         folders = (parent / "labels", parent, *_parallel_folders(parent, IMAGE_FOLDERS, "labels"))
-        texts = [file for each in folders for file in children(each) if file.suffix.lower() == ".txt"]
+        beside = corrections(above(parent)) if parent.name.lower() in IMAGE_FOLDERS else []
+        texts = corrections(parent) or beside or _texts_in(folders)
         uploads = {f"/{as_uploaded(stem)}": f for f in texts if (stem := without_upload_prefix(f.stem)) != f.stem}
         return uploads | {file.stem: file for file in texts}
 
@@ -108,7 +117,12 @@ def attach_labels(records: list[RawSample], folder: Path, notes: Notes, config: 
         else:
             record.remark = "Images without a label file, taken as backgrounds"
     _apply_fifths(fifths, notes)
+    _mend_poses(records, notes)
     return records
+
+
+def _texts_in(folders: Iterable[Path]) -> list[Path]:
+    return [file for folder in folders for file in children(folder) if file.suffix.lower() == ".txt"]
 
 
 def _read_labels(record: RawSample, file: Path, setup: _Setup) -> list[tuple[RawSample, int, float]]:
@@ -127,8 +141,8 @@ def _read_labels(record: RawSample, file: Path, setup: _Setup) -> list[tuple[Raw
             record.lose(place, f"{first!r:.40} is not a class number")
         elif setup.names and index not in setup.names:
             record.lose(place, f"class {index} is not among the {len(setup.names)} names")
-        elif not setup.names and 0 < setup.count <= index:
-            record.lose(place, f"class {index} is not among the {setup.count} classes")
+        elif not setup.names and 0 < setup.classes <= index:
+            record.lose(place, f"class {index} is not among the {setup.classes} classes")
         else:
             record.add(place, setup.names.get(index, index), partial(_box, key_points=setup.key_points), values)
             if len(values) == 5 and record.boxes[-1].corners:
@@ -153,6 +167,22 @@ def _apply_fifths(fifths: list[tuple[RawSample, int, float]], notes: Notes) -> N
             )
 
 
+def _mend_poses(records: list[RawSample], notes: Notes) -> None:
+    """Without `kpt_shape`, a box and x, y key points pass for a polygon whose second point, the size, is astray."""
+    outlines = [box.outline for record in records for box in record.boxes if box.outline is not None]
+    if len({len(outline) for outline in outlines}) != 1:
+        return
+    points = np.array(outlines)
+    inside = (abs(points - points[:, :1]) <= points[:, 1:2] * 0.55).all(axis=2)
+    if (inside | ~points.any(axis=2))[:, 2:].all() and inside[:, 2:].any() and inside[:, 1].mean() < 0.5:
+        notes.add("Sets whose rows were read as a box and key points, without a kpt_shape", records[0].place)
+        for record in records:
+            for index, box in enumerate(record.boxes):
+                if box.outline is not None:
+                    corners = from_centre_and_size(box.outline[:2].ravel().tolist()).corners
+                    record.boxes[index] = box._replace(corners=corners, outline=None)
+
+
 def _is_index(text: str) -> bool:
     return text.isdecimal() and len(text) < 10
 
@@ -163,7 +193,11 @@ def _box(values: list[str], key_points: int) -> Shape:
         raise HandcraftError("these look like pixels, not fractions of the image")
     is_box = len(numbers) <= 5 or key_points > 0
     if not is_box and (len(numbers) - 4) % 3 == 0 and all(flag in (0, 1, 2) for flag in numbers[6::3]):
-        is_box = len(numbers) % 2 == 1 or 2 in numbers[6::3]  # a box, then key points as x, y, visibility
+        # A box, then key points as x, y, visibility, unless it is a polygon along the image's border.
+        x, y, width, height = numbers[:4]
+        seen = [numbers[at : at + 2] for at in range(4, len(numbers), 3) if numbers[at + 2]]
+        inside = all(abs(across - x) <= width / 2 and abs(down - y) <= height / 2 for across, down in seen)
+        is_box = len(numbers) % 2 == 1 or 2 in numbers[6::3] or (inside and bool(seen))
     if is_box:
         return from_centre_and_size(numbers[:4])
     return from_outline(numbers[:8] if len(numbers) == 9 else numbers)  # four corners may have a confidence
