@@ -10,6 +10,7 @@ import pytest
 from PIL import Image
 from support import run
 
+from handcraft.cli.demo import _is_ours
 from handcraft.detect.detections import iou
 from handcraft.models.load import BUNDLED
 
@@ -60,6 +61,9 @@ def test_the_demo(tmp_path):
     assert "face at" in done.stdout
     assert float(done.stdout.split("Average precision ")[1][:5]) > 0.95
     assert {"face.png", "stars.png", "stars.hcm"} <= {path.name for path in (tmp_path / "handcraft-demo").iterdir()}
+    assert _is_ours(tmp_path / "handcraft-demo")
+    Image.new("L", (9, 9)).save(tmp_path / "handcraft-demo" / "scenes" / "scene-000.jpg")
+    assert not _is_ours(tmp_path / "handcraft-demo")
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ from skimage import data as pictures
 
 from handcraft.core.errors import HandcraftError
 from handcraft.evaluation.retrieval import average_precision, mean_average_precision
+from handcraft.search.crops import is_crop
 from handcraft.search.diffusion import diffuse
 from handcraft.search.geometry import check_geometry
 from handcraft.search.inverted import InvertedIndex
@@ -81,3 +82,12 @@ def test_mean_average_precision_leaves_the_query_out():
     assert mean_average_precision({"a": "axb", "b": "bax", "x": "xab"}, {"a": 1, "b": 1, "x": 2}) == 0.75
     with pytest.raises(HandcraftError, match="no query shares"):
         mean_average_precision({"a": "a"}, {"a": 1})
+
+
+def test_a_crop_is_not_a_second_shot(photos):
+    whole = photos["astronaut"]
+    part = np.ascontiguousarray(np.rot90(whole[20:200, 60:220]))
+    moved = part.copy()
+    moved[20:100, 30:110] = part[30:110, 15:95]
+    assert is_crop(part, whole)
+    assert not any(is_crop(*pair) for pair in [(whole, part), (moved, whole), (whole, whole), (part * 0, whole)])

@@ -69,9 +69,11 @@ def test_a_kill_while_writing_leaves_the_old_index(folder):
 def test_duplicates_are_copies_and_edits_but_not_links(folder):
     shutil.copy(folder / "coins.png", folder / "money.png")
     ImageOps.mirror(Image.open(folder / "coffee.png")).reduce(2).save(folder / "a.jpg", quality=60)
+    Image.open(folder / "astronaut.png").crop((60, 20, 220, 200)).save(folder / "head.jpg")
     (folder / "link.png").symlink_to("rocket.png")
     groups = map(json.loads, run("duplicates", ".", "camera.png", "--json", cwd=folder).stdout.splitlines())
     assert [[(each["image"], each["identical"]) for each in group["images"]] for group in groups] == [
         [("coffee.png", True), ("a.jpg", False)],
+        [("astronaut.png", True), ("head.jpg", False)],
         [("coins.png", True), ("money.png", True)],
     ]

@@ -103,6 +103,7 @@ def search(
 def duplicates(folders: Images, as_json: Json = False, threads: Threads = None) -> None:
     """List copies and edited copies, the largest of each group first. No file is changed."""
     from handcraft.batch.duplicates import group_copies
+    from handcraft.cli.progress import ConsoleProgress
     from handcraft.io.listing import Listing
 
     # A link, or a file that is named twice, is no copy: deleting the other would lose the picture.
@@ -110,7 +111,8 @@ def duplicates(folders: Images, as_json: Json = False, threads: Threads = None) 
     for file in sorted(Listing(folders), key=Path.is_symlink):
         files.setdefault(real_path(file), file)
     faults: list[str] = []
-    groups = group_copies(list(files.values()), faults.append)
+    with ConsoleProgress() as progress:
+        groups = group_copies(list(files.values()), faults.append, progress)
     for group in groups:
         if as_json:
             print(json.dumps({"images": [copy._asdict() | {"image": str(copy.image)} for copy in group]}))

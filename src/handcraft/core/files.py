@@ -190,7 +190,3 @@ def _remove_if_empty(folders: Iterable[Path]) -> None:
 
 def check_writable(path: PathLike) -> None:
     check_output(path, FileKind("", lambda _: True))
-
-
-def replacing(path: PathLike):  # type: ignore[no-untyped-def]
-    return writing(path, FileKind("", lambda _: True))

@@ -15,6 +15,7 @@ from handcraft.export.c_classifier import classifier_program
 from handcraft.export.c_detector import detector_program
 from handcraft.export.c_source import MARK, MAX_SIDE, read_source
 from handcraft.export.opencv import opencv_xml
+from handcraft.image.depth import describe_bits
 from handcraft.models.base import Predictor
 from handcraft.models.classifier import Classifier
 from handcraft.models.load import as_model
@@ -56,7 +57,9 @@ def export(model: Predictor | PathLike, to: str, path: PathLike, size: tuple[int
 
 def _conditions(model: WindowDetector | Classifier) -> Iterator[str]:
     """What holds for the model in any form."""
-    if model.bits:
+    if isinstance(model.bits, tuple):
+        yield f"The model was trained on {describe_bits(model.bits)}; scale those to 0..255 for the export"
+    elif model.bits:
         yield f"The model was trained on {model.bits}-bit images; give the export their top 8 bits"
     if isinstance(model, WindowDetector) and (notice := model.training.get("notice")):
         yield str(notice)
@@ -109,6 +112,7 @@ def _to_c(model: Any, folder: Path, width: int, height: int) -> Exported:
         f"Flash: about {flash / 1024:.0f} kB ({program.table_bytes:,} bytes of tables, and the code)",
         f"RAM for {width}x{height}: {(work + image) / 1024:.0f} kB ({work:,} bytes of work buffer and {image:,} for "
         f"the {'RGB' if program.colour else 'grey'} image), and about 1 kB of stack",
+        *program.notes,
     ]
     example, text = folder / "main.c", read_source("main.c")
     if not os.path.lexists(example):
