@@ -96,7 +96,8 @@ class ModelJob(Job):
         return draw_detections(pixels, found, count=count)
 
 
-class DetectOptions(NamedTuple):
+@dataclass(frozen=True)
+class DetectOptions:
     threshold: float | None = None
     min_size: float | None = None
     max_size: float | None = None
@@ -123,11 +124,13 @@ class Detect(ModelJob):
         return list(map(_cells, fields["detections"]))
 
     def judge(self, pixels: Array) -> tuple[Fields, Image.Image | None]:
-        threshold, min_size, max_size, region, count = self.options
-        found = self.model.detect(pixels, threshold=threshold, min_size=min_size, max_size=max_size)
-        found = _inside(found, region, pixels) if region else found
-        counts = {"counts": {label: int((found.labels == label).sum()) for label in self.labels}} if count else {}
-        return {"detections": found.records(), **counts}, self.picture(pixels, found)
+        asked = self.options
+        found = self.model.detect(pixels, threshold=asked.threshold, min_size=asked.min_size, max_size=asked.max_size)
+        found = _inside(found, asked.region, pixels) if asked.region else found
+        fields: Fields = {"detections": found.records()}
+        if asked.count:
+            fields["counts"] = {label: int((found.labels == label).sum()) for label in self.labels}
+        return fields, self.picture(pixels, found)
 
 
 def detect_job(model: "Detector", options: DetectOptions, draws: bool) -> Detect:

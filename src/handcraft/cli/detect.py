@@ -47,7 +47,7 @@ def detect(
     Run(
         make_job(with_bits(loaded, bits), options, draw is not None),
         model,
-        {**options._asdict(), "bits": bits},
+        {**vars(options), "bits": bits},
         as_json=as_json,
         output=output,
         format=format,

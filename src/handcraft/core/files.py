@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import takewhile
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO, NamedTuple, TypeGuard
 
 from handcraft.core.errors import HandcraftError
 
@@ -29,7 +29,7 @@ class FileKind(NamedTuple):
     suffixes: tuple[str, ...] = ()  # those that its name may have, if that matters
 
 
-def is_path(value: object) -> bool:
+def is_path(value: object) -> TypeGuard[PathLike]:
     return isinstance(value, str | os.PathLike)
 
 

@@ -7,7 +7,7 @@ small ones. The Hamming distance between signatures follows the angle between de
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -142,7 +142,7 @@ def _best_two(scores: Array) -> Array:
     return np.column_stack([best, scores.argmax(axis=1)])
 
 
-def _rows(images: Sequence[Keypoints], width: int) -> dict[str, Array]:
+def _rows(images: Sequence[Keypoints], width: int) -> dict[str, Any]:
     """The strongest `width` keypoints of each image."""
     counts = np.array([min(len(image.words), width) for image in images], np.int32)
     words, signatures = np.zeros((len(images), width), np.uint16), np.zeros((len(images), 2, width), np.uint64)
