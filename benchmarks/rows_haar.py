@@ -31,7 +31,6 @@ def rows():
     job, peer = "2,000 Haar features on 1,000 crops", ("scikit-image", partial(each_crop, feature, tables, *theirs))
     yield Row(job, partial(haar, crops), *peer, np.array_equal)
     yield Row(f"{job}, drop-in", partial(each_crop, drop_in, tables, *ours), *peer, np.array_equal)
-    yield Row(f"{job}, drop-in, plain lists", partial(each_crop, drop_in, tables, *theirs), *peer, np.array_equal)
     peer = ("scikit-image", partial(each_crop, feature, float_tables, *theirs))
     yield Row(f"{job}, drop-in, float", partial(each_crop, drop_in, float_tables, *ours), *peer, np.allclose)
 

@@ -4,10 +4,17 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+import pytest
 from support import DATA
 
+from handcraft.compat.opencv._stock import STOCK_HASHES
+
 STOCK = Path(cv2.data.haarcascades)
-FILES = sorted(STOCK.glob("*.xml")) + [path for path in sorted(DATA.glob("opencv/*.xml")) if "hog" not in path.name]
+_OTHERS = "anime-lbp", "cars-old-format", "face-lbp-trees", "face-old-format-trees-tilted", "lbpcascade_frontalface"
+FILES = [
+    pytest.param(path, id=path.stem, marks=pytest.mark.skipif(not path.exists(), reason=f"needs {path.name}"))
+    for path in [*(STOCK / name for name in STOCK_HASHES), *(DATA / "opencv" / f"{name}.xml" for name in _OTHERS)]
+]
 
 
 def _haar_feature(random, width, height, tilted):

@@ -20,7 +20,7 @@ def faces():
     return opencv.CascadeClassifier(FACE)
 
 
-@pytest.mark.parametrize("path", [path for path in FILES if "face" in path.name][::2], ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", [file for file in FILES if "face" in file.id][::2])
 def test_sweep(path, portrait, same):
     ours, theirs = opencv.CascadeClassifier(path), cv2.CascadeClassifier(str(path))
     assert ours.getOriginalWindowSize() == theirs.getOriginalWindowSize()
@@ -110,3 +110,26 @@ def test_handcraft_detector(portrait):
     assert len(classifier.detectMultiScale(portrait, 1.1, 5, minSize=(30, 30)))
     assert classifier.detectMultiScale(portrait, minNeighbors=int(counts.max()) + 1) == ()
     assert classifier.detectMultiScale(portrait, minSize=(300, 300)) == ()
+
+
+@pytest.mark.parametrize("path", [file for file in FILES if file.id.endswith(("alt2", "lbp-trees"))])
+def test_a_cascade_is_read_from_memory(path, portrait):
+    storage = cv2.FileStorage(path.read_text(), cv2.FILE_STORAGE_READ | cv2.FILE_STORAGE_MEMORY)
+    ours = opencv.CascadeClassifier()
+    assert ours.read(storage.getNode("absent")) is False
+    assert ours.read(storage.getFirstTopLevelNode()) is True
+    found = ours.detectMultiScale(portrait, minNeighbors=0)
+    assert len(found)
+    assert np.array_equal(found, opencv.CascadeClassifier(path).detectMultiScale(portrait, minNeighbors=0))
+
+
+def test_a_stock_cascade_sought_beside_cv2_is_the_fetched_one(tmp_path, monkeypatch):
+    monkeypatch.setenv("HANDCRAFT_CASCADES", str(STOCK))
+    assert opencv.CascadeClassifier(tmp_path / "cv2/data/haarcascade_eye.xml").getOriginalWindowSize() == (20, 20)
+
+
+@pytest.mark.parametrize("page", ["\n\n<!DOCTYPE html>\n<html hidden>", "<html><body>404</body></html>"])
+def test_a_web_page_is_called_one(tmp_path, page):
+    (tmp_path / "a.xml").write_text(page)
+    with pytest.raises(ValueError, match=r"a\.xml: this is a web page"):
+        opencv.CascadeClassifier(tmp_path / "a.xml")

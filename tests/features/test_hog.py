@@ -1,3 +1,4 @@
+import math
 import pickle
 
 import cv2
@@ -50,6 +51,14 @@ def opencv(image, settings):
     )
 
 
+@pytest.fixture
+def _same_angles_on_every_processor(monkeypatch):
+    """With AVX-512, NumPy's arctan2 is off in the last bit, which moves scikit-image's votes across a bin's edge."""
+    exact = np.vectorize(math.atan2, [float])
+    monkeypatch.setattr(np, "arctan2", lambda y, x: exact(y, x).astype(np.result_type(y, x, np.float32)))
+
+
+@pytest.mark.usefixtures("_same_angles_on_every_processor")
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize(("bins", "root"), [(9, False), (8, False), (9, True), (12, True)])
 def test_drop_in_matches_scikit_image(kind, bins, root):

@@ -22,7 +22,7 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # a file name may not fit the locale
-    warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"
+    warnings.formatwarning = lambda message, *_, **__: f"warning: {_printable(message)}\n"
     gc.set_threshold(50_000)  # importing makes many objects and no garbage
     try:
         try:
@@ -56,10 +56,16 @@ def _run() -> int | str | None:
     except BrokenPipeError:  # the reader has seen enough
         return 1
     except (HandcraftError, OSError) as error:
-        return f"error: {error}"
+        return f"error: {_printable(error)}"
     except MemoryError:
         return "error: out of memory"
     return 0
+
+
+def _printable(message: object) -> str:
+    from handcraft.cli.common import printable_lines
+
+    return printable_lines(str(message))
 
 
 def _drop_unwritable_output() -> None:

@@ -35,7 +35,7 @@ _TIFF_ENDINGS = tuple(IMAGE_FORMATS["TIFF"].split())
 # Labels, notes and our own files, which lie beside images and which nobody takes for one.
 _COMPANIONS = frozenset(
     {".txt", ".json", ".jsonl", ".xml", ".csv", ".tsv", ".yaml", ".yml", ".md", ".html", ".log", ".ini", ".db", ".dat"}
-    | {".names", ".labels", ".cache", ".xmp", ".aae", ".py", ".npy", ".hcm", ".hci", ".lock"}
+    | {".names", ".labels", ".cache", ".xmp", ".aae", ".py", ".npy", ".npz", ".hcm", ".hci", ".lock"}
 )
 
 
@@ -149,11 +149,17 @@ class Listing:
 
     @cached_property
     def _root(self) -> str:
-        return os.path.commonpath({_absolute(path if path.is_dir() else path.parent) for path in self.inputs})
+        try:
+            return os.path.commonpath({_absolute(path if path.is_dir() else path.parent) for path in self.inputs})
+        except ValueError:  # they are on several of Windows' drives
+            return ""
 
     def below_root(self, path: Path) -> Path:
         """One of the files, from the folder that holds all the inputs. Links keep their own names."""
-        return Path(os.path.relpath(path, self._root))
+        if self._root:
+            return Path(os.path.relpath(path, self._root))
+        whole = Path(_absolute(path))
+        return Path(re.sub(r"\W", "", whole.drive), *whole.parts[1:])
 
     def encloses(self, folder: Path) -> bool:
         """Whether one of the inputs is a folder above it."""

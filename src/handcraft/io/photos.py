@@ -31,7 +31,7 @@ def open_photo(stream: BinaryIO) -> Any:
     stream.seek(0)
     if not start:
         raise HandcraftError("the file is empty")
-    picture = import_extra("pi_heif", "heic", "reading HEIC").HeifImageFile(stream) if _HEIC.match(start) else None
+    picture = import_extra("pillow_heif", "heic", "reading HEIC").HeifImageFile(stream) if _HEIC.match(start) else None
     picture = picture or _identified(stream, start)
     check_size(*picture.size)
     return picture

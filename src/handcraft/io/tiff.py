@@ -1,6 +1,7 @@
 """TIFF as instruments write it, through tifffile."""
 
 import logging
+import math
 import re
 import struct
 from collections.abc import Iterator
@@ -73,6 +74,9 @@ class Tiff:
             raise HandcraftError("it holds a volume or many bands in one page; save them as pages")
         if page.photometric not in _CHANNELS or page.dtype is None:
             raise HandcraftError("its pixels are not grey, RGB, CMYK, Lab or a palette's; a raw file must be developed")
+        # tifffile would fill in what is missing with zeros, however large a damaged header makes the image.
+        if min(len(page.dataoffsets), len(page.databytecounts)) < math.prod(page.chunked):
+            raise HandcraftError("the file is damaged: it lacks some of its strips or tiles")
         planes = page.asarray(squeeze=False, maxworkers=1)[:, 0]
         values = np.moveaxis(planes, 0, -1).reshape(*planes.shape[1:3], -1)
         return Stored(np.ascontiguousarray(turn.apply(_as_shown(page, values, depth))), depth, path)

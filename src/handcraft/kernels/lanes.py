@@ -10,13 +10,14 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import intrinsic
 
+from handcraft.kernels.internals import call_llvm, element_address, has_feature, is_arm
 from handcraft.kernels.vector import Vector, as_vector, common_vector, pick_lanes
 
 Lanes = Any  # a vector, in annotations
 _I32, _I64 = ir.IntType(32), ir.IntType(64)
+_FALSE = ir.IntType(1)(0)
 
 
 def _primitive(define: Callable[..., Any]) -> Callable[..., Any]:
@@ -36,37 +37,13 @@ def _primitive(define: Callable[..., Any]) -> Callable[..., Any]:
     return intrinsic(prefer_literal=True)(typer)
 
 
-def _call(builder: Any, name: str, result: Any, *values: Any) -> Any:
-    kind = ir.FunctionType(result, [value.type for value in values])
-    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), values)
-
-
-def _has(context: Any, feature: str) -> bool:
-    return f"+{feature}" in context.codegen().magic_tuple()[2].split(",")
-
-
-def _address(context: Any, builder: Any, kinds: Any, array: Any, index: Any, count: int) -> Any:
-    if kinds[0].layout != "C":
-        raise TypeError("lanes need an array in C order")
-    parts = context.make_array(kinds[0])(context, builder, array)
-    index = context.cast(builder, index, kinds[1], types.intp)
-    if context.enable_boundscheck:
-        outside = builder.or_(
-            builder.icmp_signed("<", index, index.type(0)),
-            builder.icmp_signed(">", builder.add(index, index.type(count)), parts.nitems),
-        )
-        with cgutils.if_unlikely(builder, outside):
-            context.call_conv.return_user_exc(builder, IndexError, ("lanes reach outside the array",))
-    return builder.gep(parts.data, [index], inbounds=True)
-
-
 @_primitive
 def load(array: Any, index: Any, count: Any) -> Any:
     """`count` elements from `index` on."""
     vector = Vector(array.dtype, count.literal_value)
 
     def emit(context: Any, builder: Any, values: Any, start: Any, _: Any) -> Any:
-        address = _address(context, builder, (array, index), values, start, vector.count)
+        address = element_address(context, builder, (array, index), values, start, vector.count)
         return builder.load(builder.bitcast(address, vector.llvm.as_pointer()), align=1)
 
     return vector, emit
@@ -78,7 +55,7 @@ def store(array: Any, index: Any, vector: Any) -> Any:
         raise TypeError(f"cannot store {vector} in {array}")
 
     def emit(context: Any, builder: Any, values: Any, start: Any, lanes: Any) -> Any:
-        address = _address(context, builder, (array, index), values, start, vector.count)
+        address = element_address(context, builder, (array, index), values, start, vector.count)
         builder.store(lanes, builder.bitcast(address, vector.llvm.as_pointer()), align=1)
         return context.get_dummy_value()
 
@@ -89,7 +66,7 @@ def store(array: Any, index: Any, vector: Any) -> Any:
 def at(array: Any, index: Any) -> Any:
     """One element, without the test for a negative index that `array[index]` costs."""
     return array.dtype, lambda context, builder, *values: builder.load(
-        _address(context, builder, (array, index), *values, 1)  # type: ignore[call-arg]
+        element_address(context, builder, (array, index), *values, 1)  # type: ignore[call-arg]
     )
 
 
@@ -98,7 +75,7 @@ def put(array: Any, index: Any, value: Any) -> Any:
     """Write one element, as `at` reads one."""
 
     def emit(context: Any, builder: Any, values: Any, place: Any, scalar: Any) -> Any:
-        address = _address(context, builder, (array, index), values, place, 1)
+        address = element_address(context, builder, (array, index), values, place, 1)
         builder.store(context.cast(builder, scalar, value, array.dtype), address)
         return context.get_dummy_value()
 
@@ -167,8 +144,8 @@ def _lanewise(unsigned: str, signed: str, real: str, *operands: Any) -> Any:
         if vector.is_float and real in "<>":  # one instruction; llvm.minnum spends three on NaN
             return builder.select(builder.fcmp_ordered(real, *lanes), *lanes)
         if name.startswith("llvm.abs."):
-            lanes.append(cgutils.false_bit)
-        return _call(builder, name, vector.llvm, *lanes)
+            lanes.append(_FALSE)
+        return call_llvm(builder, name, vector.llvm, *lanes)
 
     return vector, emit
 
@@ -220,8 +197,8 @@ def multiply_pairs(left: Any, right: Any) -> Any:
     wide, result = Vector(types.int32, left.count), Vector(types.int32, left.count // 2)
 
     def emit(context: Any, builder: Any, *values: Any) -> Any:
-        if left.count == 16 and _has(context, "avx2"):
-            return _call(builder, "llvm.x86.avx2.pmadd.wd", result.llvm, *values)
+        if left.count == 16 and has_feature(context, "avx2"):
+            return call_llvm(builder, "llvm.x86.avx2.pmadd.wd", result.llvm, *values)
         product = builder.mul(*(builder.sext(value, wide.llvm) for value in values))
         return builder.add(*(pick_lanes(builder, product, product, range(odd, left.count, 2)) for odd in (0, 1)))
 
@@ -294,8 +271,8 @@ def look_up(table: Any, indices: Any) -> Any:
         raise TypeError("look_up takes 32 bytes and 32 indices")
 
     def emit(context: Any, builder: Any, entries: Any, places: Any) -> Any:
-        if _has(context, "avx2"):
-            return _call(builder, "llvm.x86.avx2.pshuf.b", table.llvm, entries, places)
+        if has_feature(context, "avx2"):
+            return call_llvm(builder, "llvm.x86.avx2.pshuf.b", table.llvm, entries, places)
         halves = []
         for start in (0, 16):
             pair = [pick_lanes(builder, value, value, range(start, start + 16)) for value in (entries, places)]
@@ -306,8 +283,8 @@ def look_up(table: Any, indices: Any) -> Any:
 
 
 def _look_up_half(context: Any, builder: Any, entries: Any, places: Any) -> Any:
-    if context.codegen().magic_tuple()[0].startswith(("aarch64", "arm64")):
-        return _call(builder, "llvm.aarch64.neon.tbl1.v16i8", entries.type, entries, places)
+    if is_arm(context):
+        return call_llvm(builder, "llvm.aarch64.neon.tbl1.v16i8", entries.type, entries, places)
     result = entries
     for index in map(_I32, range(16)):
         place = builder.and_(builder.extract_element(places, index), ir.IntType(8)(15))
@@ -326,4 +303,4 @@ def count_ones(value: Any) -> Any:
 @_primitive
 def lowest_bit(value: Any) -> Any:
     """The position of the lowest set bit of an int64."""
-    return types.int64, lambda context, builder, word: builder.cttz(word, cgutils.false_bit)
+    return types.int64, lambda context, builder, word: builder.cttz(word, _FALSE)

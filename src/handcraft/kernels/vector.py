@@ -11,8 +11,9 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin, models, register_model
+
+from handcraft.kernels.internals import type_operator
 
 
 class Vector(types.Type):
@@ -62,7 +63,7 @@ def common_vector(*operands: Any) -> Vector | None:
 
 
 def _define(functions: list[Any], emit: Callable[..., Any], *, operands: int = 2, gives_mask: bool = False) -> None:
-    def generic(self: Any, given: Any, keywords: Any) -> Any:
+    def signature_of(*given: Any) -> Any:
         vector = common_vector(*given)
         return vector and (Vector(types.boolean, vector.count) if gives_mask else vector)(*given)
 
@@ -74,7 +75,7 @@ def _define(functions: list[Any], emit: Callable[..., Any], *, operands: int = 2
     scalars = (types.Number, types.Boolean)
     binary = [(Vector, Vector), *((Vector, kind) for kind in scalars), *((kind, Vector) for kind in scalars)]
     for function in functions:
-        infer_global(function)(type("VectorOperator", (AbstractTemplate,), {"generic": generic, "key": function}))
+        type_operator(function, signature_of)
         for kinds in binary if operands == 2 else [(Vector,)]:
             lower_builtin(function, *kinds)(lower)
 

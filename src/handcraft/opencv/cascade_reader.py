@@ -1,6 +1,9 @@
 """Reading OpenCV's cascade files, in the old and the new XML layout."""
 
+import re
 from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
 from typing import Any, NamedTuple
 from xml.etree.ElementTree import Element
 
@@ -32,18 +35,36 @@ _Stage = tuple[float, list[list[_Node]]]
 
 
 def read_cascade(path: PathLike) -> Cascade:
-    root = read_xml(path, MAX_CASCADE_BYTES)
+    try:
+        root = read_xml(path, MAX_CASCADE_BYTES)
+    except HandcraftError:
+        _refuse_web_page(path)
+        raise
+    if root.tag != "opencv_storage":
+        _refuse_web_page(path)
     try:
         require(root.tag == "opencv_storage" and len(root), "it is not an OpenCV cascade")
-        model = root[0]
-        if model.find("size") is not None:
-            return _assemble("haar", _numbers(model, "size", 2), list(_old_stages(model)))
-        kind = (_child(model, "featureType").text or "").strip()
-        require(kind in ("HAAR", "LBP"), f"its features are of type {kind}; only HAAR and LBP cascades can be run")
-        window = _numbers(model, "width", 1) + _numbers(model, "height", 1)
-        return _assemble(kind.lower(), window, list(_new_stages(model, kind == "LBP")))
+        return cascade_of(root[0])
     except HandcraftError as error:
         raise HandcraftError(f"{path}: {error}") from None
+
+
+def cascade_of(model: Element) -> Cascade:
+    """From the element below <opencv_storage>."""
+    if model.find("size") is not None:
+        return _assemble("haar", _numbers(model, "size", 2), list(_old_stages(model)))
+    kind = (_child(model, "featureType").text or "").strip()
+    require(kind in ("HAAR", "LBP"), f"its features are of type {kind}; only HAAR and LBP cascades can be run")
+    window = _numbers(model, "width", 1) + _numbers(model, "height", 1)
+    return _assemble(kind.lower(), window, list(_new_stages(model, kind == "LBP")))
+
+
+def _refuse_web_page(path: PathLike) -> None:
+    with suppress(OSError), Path(path).open("rb") as stream:
+        if re.search(rb"<(!doctype\s+)?html[\s>]", stream.read(4096), re.IGNORECASE):
+            raise HandcraftError(
+                f"{path}: this is a web page (HTML), not a cascade. Download the file itself; on GitHub, press Raw"
+            ) from None
 
 
 def _child(parent: Element, tag: str) -> Element:

@@ -3,22 +3,25 @@
 import os
 import warnings
 from typing import Any
+from xml.etree.ElementTree import Element
 
 import numpy as np
 
 from handcraft.compat.opencv._arguments import byte_image, file_name, integer, size
 from handcraft.compat.opencv._groups import grouped, or_empty
 from handcraft.compat.opencv._native import native_groups
-from handcraft.compat.opencv._stock import stock_advice
+from handcraft.compat.opencv._stock import fetched_in_place_of, stock_advice
 from handcraft.core.arguments import real_number
 from handcraft.core.errors import HandcraftError, HandcraftWarning, MissingFileError
 from handcraft.core.files import PathLike
 from handcraft.detect.cascade.model import Cascade
 from handcraft.detect.pyramid import Pyramid
 from handcraft.image.grey import to_grey
-from handcraft.models.load import load_detector
+from handcraft.models.detector import Detector
+from handcraft.models.load import load
 from handcraft.models.opencv_detector import OpenCVDetector
 from handcraft.models.window_detector import WindowDetector
+from handcraft.opencv.cascade_reader import cascade_of
 from handcraft.opencv.grouping import Groups, clip_groups, ungrouped
 from handcraft.opencv.scan_plan import opencv_hits
 
@@ -29,28 +32,42 @@ _NOTHING = ungrouped(np.zeros((0, 4), np.int32), np.zeros(0))
 class CascadeClassifier:
     """Runs OpenCV's Haar and LBP cascade files with OpenCV's boxes, or any handcraft detector, such as "face"."""
 
-    def __init__(self, filename: PathLike | WindowDetector | None = None) -> None:
+    def __init__(self, filename: PathLike | Detector | None = None) -> None:
         # One attribute, so that other threads never see half a load. Text is the reason for having no model.
-        self._model: Cascade | WindowDetector | str = "no file has been loaded"
+        self._model: Cascade | Detector | str = "no file has been loaded"
         if filename is not None:
             self._load(filename)
 
-    def load(self, filename: PathLike | WindowDetector) -> bool:
+    def load(self, filename: PathLike | Detector) -> bool:
         """False if there is no such file. A damaged file raises an error."""
         return self._load(filename)
 
-    def _load(self, filename: PathLike | WindowDetector) -> bool:
-        self._model = "its last file could not be read"
+    def read(self, node: Any) -> bool:
+        """Load from a `cv2.FileNode`, as programs do that keep a cascade in memory. False if the node is empty."""
+        self._model = "its last node could not be read"
         try:
-            model = filename if isinstance(filename, WindowDetector) else load_detector(file_name(filename))
-        except MissingFileError as error:
-            advice = stock_advice(os.fspath(filename))  # type: ignore[arg-type]
-            self._model = f"{filename}: no such file{advice}" if advice else str(error)
-            if advice:  # many programs test `empty()` and stop, and so would never see the error
-                warnings.warn(self._model, HandcraftWarning, stacklevel=3)
-            return False
-        scorer = model.templates[0].scorer
-        self._model = scorer if isinstance(model, OpenCVDetector) and isinstance(scorer, Cascade) else model
+            if not node.isMap():
+                return False
+            element = _element("cascade", node)
+        except AttributeError:
+            raise HandcraftError(f"read takes a cv2.FileNode, not {type(node).__name__}") from None
+        self._model = cascade_of(element)
+        return True
+
+    def _load(self, filename: PathLike | Detector) -> bool:
+        self._model = "its last file could not be read"
+        if not isinstance(filename, Detector):
+            name = file_name(filename)
+            try:
+                filename = load(fetched_in_place_of(name), Detector)
+            except MissingFileError as error:
+                advice = stock_advice(os.fspath(name))
+                self._model = f"{name}: no such file{advice}" if advice else str(error)
+                if advice:  # many programs test `empty()` and stop, and so would never see the error
+                    warnings.warn(self._model, HandcraftWarning, stacklevel=3)
+                return False
+        scorer = filename.templates[0].scorer if isinstance(filename, OpenCVDetector) else None
+        self._model = scorer if isinstance(scorer, Cascade) else filename
         return True
 
     def empty(self) -> bool:
@@ -58,7 +75,11 @@ class CascadeClassifier:
 
     def getOriginalWindowSize(self) -> tuple[int, int]:
         model = self._loaded()
-        return model.window if isinstance(model, Cascade) else model.templates[0].frame.window
+        if isinstance(model, WindowDetector):
+            return model.templates[0].frame.window
+        if not isinstance(model, Cascade):
+            raise HandcraftError(f"a detector by {model.method} has no window")
+        return model.window
 
     def getFeatureType(self) -> int:
         """0 for Haar, 1 for LBP, 2 for HOG, and -1 for features that OpenCV does not have."""
@@ -111,15 +132,25 @@ class CascadeClassifier:
         stages = len(model.stage_ends) if isinstance(model, Cascade) else 1
         return or_empty(boxes, np.full(len(boxes), stages, np.int32), scores)
 
-    def _loaded(self) -> Cascade | WindowDetector:
+    def _loaded(self) -> Cascade | Detector:
         if isinstance(model := self._model, str):
             raise HandcraftError(f"the classifier is empty: {model}")
         return model
 
 
-def _detect(
-    model: Cascade | WindowDetector, image: Any, factor: Any, neighbours: Any, smallest: Any, largest: Any
-) -> Groups:
+def _element(tag: str, node: Any) -> Element:
+    """A `cv2.FileNode` as the XML that it could have been read from."""
+    element = Element(tag)
+    if node.isMap():
+        element.extend([_element(key, node.getNode(key)) for key in node.keys()])  # noqa: SIM118 (it is no dict)
+    elif node.isSeq():
+        element.extend([_element("_", node.at(index)) for index in range(node.size())])
+    elif not node.isNone():
+        element.text = node.string() if node.isString() else repr(node.real())
+    return element
+
+
+def _detect(model: Cascade | Detector, image: Any, factor: Any, neighbours: Any, smallest: Any, largest: Any) -> Groups:
     if not (factor := real_number("scaleFactor", factor, 1)) > 1:
         raise HandcraftError("scaleFactor must be greater than 1")
     pixels, neighbours = byte_image(image), integer("minNeighbors", neighbours)

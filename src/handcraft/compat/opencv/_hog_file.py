@@ -9,9 +9,7 @@ from handcraft.compat.opencv._hog_parameters import NAMES, Parameters, Svm
 from handcraft.core.errors import HandcraftError
 from handcraft.core.file_kinds import HOG_DESCRIPTOR
 from handcraft.core.files import write_file
-from handcraft.io.text import read_bytes, read_json
-from handcraft.io.xml import MAX_XML_BYTES, read_xml
-from handcraft.opencv.hog_writer import WEIGHTS, hog_json, hog_xml, hog_yaml, xml_document
+from handcraft.opencv.hog_file import WEIGHTS, hog_json, hog_xml, hog_yaml, read_nodes, xml_document
 
 _OPTIONAL = ("gammaCorrection", "signedGradient")
 
@@ -35,7 +33,7 @@ def write_hog(path: Path, name: str, parameters: Parameters, svm: Svm | None) ->
 
 def read_hog(path: Path, name: str) -> tuple[Parameters, Svm | None] | None:
     """The node of that name, or else the first. None if the file has no such node."""
-    nodes = _nodes(path)
+    nodes = read_nodes(path)
     node = nodes.get(name) if name else next(iter(nodes.values()), None)
     if not isinstance(node, dict):
         return None
@@ -47,13 +45,3 @@ def read_hog(path: Path, name: str) -> tuple[Parameters, Svm | None] | None:
         return parameters, parameters.svm(node.get(WEIGHTS))
     except HandcraftError as error:
         raise HandcraftError(f"{path}: {error}") from None
-
-
-def _nodes(path: Path) -> dict[str, Any]:
-    from handcraft.io.yaml import read_yaml
-
-    first = read_bytes(path, MAX_XML_BYTES).removeprefix(b"\xef\xbb\xbf").lstrip()[:1]
-    if first == b"<":
-        return {node.tag: {item.tag: " ".join(item.itertext()).split() for item in node} for node in read_xml(path)}
-    nodes = read_json(path) if first == b"{" else read_yaml(path)
-    return nodes if isinstance(nodes, dict) else {}

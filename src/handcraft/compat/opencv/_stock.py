@@ -1,7 +1,10 @@
 """OpenCV's stock cascade files: which they are, and where the user's copies are kept."""
 
+import importlib.util
 import os
 from pathlib import Path
+
+from handcraft.core.files import PathLike
 
 FETCH_COMMAND = "handcraft fetch opencv-cascades"
 WHEEL = "opencv-python-headless==4.14.0.94"
@@ -34,6 +37,21 @@ def stock_folder() -> Path:
 
     chosen = os.environ.get("HANDCRAFT_CASCADES")
     return Path(chosen).absolute() if chosen else user_cache_path("handcraft", appauthor=False) / "opencv-cascades"
+
+
+def fetched_in_place_of(path: PathLike) -> PathLike:
+    """The fetched copy of a stock cascade that is sought in cv2/data, where OpenCV 5 has none. Else the path itself."""
+    sought = Path(path)
+    if sought.name not in STOCK_HASHES or sought.parts[-3:-1] != ("cv2", "data") or sought.exists():
+        return path
+    return fetched if (fetched := stock_folder() / sought.name).is_file() else path
+
+
+def bare_cv2_folder() -> Path | None:
+    """The installed OpenCV's data folder, if it holds no stock cascade."""
+    found = importlib.util.find_spec("cv2")
+    folder = Path(found.origin).with_name("data") if found and found.origin else None
+    return folder if folder and folder.is_dir() and not any((folder / name).exists() for name in STOCK_HASHES) else None
 
 
 def stock_advice(path: str) -> str:

@@ -1,6 +1,6 @@
 """`haar_like_feature`. It is called for each crop, so the features' conversion to numbers is kept between calls."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import lru_cache
 from itertools import chain
 from typing import Any
@@ -9,8 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from handcraft.compat.skimage._arrays import as_plane
-from handcraft.compat.skimage._haar_coordinates import CELLS, WatchedList
-from handcraft.compat.skimage._list_snapshot import ListSnapshot
+from handcraft.compat.skimage._haar_coordinates import CELLS
 from handcraft.core.arguments import whole_number
 from handcraft.core.errors import HandcraftError
 from handcraft.features.haar.rectangles import RectanglePlan, plan_rectangles, rectangle_values
@@ -60,51 +59,32 @@ def _full_plan(width: int, height: int, kinds: tuple[int, ...]) -> RectanglePlan
 
 
 class _Conversion:
-    """Features as numbers, with what it takes to tell that they have not changed since."""
+    """Features as numbers, and a copy of them by which to tell that they have not changed since."""
 
-    def __init__(self, coordinates: Array, types: Array) -> None:
-        # The bytes of an object array are addresses. Copies keep the objects alive, so that none is reused.
-        self.held = (coordinates.copy(), types.copy())
-        self.identity = _identity(*self.held)
-        features = self.held[0].tolist()
+    def __init__(self, features: list[Any], types: list[Any]) -> None:
         try:
-            listed = [[_two_corners(rectangle) for rectangle in feature] for feature in features]
-            rectangles = list(chain.from_iterable(listed))
+            self._features = [[[_copy(first), _copy(last)] for first, last in feature] for feature in features]
+            rectangles = list(chain.from_iterable(self._features))
             numbers = np.array(rectangles).reshape(len(rectangles), 4)
         except (TypeError, ValueError):
             raise HandcraftError("feature_coord must list each feature's rectangles as two (row, column)") from None
-        counts = np.array([len(feature) for feature in listed], np.int64)
-        if (counts != [len(CELLS[kind]) for kind in type_indices(types.tolist())]).any():
+        counts = np.array([len(feature) for feature in self._features], np.int64)
+        if (counts != [len(CELLS[kind]) for kind in type_indices(types)]).any():
             raise HandcraftError("feature_coord and feature_type disagree on a feature's number of rectangles")
-        self.plan = plan_rectangles(numbers, counts)
-        # Without objects, `identity` is the content itself.
-        self.unchanged = _watch(features if coordinates.dtype == object else [])
+        self._types, self.plan = types, plan_rectangles(numbers, counts)
 
-
-def _watch(values: list[Any]) -> Callable[[], bool]:
-    """A test that nothing has changed in nested lists and tuples of whole numbers. Anything else never passes it."""
-    version = WatchedList.version
-    lists: list[Any] = []
-    while values := [value for value in values if not isinstance(value, int | np.integer)]:
-        if not set(map(type, values)) <= {tuple, list, WatchedList}:
-            return lambda: False
-        lists += [value for value in values if type(value) is not tuple]
-        values = list(chain.from_iterable(values))
-    if list in set(map(type, lists)):
-        return ListSnapshot(lists).unchanged
-    return lambda: not lists or version is WatchedList.version
+    def is_of(self, features: list[Any], types: list[Any]) -> bool:
+        try:
+            return self._types == types and self._features == features
+        except ValueError:  # arrays among them compare element by element
+            return False
 
 
 _kept: list[_Conversion] = []
 
 
-def _two_corners(rectangle: Iterable[Any]) -> list[Any]:
-    first, last = rectangle
-    return [first, last]
-
-
-def _identity(coordinates: Array, types: Array) -> tuple[Any, ...]:
-    return coordinates.shape, coordinates.dtype, types.dtype, coordinates.tobytes(), types.tobytes()
+def _copy(corner: Iterable[Any]) -> Iterable[Any]:
+    return corner if isinstance(corner, tuple) else list(corner)
 
 
 def _listed_plan(feature_coord: Any, feature_type: Any) -> RectanglePlan:
@@ -113,10 +93,10 @@ def _listed_plan(feature_coord: Any, feature_type: Any) -> RectanglePlan:
     coordinates, types = np.asarray(feature_coord), np.asarray(feature_type)
     if types.ndim != 1 or coordinates.shape[:1] != types.shape:
         raise HandcraftError("feature_type must name one type for each feature of feature_coord")
-    identity = _identity(coordinates, types)
+    listed = coordinates.tolist(), types.tolist()
     for conversion in _kept:
-        if conversion.identity == identity and conversion.unchanged():
+        if conversion.is_of(*listed):
             return conversion.plan
-    conversion = _Conversion(coordinates, types)
+    conversion = _Conversion(*listed)
     _kept[:] = [conversion, *_kept[: _MOST_KEPT - 1]]
     return conversion.plan

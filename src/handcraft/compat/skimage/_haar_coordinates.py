@@ -1,7 +1,6 @@
-"""`haar_like_feature_coord`, whose lists report changes so that their conversion to numbers can be kept."""
+"""`haar_like_feature_coord`."""
 
-from collections.abc import Callable, Iterable
-from typing import Any
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -18,27 +17,6 @@ CELLS = (
 )
 
 
-class WatchedList(list[Any]):
-    """A list like any other, except that changing any one of them replaces `WatchedList.version`."""
-
-    __slots__ = ()
-    version = object()
-
-
-def _reporting(change: Callable[..., Any]) -> Callable[..., Any]:
-    def method(*arguments: Any, **options: Any) -> Any:
-        try:
-            return change(*arguments, **options)
-        finally:
-            WatchedList.version = object()
-
-    return method
-
-
-for _name in set(vars(list)) - set(vars(tuple)) - {"__init__", "__reversed__", "__sizeof__", "copy"}:
-    setattr(WatchedList, _name, _reporting(getattr(list, _name)))  # what a tuple lacks is what changes a list
-
-
 def haar_like_feature_coord(
     width: int, height: int, feature_type: str | Iterable[str] | None = None
 ) -> tuple[Array, Array]:
@@ -49,10 +27,10 @@ def haar_like_feature_coord(
     shapes = enumerate_shapes(width, height, TYPES if feature_type is None else feature_type)
     points = [[(row, column) for column in range(int(width))] for row in range(int(height))]
     features = (
-        WatchedList(
-            WatchedList((points[y + row * h][x + column * w], points[y + row * h + h - 1][x + column * w + w - 1]))
+        [
+            [points[y + row * h][x + column * w], points[y + row * h + h - 1][x + column * w + w - 1]]
             for row, column in CELLS[kind]
-        )
+        ]
         for kind, x, y, w, h in shapes.tolist()
     )
     return np.fromiter(features, object, len(shapes)), np.array(TYPES, object)[shapes[:, 0]]

@@ -1,7 +1,11 @@
-"""Writing the files of OpenCV's `HOGDescriptor`, for the export and for the drop-in."""
+"""The files of OpenCV's `HOGDescriptor`, for the export and for the drop-in."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
+
+from handcraft.io.text import read_bytes, read_json
+from handcraft.io.xml import MAX_XML_BYTES, read_xml
 
 _TYPE = "opencv-object-detector-hog"
 WEIGHTS = "SVMDetector"
@@ -26,6 +30,17 @@ def hog_json(name: str, values: Mapping[str, Any]) -> str:
 def hog_yaml(name: str, values: Mapping[str, Any]) -> str:
     body = "".join(f"   {key}: {_text(value, ', ', '[ {} ]')}\n" for key, value in values.items())
     return f"%YAML:1.0\n---\n{name}: !!{_TYPE}\n{body}"
+
+
+def read_nodes(path: Path) -> dict[str, Any]:
+    """The top nodes of an XML, JSON or YAML file, by name."""
+    from handcraft.io.yaml import read_yaml
+
+    first = read_bytes(path, MAX_XML_BYTES).removeprefix(b"\xef\xbb\xbf").lstrip()[:1]
+    if first == b"<":
+        return {node.tag: {item.tag: " ".join(item.itertext()).split() for item in node} for node in read_xml(path)}
+    nodes = read_json(path) if first == b"{" else read_yaml(path)
+    return nodes if isinstance(nodes, dict) else {}
 
 
 def _text(value: Any, separator: str, brackets: str) -> str:

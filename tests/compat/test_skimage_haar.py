@@ -1,31 +1,10 @@
-"""The quick test that plain lists are as they were."""
+"""Features given as lists are converted once, and a change in them is seen."""
 
 import numpy as np
-import pytest
 from skimage import feature
 
 from handcraft.compat import skimage as ours
 from handcraft.compat.skimage import _haar
-from handcraft.compat.skimage._list_snapshot import ListSnapshot
-
-CHANGES = {
-    "replace": lambda items: items.__setitem__(-1, (9, 9)),
-    "reverse": list.reverse,
-    "pop": list.pop,
-    "clear": list.clear,
-    "append": lambda items: items.append((0, 0)),
-    "move in memory": lambda items: items.extend([None] * 100_000),
-}
-
-
-@pytest.mark.parametrize("change", CHANGES)
-@pytest.mark.parametrize("place", [0, 25, 49])
-def test_every_change_is_seen(change, place):
-    lists = [[(number, 0), (number, 1), (number, 2)] for number in range(50)]
-    snapshot = ListSnapshot([[], *lists])
-    assert snapshot.unchanged()
-    CHANGES[change](lists[place])
-    assert not snapshot.unchanged()
 
 
 def test_scikit_images_lists_are_converted_once_and_again_after_a_change(monkeypatch):
