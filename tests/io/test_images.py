@@ -7,7 +7,7 @@ from PIL import Image, ImageOps
 
 import handcraft as hc
 from handcraft.image.arrays import as_pixels
-from handcraft.io.images import read_header, read_preview
+from handcraft.io.images import preview_stored, read_header
 from handcraft.io.listing import list_images
 
 PICTURE = np.kron(np.random.default_rng(0).integers(0, 256, (3, 4, 3)), np.ones((16, 16, 1))).astype(np.uint8)
@@ -21,7 +21,7 @@ def test_exif_orientation_is_applied(tmp_path, orientation, suffix):
     picture.save(path, exif=picture.getexif(), **({"quality": 100, "subsampling": 0} if suffix == "jpg" else {}))
     upright = ImageOps.exif_transpose(picture)
     np.testing.assert_allclose(hc.read_image(path), np.asarray(upright), atol=3)
-    assert read_header(path)[:2] == read_preview(path)[0][:2] == (upright.size, orientation)
+    assert read_header(path)[:2] == preview_stored(path)[0][:2] == (upright.size, orientation)
 
 
 @pytest.mark.parametrize(("name", "order"), [("a.png", "<u2"), ("a.tif", "<u2"), ("a.tif", ">u2"), ("a.pgm", "<u2")])

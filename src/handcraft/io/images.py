@@ -93,15 +93,6 @@ def preview_stored(path: PathLike) -> tuple[ImageHeader, Stored]:
         return header, Stored(upright_values(picture), None, str(path))
 
 
-def read_values(path: PathLike) -> Array:
-    return read_stored(path).values
-
-
-def read_preview(path: PathLike) -> tuple[ImageHeader, Array]:
-    header, stored = preview_stored(path)
-    return header, stored.values
-
-
 def compressed_like(pixels: Array, jpeg: PathLike) -> Array:
     """Standard pixels as they would be after saving with that JPEG file's settings."""
     from PIL.JpegImagePlugin import get_sampling

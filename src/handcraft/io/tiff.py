@@ -35,8 +35,11 @@ class Tiff:
         self._file = file
 
     def pages(self) -> Iterator[Any]:
-        file, count = self._file, 0
+        file, count, seen = self._file, 0, set()
         for page in file.pages:
+            if page.offset in seen:
+                raise HandcraftError("the file is damaged: its pages lead back to an earlier one")
+            seen.add(page.offset)
             if not page.is_reduced and not page.is_mask:
                 count += 1
                 yield page

@@ -73,9 +73,3 @@ def _read(model: PathLike) -> object:
         return read_opencv_detector(path)
     loaded = read_record(path)
     return loaded.found_at(path) if isinstance(loaded, Model) else loaded
-
-
-def load_detector(model: PathLike) -> "Detector":
-    from handcraft.models.detector import Detector
-
-    return load(model, Detector)
