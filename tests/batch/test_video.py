@@ -3,6 +3,7 @@
 import gc
 import itertools
 import json
+import pickle
 import subprocess
 import sys
 import threading
@@ -174,3 +175,24 @@ def test_no_frame_waits_for_the_garbage_collector(tmp_path):
         assert not [each for each in gc.get_objects() if type(each) is av.VideoFrame]
     finally:
         gc.enable()
+
+
+@pytest.mark.parametrize(("size", "matrix"), [((1280, 720), "ITU709"), ((640, 480), "ITU601")])
+def test_untagged_colours_are_those_that_players_show(tmp_path, size, matrix):
+    colour = np.full((size[1], size[0], 3), (30, 200, 60), np.uint8)
+    planes = av.VideoFrame.from_ndarray(colour, "rgb24").reformat(format="yuv420p", dst_colorspace=matrix).to_ndarray()
+    (tmp_path / "a.y4m").write_bytes(b"YUV4MPEG2 W%d H%d F25:1\nFRAME\n" % size + planes.tobytes())
+    frame = next(hc.read_video(tmp_path / "a.y4m"))
+    np.testing.assert_allclose(frame.pixels[9, 9], colour[9, 9], atol=3)
+    assert np.array_equal(pickle.loads(pickle.dumps(frame)).pixels, frame.pixels)
+
+
+def test_a_deep_grey_video_with_a_title_in_latin_1_keeps_its_levels(tmp_path):
+    with av.open(tmp_path / "a.mkv", "w") as file:
+        file.metadata["title"] = "cam?ra"
+        stream = file.add_stream("ffv1", 25)
+        stream.codec_context.width, stream.codec_context.height, stream.codec_context.pix_fmt = 16, 16, "gray16le"
+        frame = av.VideoFrame.from_ndarray(np.arange(29_000, 29_256, dtype=np.uint16).reshape(16, 16), "gray16le")
+        file.mux([*stream.encode(frame), *stream.encode(None)])
+    (tmp_path / "a.mkv").write_bytes((tmp_path / "a.mkv").read_bytes().replace(b"cam?ra", b"cam\xe9ra"))
+    assert next(hc.read_video(tmp_path / "a.mkv")).pixels.ravel().tolist() == list(range(256))
