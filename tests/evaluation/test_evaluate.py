@@ -7,6 +7,7 @@ import pytest
 from PIL import Image
 
 import handcraft as hc
+from handcraft.datasets.labelled import read_unlabelled
 from handcraft.datasets.seen import remembered
 
 BOX = (8, 12, 24, 36)
@@ -72,3 +73,30 @@ def test_deep_images_are_read_at_the_models_depth(cats):
 def test_bad_iou(cats, iou):
     with pytest.raises(hc.HandcraftError, match="iou"):
         hc.evaluate(Fixed(), cats, iou=iou)
+
+
+def test_threshold_sizes_and_label(cats):
+    annotated.voc(cats, "b", [("dog", *BOX)])
+    model = Fixed(("cat", "dog"))
+    result = hc.evaluate(model, cats, threshold=0.1, min_size=5, max_size=50, label="cat")
+    assert (list(result.classes), result.precision, result.notes) == (["cat"], 0.25, ())
+    assert model.calls[0][1][:3] == (0, 5, 50)
+
+
+def test_bits_override_the_models_depth(cats):
+    Image.fromarray(np.full((48, 64), 1023, np.uint16)).save(cats / "JPEGImages" / "a.png")
+    hc.evaluate(model := Fixed(bits=12), cats, bits=14)
+    assert model.calls[0][0] == 16
+
+
+def test_the_figure_without_near_copies(tmp_path):
+    annotated.voc(tmp_path, "a", [("cat", *BOX)])
+    annotated.voc(tmp_path, "b", [("cat", 30, 20, 50, 40)])
+    for seed, name in enumerate("ab"):
+        coarse = np.random.default_rng(seed).integers(0, 256, (8, 8), np.uint8)
+        Image.fromarray(coarse).resize((64, 48)).save(tmp_path / "JPEGImages" / f"{name}.png")
+    model = Fixed(**remembered(read_unlabelled([np.fliplr(hc.read_image(tmp_path / "JPEGImages" / "a.png"))]).samples))
+    with pytest.warns(hc.HandcraftWarning, match="1 of these 2 images.*without them: AP 0.000"):
+        result = hc.evaluate(model, tmp_path)
+    assert (result.recall, result.summary()["without_near_copies"]["recall"]) == (0.5, 0)
+    assert "on 1 images, without the near-copies" in next(result.text())
