@@ -78,8 +78,9 @@ def test_bad_iou(cats, iou):
 def test_threshold_sizes_and_label(cats):
     annotated.voc(cats, "b", [("dog", *BOX)])
     model = Fixed(("cat", "dog"))
-    result = hc.evaluate(model, cats, threshold=0.1, min_size=5, max_size=50, label="cat")
-    assert (list(result.classes), result.precision, result.notes) == (["cat"], 0.25, ())
+    with pytest.warns(hc.HandcraftWarning, match="not asked for"):
+        result = hc.evaluate(model, cats, threshold=0.1, min_size=5, max_size=50, label="cat")
+    assert (list(result.classes), result.precision) == (["cat"], 0.25)
     assert model.calls[0][1][:3] == (0, 5, 50)
 
 

@@ -94,6 +94,8 @@ class DetectorEvaluation(Reportable):
     objects: Mapping[str, int]  # in each scored class
     iou: float
     threshold: float  # at which precision, recall, counts and angles are taken
+    min_size: float | None = None  # as `evaluate` was given them
+    max_size: float | None = None
 
     @cached_property
     def classes(self) -> Mapping[str, Curve]:

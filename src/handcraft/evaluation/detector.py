@@ -38,7 +38,8 @@ def evaluate_detector(model: Detector, request: Request) -> Reportable:
 
     def score(chosen: list[int]) -> Reportable:
         pairs = [found[index] for index in chosen], [samples[index] for index in chosen]
-        return score_detections(*pairs, iou=request.iou, threshold=threshold, labels=known)
+        result = score_detections(*pairs, iou=request.iou, threshold=threshold, labels=known)
+        return replace(result, min_size=request.min_size, max_size=request.max_size)
 
     found, seconds = zip(*parallel_map(detect, samples), strict=True)
     seen = seen_in_training(samples, model.image_hashes, model.image_signatures)

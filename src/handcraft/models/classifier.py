@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, ClassVar, NamedTuple, TypeVar, overload
 
 import numpy as np
@@ -14,7 +14,6 @@ from handcraft.core.errors import HandcraftError
 from handcraft.core.files import PathLike
 from handcraft.datasets.copies.signatures import SIGNATURE_BYTES
 from handcraft.datasets.dataset import Label
-from handcraft.datasets.records import MAX_LABEL
 from handcraft.features.base import is_batch
 from handcraft.image.depth import Bits, check_bits, describe_bits
 from handcraft.io.frames import Frames, stream_frames
@@ -136,11 +135,6 @@ class Classifier(Predictor):
         )
         require((self.class_thresholds > 0).all(), "its class thresholds must be positive")
 
-    @cached_property
-    def names(self) -> tuple[str, ...]:
-        """The labels as text."""
-        return tuple(map(str, self.labels))
-
     @overload
     def predict(self, images: Lone, *, threshold: float = 0) -> Label | Unsure: ...  # type: ignore[overload-overlap]
     @overload
@@ -207,7 +201,7 @@ class Classifier(Predictor):
         return self._scores(self._vector(framed))
 
     def check_limits(self) -> None:
-        require(all(len(name) <= MAX_LABEL for name in self.names), "a class name is too long")
+        super().check_limits()
         check_classifier(self)
 
     def describe(self) -> list[str]:
@@ -222,8 +216,8 @@ class Classifier(Predictor):
             f"Validation: {self.validation}",
             *(
                 f"Class {label}: {count} images, recall {recall:.3f}"
-                + (f", chosen from a score of {alarm:.3g}" if alarm < NO_THRESHOLD else "")
-                for label, count, recall, alarm in classes
+                + (f", chosen from a score of {level:.3g}" if level < NO_THRESHOLD else "")
+                for label, count, recall, level in classes
             ),
             *self.notes,
         ]

@@ -32,7 +32,7 @@ from handcraft.train.classify.calibration import class_threshold
 from handcraft.train.classify.familiar import fit_familiar_range
 from handcraft.train.classify.learners import LEARNERS
 from handcraft.train.classify.photos import Photos, read_photos
-from handcraft.train.classify.recipes import INGREDIENTS, ingredients_of, own_ingredient
+from handcraft.train.classify.recipes import RECIPE_FEATURES, own_feature, recipe_names
 from handcraft.train.classify.selection import ModelSelection
 from handcraft.train.classify.validation import Trial, unbiased_probabilities
 
@@ -78,9 +78,9 @@ def train_classifier(
     one_of("classifier", classifier, LEARNERS)
     if feature is not None and method != "auto":
         raise HandcraftError("give a method or a feature, not both")
-    own = {} if feature is None else {type(feature).__name__: own_ingredient(feature)}
-    named = [] if method == "auto" else ingredients_of(method)
-    if classifier in KERNELS and any(INGREDIENTS[name].signed for name in named):
+    own = {} if feature is None else {type(feature).__name__: own_feature(feature)}
+    named = [] if method == "auto" else recipe_names(method)
+    if classifier in KERNELS and any(RECIPE_FEATURES[name].signed for name in named):
         raise HandcraftError(f"the {classifier} kernel is for histograms, but {method} has negative values")
     preprocessing, notes, report = Preprocessing(region), Notes(), checked_progress(progress)  # type: ignore[arg-type]
     report.status("Reading the images")
@@ -102,17 +102,17 @@ def train_classifier(
             if progress is None:
                 warnings.warn(note, HandcraftWarning, stacklevel=2)
 
-        contest = ModelSelection(photos, folds, classifier, own, report)
+        selection = ModelSelection(photos, folds, classifier, own, report)
         if own or named:
-            contest.enter("+".join(own or named))
+            selection.enter("+".join(own or named))
         else:
-            contest.enter_suitable()
-        winner = contest.leader
-        scorer = contest.fit(winner)
-        familiar = fit_familiar_range(contest.learner(winner.recipe), contest.parts(winner.recipe), photos, folds)
+            selection.enter_suitable()
+        winner = selection.leader
+        scorer = selection.fit(winner)
+        familiar = fit_familiar_range(selection.learner(winner.recipe), selection.parts(winner.recipe), photos, folds)
 
     class_thresholds, costs = _set_class_thresholds(winner, wanted, photos)
-    held_out = winner.probabilities if wanted else unbiased_probabilities(contest.trials, folds)
+    held_out = winner.probabilities if wanted else unbiased_probabilities(selection.trials, folds)
     decided = decide(held_out, class_thresholds)
     accuracy, relit = (decided == photos.classes[:, None]).mean(axis=0).tolist()
     recalls = recalls_of(confusion_matrix(photos.classes, decided[:, 0], len(photos.labels)))
@@ -123,7 +123,7 @@ def train_classifier(
         labels=photos.labels,
         method=f"{winner.recipe}, {classifier}",
         preprocessing=photos.preprocessing,
-        parts=contest.parts(winner.recipe),
+        parts=selection.parts(winner.recipe),
         scorer=scorer,
         inverse_temperature=winner.inverse_temperature,
         class_thresholds=class_thresholds,

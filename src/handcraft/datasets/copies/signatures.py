@@ -25,10 +25,11 @@ SIGNATURE_BYTES = 128
 _FREQUENCIES = 6
 _KEY_BYTES = _FREQUENCIES * (_FREQUENCIES + 1) // 2 - 1
 _SKETCH_BYTES = SIGNATURE_BYTES - _KEY_BYTES
+_STEPS = (0, -0.5, 0.5, -1, 1, -2, 2)  # the shifts that are tried, in pixels of the thumbnail
 _CANDIDATES = 96
-_LINKS = 8  # of one image: a few join a group as well as all would
+_LINKS = 4  # of one image, from each end: a few join a group as well as all would
 # Distances are 1 less the correlation.
-_SAME, _CLOSE, _ALIKE = 0.003, 0.05, 0.15
+_SAME, _CLOSE, _ALIKE = 0.007, 0.05, 0.15
 _CLOSER = 0.2  # of the distance to the median candidate
 _FEW = 10
 
@@ -67,19 +68,29 @@ def near_copies(thumbnails: Array, signatures: Array, *, own: bool = False) -> L
         images = np.arange(len(thumbnails))[rows]
         candidates = tree.query(127 * _keys(thumbnails[rows]), count, eps=1)[1].reshape(len(images), count)
         posed = (_detail(thumbnails[rows]).reshape(len(images), -1) @ poses).reshape(len(images), -1, _SKETCH_BYTES)
-        distances = 1 - (_unit(posed) @ sketches[candidates].swapaxes(1, 2)).max(axis=1)
+        distances = _distances(_unit(posed), sketches[candidates].swapaxes(1, 2))
         order = distances.argsort(axis=1, kind="stable")
         distances, copies = np.take_along_axis(distances, order, 1), firsts[np.take_along_axis(candidates, order, 1)]
         others = distances[:, (count + own) // 2, None] if count > 3 else 0.25
         # Scenes on one table are loosely alike, however many other tables there are.
         loosest = np.clip(distances[:, min(_FEW, count - 1), None] / 2, _CLOSE, _ALIKE)
-        distances, copies = distances[:, :_LINKS], copies[:, :_LINKS]
         distinct = distances <= np.minimum(loosest, _CLOSER * others)
         linked = (distinct | (distances <= _SAME)) & ~(own & (copies == images[:, None]))
+        ranks = linked.cumsum(axis=1)  # the farthest links bridge the pauses in a video
+        linked &= (ranks <= _LINKS) | (ranks > ranks[:, -1:] - _LINKS)
         return images[linked.nonzero()[0]], copies[linked], distances[linked], distinct[linked]
 
     with threadpool_limits(1):
         return Links(*map(np.concatenate, zip(*parallel_map(compare, chunks(len(thumbnails), 128)), strict=True)))
+
+
+def _distances(posed: Array, sketches: Array) -> Array:
+    """Of each image's sketches (n, poses, sketch) to its candidates' (n, sketch, candidates), in the best pose."""
+    best = (posed @ sketches).max(axis=1)
+    # Shifts between the poses lie in the plane of the derivatives: Simard's tangent distance.
+    plane = np.stack([posed[:, 0], posed[:, 1] - posed[:, 2], posed[:, len(_STEPS)] - posed[:, 2 * len(_STEPS)]], 2)
+    within = np.linalg.norm(np.linalg.qr(plane)[0].swapaxes(1, 2) @ sketches, axis=1)
+    return 1 - np.where(best > 1 - _CLOSE, np.maximum(best, within), best)
 
 
 def _unit(vectors: Array) -> Array:
@@ -126,8 +137,7 @@ def _posed_patterns() -> Array:
     side, patterns = THUMBNAIL_SIDE, _patterns().reshape(_SKETCH_BYTES, -1).T
     centred = np.arange(side) - (side - 1) / 2
     grid = (centred + 1j * centred[:, None]).ravel()
-    steps = (0, -0.5, 0.5, -1, 1, -2, 2)
-    poses = [grid + across + 1j * down for across, down in product(steps, steps)]
+    poses = [grid + across + 1j * down for across, down in product(_STEPS, _STEPS)]
     poses += [each * 1j**turn for each in (grid, grid.conj()) for turn in range(4)][1:]
     poses += [grid * np.exp(1j * np.radians(angle)) for angle in (-15, -11, -7, -3, 3, 7, 11, 15)]
     poses += [grid * zoom for zoom in (0.85, 0.93, 1.07, 1.16)]

@@ -31,9 +31,9 @@ _CANDIDATES = 512  # random splits tried for each stump
 class Learner(ABC):
     regularisations: tuple[float, ...] = (1.0,)  # the first is kept unless another is clearly better
 
-    def __init__(self, vectors: Array, trusts: list[Array], classes: Array, seed: int) -> None:
-        """`trusts` has an array for each feature that a vector joins: the weights of its values."""
-        self.vectors, self.trusts, self.classes, self.seed = vectors, trusts, classes, seed
+    def __init__(self, vectors: Array, value_weights: list[Array], classes: Array, seed: int) -> None:
+        """`value_weights` has an array for each feature that a vector joins: the weights of its values."""
+        self.vectors, self.value_weights, self.classes, self.seed = vectors, value_weights, classes, seed
         self.targets = classes[:, None] == np.arange(classes.max() + 1)
         self._prepare()
 
@@ -58,19 +58,20 @@ class Learner(ABC):
         pieces = chunks(len(self.vectors), 256)
         squares = sum(np.square(self.vectors[rows] - self._mean).sum(axis=0, dtype=float) for rows in pieces)
         variances = np.split(
-            squares / len(self.vectors), np.cumsum([len(value_weights) for value_weights in self.trusts[:-1]])
+            squares / len(self.vectors), np.cumsum([len(weights) for weights in self.value_weights[:-1]])
         )
         scales = [
-            value_weights / np.sqrt(max(own @ value_weights**2, 1e-12) * len(self.trusts))
-            for value_weights, own in zip(self.trusts, variances, strict=True)
+            weights / np.sqrt(max(own @ weights**2, 1e-12) * len(self.value_weights))
+            for weights, own in zip(self.value_weights, variances, strict=True)
         ]
         return np.concatenate(scales).astype(np.float32)
 
 
 class _LinearLearner(Learner):
-    def _prepare(self) -> None:
-        self._standard = self.vectors - self._mean
-        self._standard *= self.scales
+    def _standard(self, rows: Array | slice) -> Array:
+        standard = self.vectors[rows] - self._mean
+        standard *= self.scales
+        return standard
 
     def _folded(self, weights: Array, bias: Array) -> Linear:
         """The scorer of raw vectors, from that of standardised ones."""
@@ -84,15 +85,15 @@ class Ridge(_LinearLearner):
     regularisations = (0.03, 0.3)
 
     def _prepare(self) -> None:
-        super()._prepare()
         count, length = self.vectors.shape
         _check_pairs(min(count, length))
         self._gram = None
         if count <= 1.5 * length:
             self._gram = gram = np.empty((count, count), np.float32)
+            self._rows = standard = self._standard(slice(None))
 
             def fill(rows: slice) -> None:
-                gram[rows, : rows.stop] = self._standard[rows] @ self._standard[: rows.stop].T
+                gram[rows, : rows.stop] = standard[rows] @ standard[: rows.stop].T
                 gram[: rows.start, rows] = gram[rows, : rows.start].T
 
             parallel_map(fill, chunks(count, 256)[::-1])
@@ -101,16 +102,21 @@ class Ridge(_LinearLearner):
         balance, targets = self._balance(rows), self.targets[rows] - 1 / self.targets.shape[1]
         if self._gram is None:
             roots = np.sqrt(balance, dtype=np.float32)[:, None]
-            design = np.hstack([self._standard[rows] * roots, roots])
-            system = (design.T @ design).astype(float)
+            size = self.vectors.shape[1] + 1
+            system, sums = np.zeros((size, size), np.float32), np.zeros((size, targets.shape[1]))
+            for piece in chunks(len(rows), 2048):  # every fold's thread would hold a copy of all its rows
+                design = np.hstack([self._standard(rows[piece]) * roots[piece], roots[piece]])
+                system += design.T @ design
+                sums += design.T @ (targets[piece] * roots[piece]).astype(np.float32)
+            system = system.astype(float)
             system[np.diag_indices_from(system)] += regularisation
-            solved = np.linalg.solve(system, design.T @ (targets * roots).astype(np.float32))
+            solved = np.linalg.solve(system, sums)
             return self._folded(solved[:-1].T, solved[-1])
         system = np.add(self._gram[rows][:, rows], 1, dtype=float)  # the 1 is a constant feature, for the bias
         system[np.diag_indices_from(system)] += regularisation / balance
         shares = np.zeros(self.targets.shape, np.float32)
         shares[rows] = np.linalg.solve(system, targets)
-        return self._folded(shares.T @ self._standard, shares.sum(axis=0))
+        return self._folded(shares.T @ self._rows, shares.sum(axis=0))
 
 
 class LinearSVM(_LinearLearner):
@@ -123,7 +129,7 @@ class LinearSVM(_LinearLearner):
         return LinearSVC(C=regularisation, dual=False, class_weight="balanced", tol=1e-3)
 
     def fit(self, rows: Array, regularisation: float) -> Scorer:
-        fitted = self._estimator(regularisation).fit(self._standard[rows], self.classes[rows])
+        fitted = self._estimator(regularisation).fit(self._standard(rows), self.classes[rows])
         sides = np.array([-1, 1]) if len(fitted.coef_) == 1 else np.ones(1)  # two classes share one boundary
         return self._folded(sides[:, None] * fitted.coef_, sides * fitted.intercept_)
 

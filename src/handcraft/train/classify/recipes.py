@@ -106,9 +106,6 @@ def describe_photos(name: str, wanted: RecipeFeature, photos: Photos, progress: 
     return Block(part, vectors)
 
 
-INGREDIENTS, Ingredient, ingredients_of, own_ingredient = RECIPE_FEATURES, RecipeFeature, recipe_names, own_feature
-
-
 def _for_vocabulary(size: tuple[int, int] | None, pixels: Array) -> Array:
     """A little smaller than it is described. Residuals from words fitted to the very same descriptors add up to zero,
     so each held-out image would look like the opposite of its class."""

@@ -11,7 +11,7 @@ from handcraft.learn.scorers import KERNELS, Scorer
 from handcraft.models.preprocessing import Part
 from handcraft.train.classify.learners import LEARNERS, Learner
 from handcraft.train.classify.photos import Photos
-from handcraft.train.classify.recipes import INGREDIENTS, Block, Ingredient, describe_photos
+from handcraft.train.classify.recipes import RECIPE_FEATURES, Block, RecipeFeature, describe_photos
 from handcraft.train.classify.validation import Trial, choose, cross_validate, fit_images
 
 _SOLVED = 0.99  # no recipe can show a gain above this mean recall
@@ -24,11 +24,11 @@ _SMALLEST_ENCODED = 24  # pixels a side
 
 class ModelSelection:
     def __init__(
-        self, photos: Photos, folds: Array, classifier: str, own: dict[str, Ingredient], progress: Progress
+        self, photos: Photos, folds: Array, classifier: str, own: dict[str, RecipeFeature], progress: Progress
     ) -> None:
         self.trials: list[list[Trial]] = []
         self._photos, self._folds, self._classifier, self._progress = photos, folds, classifier, progress
-        self._ingredients = INGREDIENTS | own
+        self._features = RECIPE_FEATURES | own
         self._blocks: dict[str, Block] = {}
         self._last: dict[str, Learner] = {}  # only one is kept: they are large
         self._everyone = np.ones(len(folds), bool)
@@ -47,7 +47,7 @@ class ModelSelection:
 
     def enter_suitable(self) -> None:
         for recipe in self._suitable():
-            signed = any(INGREDIENTS[name].signed for name in recipe.split("+"))
+            signed = any(RECIPE_FEATURES[name].signed for name in recipe.split("+"))
             if not (signed and self._classifier in KERNELS):
                 self.enter(recipe)
             if self.leader.mean_recalls.mean() >= _SOLVED and len(self._folds) >= _ENOUGH * len(self._photos.labels):
@@ -86,7 +86,7 @@ class ModelSelection:
     def _block(self, name: str) -> Block:
         if name not in self._blocks:
             root = self._classifier not in KERNELS
-            self._blocks[name] = describe_photos(name, self._ingredients[name], self._photos, self._progress, root=root)
+            self._blocks[name] = describe_photos(name, self._features[name], self._photos, self._progress, root=root)
         return self._blocks[name]
 
     def learner(self, recipe: str) -> Learner:
@@ -94,9 +94,12 @@ class ModelSelection:
             self._last.clear()
             blocks = [self._block(name) for name in recipe.split("+")]
             joined = blocks[0].vectors if len(blocks) == 1 else np.concatenate([b.vectors for b in blocks], axis=2)
-            trusts, classes = [block.value_weights for block in blocks], self._photos.classes.repeat(self._photos.views)
+            weights, classes = (
+                [block.value_weights for block in blocks],
+                self._photos.classes.repeat(self._photos.views),
+            )
             vectors = joined.reshape(len(classes), -1)
-            self._last[recipe] = LEARNERS[self._classifier](vectors, trusts, classes, self._photos.seed)
+            self._last[recipe] = LEARNERS[self._classifier](vectors, weights, classes, self._photos.seed)
         return self._last[recipe]
 
     def _milliseconds(self, recipe: str) -> float:
