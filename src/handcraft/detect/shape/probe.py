@@ -1,0 +1,168 @@
+"""Finding the edge that belongs to a point, to a fraction of a pixel, in the pixels around it alone.
+
+A probe reads 16×4 pixels, lengthwise along the axis that is nearer to the point's normal. A cubic B-spline brings the
+four lines to the point's own. The edge is a peak of the derivative along the normal, placed by a parabola.
+
+A pose is (x, y, angle, scale, polarity): where the template's origin lies, radians anticlockwise as seen, and 1 for
+the example's contrast, -1 for inverted or 0 for either.
+"""
+
+import math
+
+import numpy as np
+
+from handcraft.kernels.buffers import Array, frozen, scratch
+from handcraft.kernels.compile import inline, kernel, routine
+from handcraft.kernels.lanes import (
+    Lanes,
+    absolute,
+    bits,
+    convert,
+    join,
+    lane,
+    load,
+    lowest_bit,
+    maximum,
+    minimum,
+    ramp,
+    reinterpret,
+    select,
+    shuffler,
+)
+
+# What is measured of each point: its place and normal in the image; the edge's distance along that normal; its
+# contrast, which is negative if inverted and 0 if there is none; and the tangent of its angle to the normal.
+X, Y, NORMAL_X, NORMAL_Y, OFFSET, CONTRAST, SLANT = range(7)
+MEASURES = 7
+_FAINTEST = 0.4  # grey levels a pixel
+
+_before = shuffler(lambda count: [max(index - 1, 0) for index in range(count)])
+_after = shuffler(lambda count: [min(index + 1, count - 1) for index in range(count)])
+_swap_8, _swap_4, _swap_2, _swap_1 = (
+    shuffler(lambda count, bit=bit: [index ^ bit for index in range(count)])  # type: ignore[misc]
+    for bit in (8, 4, 2, 1)
+)
+
+
+def measure(image: Array, points: Array, poses: Array, reach: float, zooms: tuple[float, float] = (1, 1)) -> Array:
+    """(MEASURES, poses, points), for edges within `reach` pixels.
+
+    `zooms` are the sizes of a pixel of the image and of a pixel of the points, in the poses' units.
+    """
+    found = np.empty((len(poses), MEASURES, len(points)), np.float32)
+    zooms = float(zooms[0]), float(zooms[1])
+    _measure_all(image, frozen(points, np.float32), frozen(poses, np.float64), zooms, float(reach), patch(), found)
+    return found.swapaxes(0, 1)
+
+
+def patch() -> Array:
+    """Where a probe that crosses the image's border gathers its pixels."""
+    return scratch("shape patch", (4, 16), np.uint8)
+
+
+@kernel
+def _measure_all(
+    image: Array, points: Array, poses: Array, zooms: tuple[float, float], reach: float, work: Array, found: Array
+) -> None:
+    for index in range(len(poses)):
+        x, y, angle, scale, polarity = poses[index]
+        pose = x / zooms[0], y / zooms[0], angle, scale * zooms[1] / zooms[0], polarity
+        measure_pose(image, points, pose, reach, work, found[index])
+
+
+@inline
+def _four_rows(image: Array, start: int, stride: int) -> Lanes:
+    upper = join(load(image, start, 4), load(image, start + stride, 4))
+    return join(upper, join(load(image, start + 2 * stride, 4), load(image, start + 3 * stride, 4)))
+
+
+@inline
+def _rows(image: Array, start: int, stride: int) -> tuple[Lanes, Lanes, Lanes, Lanes]:
+    return (
+        convert(load(image, start, 16), np.int32),
+        convert(load(image, start + stride, 16), np.int32),
+        convert(load(image, start + 2 * stride, 16), np.int32),
+        convert(load(image, start + 3 * stride, 16), np.int32),
+    )
+
+
+@inline
+def _lines(image: Array, along: int, across: int, level: bool, work: Array) -> tuple[Lanes, Lanes, Lanes, Lanes]:
+    """Four lines of 16 pixels, which are rows if `level` and else columns. The image's edge repeats."""
+    height, width = image.shape
+    length, breadth = (width, height) if level else (height, width)
+    if along < 0 or across < 0 or along + 16 > length or across + 4 > breadth:
+        for line in range(4):
+            side = min(max(across + line, 0), breadth - 1)
+            for step in range(16):
+                place = min(max(along + step, 0), length - 1)
+                work[line, step] = image[side, place] if level else image[place, side]
+        return _rows(work, 0, 16)
+    if level:
+        return _rows(image, across * width + along, width)
+    start = along * width + across
+    upper = join(_four_rows(image, start, width), _four_rows(image, start + 4 * width, width))
+    lower = join(_four_rows(image, start + 8 * width, width), _four_rows(image, start + 12 * width, width))
+    words = reinterpret(join(upper, lower), np.int32)
+    return words & 255, words >> 8 & 255, words >> 16 & 255, words >> 24 & 255
+
+
+@inline
+def _smooth(values: Lanes) -> Lanes:
+    return (_before(values, values) + _after(values, values)) * 0.25 + values * 0.5
+
+
+@inline
+def _gradients(lines: tuple[Lanes, Lanes, Lanes, Lanes], t: np.float32) -> tuple[Lanes, Lanes]:
+    """Along and across the line that lies `t` of the way from the second to the third."""
+    first, second = convert(lines[0], np.float32), convert(lines[1], np.float32)
+    third, fourth = convert(lines[2], np.float32), convert(lines[3], np.float32)
+    slope, bend = (third - first) * 0.5, first + third - second * 2
+    twist = fourth - first + (second - third) * 3
+    values = _smooth(second + bend * (1 / 6) + (slope + (bend * 0.5 + twist * (t / np.float32(6))) * t) * t)
+    across = _smooth(_smooth(slope + (bend + twist * (t / np.float32(2))) * t))
+    return (_after(values, values) - _before(values, values)) * 0.5, across
+
+
+@inline
+def _largest(values: Lanes) -> Lanes:
+    values = maximum(values, _swap_8(values, values))
+    values = maximum(values, _swap_4(values, values))
+    values = maximum(values, _swap_2(values, values))
+    return maximum(values, _swap_1(values, values))
+
+
+@routine
+def measure_pose(
+    image: Array, points: Array, pose: tuple[float, float, float, float, float], reach: float, work: Array, found: Array
+) -> None:
+    """Fill the first columns of `found`. The pose is in the image's pixels."""
+    height, width = image.shape
+    cos, sin, polarity = math.cos(pose[2]), math.sin(pose[2]), pose[4]
+    for index in range(len(points)):
+        px, py, pnx, pny = points[index, 0], points[index, 1], points[index, 2], points[index, 3]
+        x, y = pose[0] + (cos * px + sin * py) * pose[3], pose[1] + (cos * py - sin * px) * pose[3]
+        nx, ny = cos * pnx + sin * pny, cos * pny - sin * pnx
+        found[X, index], found[Y, index], found[NORMAL_X, index], found[NORMAL_Y, index] = x, y, nx, ny
+        found[OFFSET, index] = found[CONTRAST, index] = found[SLANT, index] = 0
+        if not (0 <= x <= width and 0 <= y <= height):
+            continue
+        level = abs(nx) >= abs(ny)
+        along, across, forward, sideways = (x + 0.5, y + 0.5, nx, ny) if level else (y + 0.5, x + 0.5, ny, nx)
+        lines = _lines(image, int(along) - 8, int(across) - 2, level, work)
+        lengthwise, crosswise = _gradients(lines, np.float32(across - int(across)))
+        signed, aside = lengthwise * forward + crosswise * sideways, crosswise * forward - lengthwise * sideways
+        rise = signed * polarity if polarity else absolute(signed)
+        before, after, steps = _before(rise, rise), _after(rise, rise), ramp(np.float32, 16)
+        shift = (after - before) / ((rise * 2 - before - after) * 2)
+        offsets = (steps + shift - (7 + along - int(along))) * forward
+        # The nearest edge wins, unless it is much fainter than the example's or runs another way.
+        merit = (
+            minimum(rise, points[index, 4]) * (reach - absolute(offsets)) * maximum(rise - absolute(aside), 0) / rise
+        )
+        merit = select((rise >= before) & (rise > after) & (rise > _FAINTEST) & (steps > 2) & (steps < 13), merit, 0)
+        best = bits((merit >= _largest(merit)) & (merit > 0))
+        if best:
+            step = lowest_bit(best)
+            found[OFFSET, index], found[CONTRAST, index] = lane(offsets, step), lane(signed, step)
+            found[SLANT, index] = lane(aside / signed, step) * (1 if level else -1)

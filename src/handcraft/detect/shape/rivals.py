@@ -1,0 +1,77 @@
+"""Suppression by evidence: an edge of the image counts for one part only.
+
+Overlap of boxes cannot tell a second part that lies across the first from a second pose of the same part. Edges can.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from handcraft.detect.shape.score import Evidence, above_chance
+from handcraft.kernels.buffers import Array, round_up
+from handcraft.kernels.compile import kernel
+from handcraft.kernels.lanes import absolute, bits, load
+
+_OWN = 0.6  # the least share of its edges that a part must have to itself
+
+
+class Claim(NamedTuple):
+    """A pose, and the edges that it rests on."""
+
+    template: int
+    pose: Array
+    merit: float
+    evidence: Evidence  # of this pose alone
+    radius: float
+    cover: tuple[float, float]  # how far along and across its edge each point stands for it
+
+
+def distinct(poses: Array, pixel: float, radius: float) -> Array:
+    """The first of the poses in each cell of about a pixel."""
+    if len(poses) < 2:
+        return poses
+    cells = np.rint(poses * (1 / pixel, 1 / pixel, radius / pixel, radius / pixel, 1)).astype(np.int64)
+    keys = cells @ np.array([1, 1 << 17, 1 << 34, 1 << 47, 1 << 60])
+    return np.asarray(poses[np.sort(np.unique(keys, return_index=True)[1])])
+
+
+def settle(claims: list[Claim], threshold: float) -> list[tuple[Claim, float]]:
+    """The claims that stand, in order of merit, each with the score of the edges that those before it have left."""
+    kept: list[tuple[Claim, float]] = []
+    held: list[Array] = []
+    circles = np.empty((3, len(claims)))
+    for claim in sorted(claims, key=lambda claim: -claim.merit):
+        seen, chance, edges = claim.evidence
+        edges, left, (x, y, radii) = np.ascontiguousarray(edges), seen.copy(), circles[:, : len(kept)]
+        gaps = np.hypot(x - claim.pose[0], y - claim.pose[1]) - radii
+        needed = _OWN * seen.sum()
+        for rival in sorted((gaps < claim.radius).nonzero()[0], key=gaps.__getitem__):
+            if (remaining := _take(edges, held[rival], kept[rival][0].cover, left)) < needed:
+                break
+        else:
+            remaining = left.sum()
+        score = float(above_chance(remaining / len(left), chance))
+        if remaining >= needed and score >= threshold:
+            circles[:, len(kept)] = claim.pose[0], claim.pose[1], claim.radius
+            kept.append((claim, min(score, 1.0)))
+            held.append(np.zeros((4, round_up(len(seen), 16)), np.float32))
+            held[-1][:, : len(seen)] = edges * (seen > 0)
+    return kept
+
+
+@kernel
+def _take(edges: Array, held: Array, cover: tuple[float, float], seen: Array) -> float:
+    """Clear `seen` where the edge is one of those `held`, and give the sum of the rest."""
+    count, remaining = held.shape[1], 0.0
+    for index in range(len(seen)):
+        x, y, nx, ny = edges[0, index], edges[1, index], edges[2, index], edges[3, index]
+        for start in range(0, count if seen[index] else 0, 16):
+            dx, dy = load(held, start, 16) - x, load(held, count + start, 16) - y
+            mx, my = load(held, 2 * count + start, 16), load(held, 3 * count + start, 16)
+            near = (absolute(dx * my - dy * mx) < cover[0]) & (absolute(dx * mx + dy * my) < cover[1])
+            if bits(near & (mx * nx + my * ny > math.sqrt(0.5))):
+                seen[index] = 0
+                break
+        remaining += seen[index]
+    return remaining

@@ -1,0 +1,1 @@
+"""Training from single examples: edge points, pyramid depth and symmetry."""

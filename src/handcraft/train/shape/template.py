@@ -1,0 +1,185 @@
+"""From the pixels of one example to a template, with nothing to tune."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from handcraft.core.arguments import require
+from handcraft.detect.shape.match import Levels
+from handcraft.detect.shape.search import plan_search, search
+from handcraft.detect.shape.template import MOST_POINTS, MOST_SEARCH_RADIUS, ShapeTemplate, checked_ranges
+from handcraft.image.grey import to_grey
+from handcraft.kernels.buffers import Array, round_up
+from handcraft.train.shape.edges import edge_points, spread
+from handcraft.train.shape.symmetry import with_symmetry
+
+SMALLEST = 8  # pixels to a side
+T = dict(radius=10, score=40, keep=0.7, fewest=32)
+_FEWEST_POINTS = 16
+_COARSE_POINTS = 256
+
+
+def make_template(
+    pixels: Array,
+    mask: Array | None = None,
+    *,
+    box: Sequence[float] | None = None,
+    label: str = "object",
+    angles: tuple[float, float] = (-180, 180),
+    scales: tuple[float, float] = (1, 1),
+) -> ShapeTemplate:
+    """The template of the part in grey or RGB bytes, or in their `box` (x1, y1, x2, y2), less where `mask` is 0.
+
+    `mask` is of booleans, or an alpha channel of bytes. An example that cannot give a pose is refused with the reason.
+    """
+    angles, scales = checked_ranges(angles, scales)
+    x1, y1, x2, y2 = map(float, (0, 0, *pixels.shape[1::-1]) if box is None else box)
+    size = x2 - x1, y2 - y1
+    require(
+        min(size) >= SMALLEST and max(size) >= 2 * SMALLEST,
+        f"the example is too small, at {size[0]:g}×{size[1]:g} pixels; it needs {2 * SMALLEST}×{SMALLEST} or more",
+    )
+    depth = max(int(math.log2(math.hypot(*size) / 2 / T["radius"])), 0)
+    margin = 6 << depth
+    left, top = math.floor(x1) - margin, math.floor(y1) - margin
+    window = (
+        left,
+        top,
+        round_up(math.ceil(x2) + margin - left, 1 << depth),
+        round_up(math.ceil(y2) + margin - top, 1 << depth),
+    )
+    grey = to_grey(_cut(pixels, window))
+    allowed = np.zeros(grey.shape, bool)
+    rim = int(box is not None)  # a tight box runs along the outline
+    allowed[margin - rim : math.ceil(y2) - top + rim, margin - rim : math.ceil(x2) - left + rim] = True
+    if mask is not None:
+        grey, allowed = _masked(grey, allowed, _cut(mask * np.uint8(255) if mask.dtype == bool else mask, window))
+    levels, corner = Levels(grey), complex(x1 - left, y1 - top)
+    found = _edges(levels, allowed, depth)
+    template = _template(label, size, corner, found)
+    while len(template.counts) > 1 and not _survives_halving(template, grey, corner):
+        template = _shallower(template)
+    template = with_symmetry(template, levels, corner)
+    _check_pose_is_fixed(template)
+    return replace(template, angles=angles, scales=scales)
+
+
+def _cut(pixels: Array, window: tuple[int, int, int, int]) -> Array:
+    """(left, top, width, height) of the pixels, whose edge repeats."""
+    left, top, width, height = window
+    inside = pixels[max(top, 0) : top + height, max(left, 0) : left + width]
+    before = max(-top, 0), max(-left, 0)
+    padding = [(before[0], height - before[0] - inside.shape[0]), (before[1], width - before[1] - inside.shape[1])]
+    return np.pad(inside, padding + [(0, 0)] * (pixels.ndim - 2), mode="edge")
+
+
+def _masked(grey: Array, allowed: Array, alpha: Array) -> tuple[Array, Array]:
+    """The example with nothing left of its transparent pixels, and where its points may lie.
+
+    The border of a mask is no edge of the part, unless the part was cut out along it and shows little else.
+    """
+    from scipy import ndimage
+
+    opaque = alpha >= 128
+    require((opaque & allowed).any(), "the example is all transparent")
+    if opaque.all():
+        return grey, allowed
+    nearest = ndimage.distance_transform_edt(~opaque, return_distances=False, return_indices=True)
+    filled = grey[nearest[0], nearest[1]]
+    border = opaque & allowed & ~ndimage.binary_erosion(opaque, border_value=1)
+    points, length = _level_edges(Levels(filled)[0], allowed & opaque, _noise(filled, allowed & opaque))
+    if len(points) and length * (points[:, 4] > 6).mean() >= 0.4 * border.sum():
+        return filled, allowed & opaque
+    backdrop, share = 255 * (filled[border].mean() < 128), alpha / np.float32(255)
+    cut_out = np.rint(filled * share + backdrop * (1 - share)).astype(np.uint8)
+    return cut_out, ndimage.binary_dilation(allowed & opaque)
+
+
+def _noise(grey: Array, allowed: Array) -> float:
+    """The contrast, in grey levels a pixel, that noise alone seldom reaches."""
+    step = 1 + math.isqrt(grey.size) // 256
+    rows = grey[:-1:step].astype(np.int16) - grey[1::step]
+    twists = abs(rows[:, :-1:step] - rows[:, 1::step])[allowed[:-1:step, :-1:step]]
+    return 0.65 * float(np.median(twists)) if twists.size else 0.0
+
+
+def _level_edges(image: Array, allowed: Array, noise: float) -> tuple[Array, int]:
+    rows, columns = allowed.any(axis=1).nonzero()[0], allowed.any(axis=0).nonzero()[0]
+    return edge_points(
+        image, allowed[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1], (columns[0], rows[0]), noise
+    )
+
+
+def _edges(levels: Levels, allowed: Array, depth: int) -> list[tuple[Array, int]]:
+    """Each level's points and their length, for as long as there are enough."""
+    found, noise = [], _noise(levels[0], allowed)
+    for level in range(depth + 1):
+        points, length = _level_edges(levels[level], allowed, noise / 2**level)
+        if level == 0:
+            require(len(points), "the example has no edges: it is flat, or too faint or blurred")
+            require(len(points) >= _FEWEST_POINTS, f"the example has too few edges, at {len(points)} pixels of them")
+        elif len(points) < T["fewest"]:
+            break
+        found.append((points, length))
+        allowed = allowed[:-1:2] | allowed[1::2]
+        allowed = allowed[:, :-1:2] | allowed[:, 1::2]
+    return found
+
+
+def _template(label: str, size: tuple[float, float], corner: complex, found: list[tuple[Array, int]]) -> ShapeTemplate:
+    middle = found[0][0][:, :2].mean(axis=0, dtype=np.float64)
+    levels = []
+    for level, (points, _) in enumerate(found):
+        levels.append(spread(points, _COARSE_POINTS if level else MOST_POINTS))
+        levels[-1][:, :2] -= middle / 2**level
+    radii = [np.hypot(points[:, 0], points[:, 1]).max() for points in levels]
+    require(
+        radii[-1] < MOST_SEARCH_RADIUS - 8, "the example's edges are too fine or too few for its size; crop it closer"
+    )
+    depth = max(sum(radius >= T["radius"] for radius in radii), 1)
+    score_level = min(max(sum(radius >= T["score"] for radius in radii) - 1, 0), depth - 1)
+    origin = float(middle[0] - corner.real), float(middle[1] - corner.imag)
+    counts, length = np.array([len(points) for points in levels[:depth]]), float(found[score_level][1] << score_level)
+    return ShapeTemplate(
+        label, size, origin, np.concatenate(levels[:depth]), counts, score_level, length, np.zeros((0, 5))
+    )
+
+
+def _survives_halving(template: ShapeTemplate, grey: Array, corner: complex) -> bool:
+    """Whether the search finds the example well when it falls worst between pixels and angles."""
+    top = len(template.counts) - 1
+    if template.radii[top - 1] >= MOST_SEARCH_RADIUS / 2:
+        return True
+    half, step = 1 << top - 1, 1.5 / template.radii[top]
+    plan = plan_search(template.levels[top], 1, -step, 1.99 * step, wraps=False)
+    scores = [
+        search(Levels(grey[y:, x:])[top], plan, 0.5, 0.3)[:, 4].max(initial=0)
+        for x, y in ((half, half), (0, half), (half, 0))
+    ]
+    return bool(np.mean(scores) >= T["keep"])
+
+
+def _shallower(template: ShapeTemplate) -> ShapeTemplate:
+    counts = template.counts[:-1]
+    level = min(template.score_level, len(counts) - 1)
+    return replace(template, points=template.points[: counts.sum()], counts=counts, score_level=level)
+
+
+def _check_pose_is_fixed(template: ShapeTemplate) -> None:
+    """Refuse edges that can slide along themselves."""
+    x, y, nx, ny, _ = template.levels[template.score_level].T.astype(np.float64)
+    normals = np.column_stack([nx, ny])
+    way = np.linalg.eigh(normals.T @ normals)[1][:, 0]
+    require(
+        (abs(normals @ way) > 0.5).sum() >= max(3, 0.01 * len(x)),
+        "the example's edges all run one way, like a straight line, so its position along them is ambiguous; "
+        "include a corner or an end",
+    )
+    moves = np.column_stack([nx, ny, (nx * y - ny * x) / template.radii[template.score_level]])
+    slide = moves @ np.linalg.eigh(moves.T @ moves)[1][:, 0]
+    require(
+        template.symmetry > 1 or (abs(slide) > 0.12).sum() >= 2,
+        "the example's edges are arcs about one centre, so its pose along them is ambiguous; include more of the part",
+    )
