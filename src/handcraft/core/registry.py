@@ -118,6 +118,7 @@ _add(
 # Two-stage detectors
 
 # Shape matching
+_add("detect.shape.template:ShapeTemplate", "shape-template")
 
 # Anomalies
 
