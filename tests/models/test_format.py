@@ -122,6 +122,18 @@ def test_a_setting_that_would_not_load_is_not_saved(setting, tmp_path):
         write_record(hc.register_feature("odd")(kind)(setting), tmp_path / "a.hcm")
 
 
+def test_a_feature_that_follows_the_pixels_indexes_grey_and_colour_images():
+    class Thumbnail(hc.Feature):
+        common_side = 8
+
+        def describe(self, pixels):
+            return pixels.ravel()
+
+    random = np.random.default_rng(0)
+    images = [random.integers(0, 256, shape, np.uint8) for shape in ((30, 40), (20, 20, 3), (16, 24))]
+    assert hc.Index.build(images, feature=Thumbnail()).search(images[2] // 2 + 64)[0].image == 2
+
+
 @pytest.fixture(autouse=True)
 def own_registry():
     before = dict(TAGS), dict(FEATURES)

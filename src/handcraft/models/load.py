@@ -37,6 +37,8 @@ def load(model: PathLike, kind: type[Model] = Model) -> Model:
         >>> hc.load("face").labels
         ('face',)
     """
+    if not (isinstance(kind, type) and issubclass(kind, Model)):
+        raise HandcraftError(f"kind must be a class such as handcraft.Classifier, not {kind!r}")
     loaded = _read(model)
     if not isinstance(loaded, kind):
         held = f"{loaded.noun}, not {kind.noun}" if isinstance(loaded, Model) else "no model"

@@ -64,7 +64,9 @@ class FeatureTable(Table):
 
 
 def _sized(feature: Feature | Encoder, pixels: Array, side: int) -> Array:
-    return frozen(smooth_resize(pixels, (side, side)) if feature.common_side else at_side(pixels, side))
+    """Always in colour, so that grey images and queries give vectors like the others."""
+    small = smooth_resize(pixels, (side, side)) if feature.common_side else at_side(pixels, side)
+    return frozen(np.stack([small] * 3, axis=2) if small.ndim == 2 else small)
 
 
 def _vector(feature: Feature, pixels: Array) -> Array:

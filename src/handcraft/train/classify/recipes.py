@@ -99,7 +99,9 @@ def describe_photos(name: str, wanted: RecipeFeature, photos: Photos, progress: 
             for view in range(photos.views):
                 vector = part.describe(photos.view(index, view))
                 if len(vector) != shape[2]:
-                    raise HandcraftError(f"{name} gives vectors of several lengths; give it a fixed image size")
+                    raise HandcraftError(
+                        f"{name} gives vectors of several lengths; give it a common_side, and one length for grey and colour"
+                    )
                 vectors[index, view] = vector
 
     parallel_map(fill, chunks(count, 8))
