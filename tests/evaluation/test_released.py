@@ -18,4 +18,4 @@ def test_training_images_are_recognised(tmp_path):
     with pytest.warns(hc.HandcraftWarning, match="trained on 10 of these 11"):
         hc.evaluate(RELEASED / "detector-hog.hcm", write_scenes(tmp_path / "stars", scenes, ["star"]))
     with pytest.warns(hc.HandcraftWarning, match="trained on 1 of these 2"):
-        hc.evaluate(RELEASED / "classifier-linear.hcm", [shape, 255 - shape], ["star"] * 2)
+        hc.evaluate(RELEASED / "classifier-linear.hcm", [shape, 255 - shape], ["star", "disk"])

@@ -23,6 +23,6 @@ def seen_in_training(samples: Sequence[Sample], hashes: Array, signatures: Array
     seen = np.array([sample.fingerprint in known for sample in samples], bool)
     surveyed = np.flatnonzero([sample.thumbnail is not None for sample in samples])
     if len(signatures) and len(surveyed):
-        thumbnails = np.array([samples[index].thumbnail for index in surveyed])
+        thumbnails = np.array([samples[index].thumbnail for index in surveyed.tolist()])
         seen[surveyed[near_copies(thumbnails, signatures).images]] = True
     return seen

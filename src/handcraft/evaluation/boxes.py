@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import compress
+from itertools import compress, starmap, zip_longest
 from typing import Any
 
 import numpy as np
@@ -168,7 +168,7 @@ class DetectorEvaluation(Reportable):
     @cached_property
     def pairs(self) -> list[Pairs]:
         """For each sample, the detections and objects that touch."""
-        return list(map(pair_up, self.found, self.samples, self._rectangles or [None] * len(self.samples)))
+        return list(starmap(pair_up, zip_longest(self.found, self.samples, self._rectangles or ())))
 
     @cached_property
     def matches(self) -> list[Matches]:

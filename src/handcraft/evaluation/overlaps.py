@@ -13,7 +13,8 @@ _MOST_CELLS = 1 << 20  # along a side
 def touching_pairs(first: Array, second: Array) -> tuple[Array, Array]:
     """The index in `first` and in `second` of each pair of boxes that share some area."""
     if len(first) * len(second) <= _FEW_PAIRS:
-        return np.nonzero(_touch(first[:, None], second))
+        rows, columns = np.nonzero(_touch(first[:, None], second))
+        return rows, columns
     both = np.concatenate([first, second])
     origin = both[:, :2].min()
     side = max(np.sqrt(np.square(both[:, 2:] - both[:, :2]).mean()), np.ptp(both) / (_MOST_CELLS - 1), 1e-9)
@@ -44,7 +45,8 @@ def _shared_areas(first: Array, second: Array, shared: Array) -> None:
 
 
 def _touch(first: Array, second: Array) -> Array:
-    return (np.minimum(first[..., 2:], second[..., 2:]) > np.maximum(first[..., :2], second[..., :2])).all(axis=-1)
+    shared = np.minimum(first[..., 2:], second[..., 2:]) > np.maximum(first[..., :2], second[..., :2])
+    return shared[..., 0] & shared[..., 1]
 
 
 def _covered_cells(spans: Array) -> tuple[Array, Array]:

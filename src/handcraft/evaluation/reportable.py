@@ -83,7 +83,7 @@ def scored_twice(
     seconds: Sequence[float],
 ) -> Reportable:
     """The `score` of all the samples, by their indices. It holds that of the ones not `seen` in training."""
-    copies = [samples[index].name for index in np.flatnonzero(seen)]
+    copies = [samples[index].name for index in np.flatnonzero(seen).tolist()]
     rest = score(np.flatnonzero(~seen).tolist()) if 0 < len(copies) < len(samples) else None
     told = [note for note in dataset.notes if not note.startswith((NEAR_COPIES, TOO_ALIKE))] + list(notes)
     if copies:

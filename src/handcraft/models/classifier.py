@@ -18,6 +18,7 @@ from handcraft.features.base import is_batch
 from handcraft.image.depth import Bits, check_bits, describe_bits
 from handcraft.io.frames import Frames, stream_frames
 from handcraft.io.images import ImageLike, load_image
+from handcraft.io.video import VideoFrame
 from handcraft.kernels.buffers import Array
 from handcraft.kernels.threads import parallel_map
 from handcraft.learn.scorers import Scorer, decide, softmax
@@ -30,7 +31,7 @@ UNSURE = "unsure"
 NO_THRESHOLD = 2.0  # no probability reaches it
 
 T = TypeVar("T")
-Lone = PathLike | Image  # an array may be one image or a stack of them
+Lone = PathLike | Image | VideoFrame  # an array may be one image or a stack of them
 
 
 class Unsure:
@@ -138,7 +139,7 @@ class Classifier(Predictor):
     @overload
     def predict(self, images: Lone, *, threshold: float = 0) -> Label | Unsure: ...  # type: ignore[overload-overlap]
     @overload
-    def predict(self, images: Array, *, threshold: float = 0) -> Label | Unsure | list[Label | Unsure]: ...
+    def predict(self, images: Array, *, threshold: float = 0) -> Label | Unsure | list[Label | Unsure]: ...  # type: ignore[overload-overlap]
     @overload
     def predict(self, images: Iterable[ImageLike], *, threshold: float = 0) -> list[Label | Unsure]: ...
     def predict(
@@ -160,7 +161,7 @@ class Classifier(Predictor):
     @overload
     def classify(self, images: Lone, *, threshold: float = 0) -> Prediction: ...  # type: ignore[overload-overlap]
     @overload
-    def classify(self, images: Array, *, threshold: float = 0) -> Prediction | list[Prediction]: ...
+    def classify(self, images: Array, *, threshold: float = 0) -> Prediction | list[Prediction]: ...  # type: ignore[overload-overlap]
     @overload
     def classify(self, images: Iterable[ImageLike], *, threshold: float = 0) -> list[Prediction]: ...
     def classify(

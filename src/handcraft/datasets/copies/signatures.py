@@ -139,7 +139,9 @@ def _posed_patterns() -> Array:
     grid = (centred + 1j * centred[:, None]).ravel()
     poses = [grid + across + 1j * down for across, down in product(_STEPS, _STEPS)]
     poses += [each * 1j**turn for each in (grid, grid.conj()) for turn in range(4)][1:]
-    poses += [grid * np.exp(1j * np.radians(angle)) for angle in (-15, -11, -7, -3, 3, 7, 11, 15)]
+    for aspect, angle in product((0.7, 1, 1.45), (-15, -11, -7, -3, 3, 7, 11, 15)):  # a thumbnail is squeezed square
+        turned = (grid.real * aspect + 1j * grid.imag) * np.exp(1j * np.radians(angle))
+        poses.append(turned.real / aspect + 1j * turned.imag)
     poses += [grid * zoom for zoom in (0.85, 0.93, 1.07, 1.16)]
     return np.hstack([_sampling(places + (1 + 1j) * (side - 1) / 2).T @ patterns for places in poses])
 

@@ -65,9 +65,9 @@ def find_sources(samples: Sequence[Sample], links: Links, notes: Notes) -> tuple
         elif distinct:
             groups.join(image, copy, min(totals[labels[image]], totals[labels[copy]]) / _PIECES)
     sources = groups.leaders()
-    for index in np.flatnonzero(crowded & (certain != joined)):
+    for index in np.flatnonzero(crowded & (certain != joined)).tolist():
         notes.add(TOO_ALIKE, samples[index].name)
-    for index in np.flatnonzero(sources != _certain_groups(samples, copies=False).leaders()):
+    for index in np.flatnonzero(sources != _certain_groups(samples, copies=False).leaders()).tolist():
         notes.add(NEAR_COPIES, f"{samples[index].name} and {samples[sources[index]].name}")
     crowded[links.images[links.distinct]] = False
     return sources, crowded
