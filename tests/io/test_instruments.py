@@ -4,6 +4,7 @@ import pickle
 import struct
 import zlib
 
+import imagecodecs
 import numpy as np
 import pillow_heif
 import pytest
@@ -93,6 +94,8 @@ def png_with_depth(path, values):
     [
         packed_tiff,
         png_with_depth,
+        lambda path, values: path.write_bytes(imagecodecs.jpeg2k_encode(values, bitspersample=12)),
+        lambda path, values: path.write_text("P2 64 48 4095\n" + " ".join(map(str, values.flat))),
         lambda path, values: png_with_depth(path, values << 4),
         lambda path, values: path.write_bytes(b"P5\n# camera 7\n64 48\n4095\n" + values.astype(">u2").tobytes()),
     ],
@@ -101,6 +104,19 @@ def png_with_depth(path, values):
 def test_a_headers_own_depth_keeps_a_dark_frame_dark(tmp_path, write, bits):
     write(tmp_path / "a", deep(DARK, 12))
     assert np.array_equal(hc.read_image(tmp_path / "a", bits=bits), DARK)
+
+
+@pytest.mark.parametrize("encode", [imagecodecs.png_encode, imagecodecs.jpeg2k_encode])
+def test_12_bit_colour_in_a_16_bit_file(tmp_path, encode):
+    (tmp_path / "a").write_bytes(encode(deep(RGB, 12)))
+    assert np.array_equal(hc.read_image(tmp_path / "a"), RGB)
+
+
+@pytest.mark.parametrize("imagej", [False, True])
+def test_images_without_a_page_of_their_own_are_counted(tmp_path, imagej):
+    tifffile.imwrite(tmp_path / "a.tif", np.stack([GREY] * 5), imagej=imagej, truncate=True)
+    with pytest.raises(hc.HandcraftError, match="only 1 of its 5 images"):
+        list(hc.read_video(tmp_path / "a.tif"))
 
 
 @pytest.fixture

@@ -7,6 +7,7 @@ stores, and an image that comes without one is judged alone by the same rule: `c
 import math
 from collections.abc import Iterable
 from functools import lru_cache, reduce
+from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
@@ -41,7 +42,7 @@ def check_bits(bits: object) -> Bits:
         return None
     if not isinstance(bits, tuple | list):
         return whole_number("bits", bits, 8, 16)
-    numbers = len(bits) == 2 and all(isinstance(each, int | float | np.number) and abs(each) < 1e38 for each in bits)
+    numbers = len(bits) == 2 and all(isinstance(each, Real) and each < 1e38 and -each < 1e38 for each in bits)
     if not numbers or float(bits[1]) - float(bits[0]) < 1e-30:
         raise HandcraftError(f"bits must be a depth from 8 to 16, or the values for black and white, not {bits!r:.60}")
     return float(bits[0]), float(bits[1])
@@ -151,7 +152,7 @@ def _table(knots: tuple[float, ...], levels: tuple[int, ...]) -> Array:
 
 def _widened_bytes(sample: Array) -> bool:
     """Whether an 8-bit picture was saved in 16 bits, which shows however dark it is."""
-    return any(not (sample % factor).any() for factor in (257, 256)) and np.count_nonzero(np.diff(sample)) >= 8
+    return any(not (sample % factor).any() for factor in (257, 256)) and len(np.unique(sample)) > 8
 
 
 def _without_strays(values: Array, sample: Array) -> Span:

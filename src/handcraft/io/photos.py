@@ -2,6 +2,7 @@
 
 import importlib
 import io
+import math
 import re
 from typing import Any, BinaryIO
 
@@ -21,7 +22,7 @@ _HEIC = re.compile(rb"....ftyp(?:....){0,12}?he[iv][cxms]", re.DOTALL)
 _DIRECT = ("JPEG", "MPO", "PNG")
 _PNG_ORIENTATION = re.compile(rb"eXIf|XML:com\.adobe\.xmp|Raw profile type exif")
 _PNG_TAIL = 1 << 17  # bytes at a PNG's end in which metadata that follows the pixels is sought
-_NETPBM = re.compile(rb"P([56])(?:(?:\s|#[^\r\n]*+)++(\d++)){3}\s")
+_NETPBM = re.compile(rb"P([2356])(?:(?:\s|#[^\r\n]*+)++(\d++)){3}\s")
 _JPEG_FRAMES = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 
 
@@ -57,8 +58,7 @@ def read_photo(picture: Any, stream: BinaryIO, path: str) -> Stored:
         return Stored(np.ascontiguousarray(turn.apply(values)), depth, path)
     if picture.mode == "RGB" and picture.format in _DIRECT and "transparency" not in picture.info:
         return Stored(_decoded_directly(picture), None, path)
-    scaled = picture.format in ("JPEG2000", "PPM") and picture.mode != "F"  # by Pillow, from the header's depth
-    return Stored(upright_values(picture), 16 if scaled else None, path)
+    return Stored(upright_values(picture), None, path)
 
 
 def upright_values(picture: Image.Image) -> Array:
@@ -101,20 +101,27 @@ def _large_jpeg(stream: BinaryIO, read: Any) -> Any:
 
 
 def _deep(picture: Any, stream: BinaryIO) -> tuple[Array, int | None] | None:
-    """The 16-bit values and declared depth of a PNG or Netpbm file, of which Pillow keeps too little."""
-    if picture.format not in ("PNG", "PPM"):
+    """The 16-bit values and declared depth of a PNG, JPEG 2000 or Netpbm file, of which Pillow keeps too little."""
+    if picture.format not in ("PNG", "JPEG2000", "PPM"):
         return None
     stream.seek(0)
     start = stream.read(4096)
     if picture.format == "PNG":
         return _deep_png(start + stream.read(), picture.mode) if start[24] == 16 else None
+    if picture.format == "JPEG2000":
+        return _deep_jpeg2000(start + stream.read())
     if not (header := _NETPBM.match(start)) or (top := int(header[2])) < 256:
         return None
     stream.seek(header.end())
-    shape = (picture.height, picture.width, 3)[: 3 if header[1] == b"6" else 2]
-    if len(content := stream.read(size := 2 * int(np.prod(shape)))) < size:
+    shape = (picture.height, picture.width, 3)[: 3 if header[1] in b"36" else 2]
+    count = math.prod(shape)
+    if header[1] in b"23":  # written as text
+        values = np.array(re.sub(rb"#.*", b"", stream.read()).split()[:count], np.uint16)
+    else:
+        values = np.frombuffer(stream.read(2 * count), ">u2").astype(np.uint16)
+    if len(values) < count:
         raise HandcraftError("cannot read the image: the file is truncated")
-    values = np.frombuffer(content, ">u2").reshape(shape).astype(np.uint16)
+    values = values.reshape(shape)
     if top & (top + 1):  # no camera's depth
         return np.rint(np.minimum(values, top) * (65535 / top)).astype(np.uint16), 16
     return values, None if top == 65535 else top.bit_length()
@@ -134,6 +141,15 @@ def _deep_png(content: bytes, mode: str) -> tuple[Array, int | None]:
     # The standard has the values fill 16 bits, but some cameras leave them as they are.
     scaled = colour.max() >> depth or not (colour & (0xFFFF >> depth)).any()
     return values >> (16 - depth) if scaled else values, depth
+
+
+def _deep_jpeg2000(content: bytes) -> tuple[Array, int | None] | None:
+    depth = (content[content.index(b"\xff\x4f\xff\x51") + 42] & 127) + 1  # the first component's, in the SIZ segment
+    if depth <= 8:
+        return None
+    from imagecodecs import jpeg2k_decode
+
+    return Stored.of(plain_numbers(jpeg2k_decode(content, planar=False))).values, depth if depth < 16 else None
 
 
 def _may_be_turned(picture: Any) -> bool:

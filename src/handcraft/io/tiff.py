@@ -85,8 +85,13 @@ class Tiff:
         return Stored(np.ascontiguousarray(turn.apply(_as_shown(page, values, depth))), depth, path)
 
     def _promised(self) -> int:
-        """ImageJ gives a stack of over 4 GB only its first page."""
-        return int((self._file.imagej_metadata or {}).get("images", 1)) if len(self._file.pages) == 1 else 1
+        """ImageJ gives a stack of over 4 GB only its first page, and tifffile can do the same."""
+        file = self._file
+        if len(file.pages) > 1:
+            return 1
+        if '"truncated": true' in file.pages.first.description:
+            return int(file.series[0].size // file.pages.first.size)
+        return int((file.imagej_metadata or {}).get("images", 1))
 
     def _depth(self, page: Any) -> int | None:
         if page.dtype != np.uint16:
