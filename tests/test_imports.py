@@ -32,12 +32,10 @@ LAYERS = [
     "cluster",
     "opencv",
     "datasets",
-    "io.frames",
     "detect",
     "encode",
     "learn",
     "features",
-    "image.integral",  # like a feature, it takes paths as well as arrays
     "io",
     "image",
     "kernels",

@@ -20,14 +20,14 @@ from .features.distances import chi_squared as chi_squared
 from .features.distances import intersection as intersection
 from .features.haar.feature import Haar as Haar
 from .features.hog.feature import HOG as HOG
+from .features.integral import integral as integral
+from .features.integral import rectangle_sums as rectangle_sums
 from .features.lbp.feature import LBP as LBP
 from .features.local import Descriptors as Descriptors
 from .features.sift.dense import DenseSIFT as DenseSIFT
 from .features.sift.keypoints import SIFT as SIFT
 from .features.spots import Spots as Spots
 from .features.textons import Textons as Textons
-from .image.integral import integral as integral
-from .image.integral import rectangle_sums as rectangle_sums
 from .io.images import read_image as read_image
 from .io.video import VideoFrame as VideoFrame
 from .io.video import read_video as read_video

@@ -7,7 +7,7 @@ from handcraft.detect.cascade.model import Cascade
 from handcraft.detect.channels.compute import patch_channels
 from handcraft.detect.channels.model import SoftCascade
 from handcraft.detect.layouts import lbp_cells
-from handcraft.image.integral import integral
+from handcraft.features.integral import integral
 from handcraft.kernels.buffers import Array
 from handcraft.learn.trees import NODES, UNIT
 

@@ -14,6 +14,7 @@ from handcraft.core.errors import HandcraftError
 from handcraft.core.registry import add_feature
 from handcraft.features.attribution import Canvas
 from handcraft.io.images import ImageLike, load_image
+from handcraft.io.images import is_batch as is_batch
 from handcraft.kernels.buffers import Array
 from handcraft.kernels.threads import chunks, parallel_map, thread_count
 
@@ -32,13 +33,6 @@ def limit_settings(grid: int | tuple[int, ...] = 1, **lists: Any) -> None:
     )
     for name, values in lists.items():
         require(np.size(values) <= MAX_SCALES, f"it lists more than {MAX_SCALES} {name}")
-
-
-def is_batch(images: object) -> bool:
-    """A list or other iterable of images, or an array (n, h, w, c) or (n, h, w) with w above 4."""
-    if isinstance(images, np.ndarray):
-        return images.ndim == 4 or (images.ndim == 3 and images.shape[2] > 4) or images.dtype.kind in "OU"
-    return isinstance(images, Iterable) and not isinstance(images, str | bytes)
 
 
 class Feature(ABC):

@@ -10,8 +10,7 @@ from PIL import Image
 
 from handcraft.core.errors import HandcraftError
 from handcraft.core.files import PathLike
-from handcraft.features.base import is_batch
-from handcraft.io.images import ImageLike
+from handcraft.io.images import ImageLike, is_batch
 from handcraft.io.listing import Listing, is_image, is_stack
 from handcraft.io.video import read_video
 from handcraft.kernels.threads import parallel_stream

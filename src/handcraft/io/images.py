@@ -3,6 +3,7 @@
 import io
 import os
 import warnings
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, BinaryIO, TypeGuard
 
@@ -44,6 +45,13 @@ def read_image(path: PathLike, *, bits: Bits = None) -> Array:
 
 def _owns(array: Any, shape: tuple[int, ...]) -> TypeGuard[Array]:
     return isinstance(array, np.ndarray) and array.flags.owndata and array.flags.writeable and array.shape == shape
+
+
+def is_batch(images: object) -> bool:
+    """A list or other iterable of images, or an array (n, h, w, c) or (n, h, w) with w above 4."""
+    if isinstance(images, np.ndarray):
+        return images.ndim == 4 or (images.ndim == 3 and images.shape[2] > 4) or images.dtype.kind in "OU"
+    return isinstance(images, Iterable) and not isinstance(images, str | bytes)
 
 
 def load_image(image: ImageLike, bits: Bits = None) -> Array:

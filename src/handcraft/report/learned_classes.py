@@ -11,9 +11,8 @@ from handcraft.core.arguments import require
 from handcraft.encode.base import Fitted
 from handcraft.encode.pooling import FittedPooling
 from handcraft.encode.words import BagOfWords
-from handcraft.features.base import is_batch
 from handcraft.features.hog.feature import HOG
-from handcraft.io.images import ImageLike, load_image
+from handcraft.io.images import ImageLike, is_batch, load_image
 from handcraft.io.listing import expand_inputs
 from handcraft.kernels.buffers import Array
 from handcraft.kernels.threads import parallel_map

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from handcraft.core.errors import HandcraftError
-from handcraft.image.integral import sum_upright
+from handcraft.features.integral import sum_upright
 from handcraft.kernels.buffers import Array, frozen
 
 
