@@ -35,11 +35,11 @@ def test_the_commands_train_report_and_draw(textures, tmp_path):
 
 
 def test_a_feature_goes_into_a_scikit_learn_pipeline(textures):
-    from handcraft.sklearn import FeatureTransformer
+    from handcraft.sklearn import LBP
 
     files = sorted(textures.glob("*/*.png"))
     images, labels = [hc.read_image(file) for file in files], [file.parent.name for file in files]
-    assert make_pipeline(FeatureTransformer(hc.LBP()), LogisticRegression()).fit(images, labels).score(images, labels) == 1
+    assert make_pipeline(LBP(), LogisticRegression()).fit(images, labels).score(images, labels) == 1
 
 
 def test_a_data_yaml_is_read(tmp_path):

@@ -72,7 +72,7 @@ def test_the_command_gives_the_librarys_results_and_an_annotated_video(tmp_path)
         [face] = line["detections"]
         x1, _, x2, y2 = map(round, face["box"])
         assert difference(frame.pixels[y2 - 1, x1:x2], plain[y2 - 1, x1:x2]) > 25
-        assert difference(frame.pixels[y2 + 8 :], plain[y2 + 8 :]) < 8
+        assert difference(frame.pixels[y2 + 8 : -24], plain[y2 + 8 : -24]) < 8  # the count is drawn below
 
 
 def test_a_folder_of_videos_and_images_is_classified_and_drawn(photos, classifier):

@@ -66,13 +66,14 @@ def test_an_interrupted_write_leaves_only_the_old_file(tmp_path):
 
 
 def test_a_full_disk_leaves_only_the_old_file(tmp_path):
-    (file := tmp_path / "model.hcm").write_text("old")
+    hc.load("person").save(file := tmp_path / "model.hcm")
+    old = file.read_bytes()
     script = (
         "import sys, handcraft as hc\ntry: hc.load('face').save(sys.argv[1])\nexcept hc.HandcraftError as e: print(e)"
     )
     output = finish(start([sys.executable, "-B", "-c", script, file], file_size=1000))[1]
     assert "model.hcm: cannot write" in output
-    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [old]
 
 
 @needs_full_device

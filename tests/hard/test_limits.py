@@ -15,7 +15,8 @@ from PIL import Image
 
 import handcraft as hc
 from handcraft.compat import opencv
-from handcraft.datasets.labelled import read_labelled
+from handcraft.datasets.classes import read_classes
+from handcraft.datasets.notes import Notes
 from handcraft.io.images import read_header
 
 resource = pytest.importorskip("resource")
@@ -176,9 +177,7 @@ def test_work_grows_with_the_classes(tmp_path):
     for count in (50, 200):
         for number in range(count):
             write(tmp_path / str(count) / str(number) / "a.png", "")
-    small, large = (
-        calls_made(lambda name=name: read_labelled(tmp_path / name)) for name in ("50", "200")
-    )
+    small, large = (calls_made(lambda name=name: read_classes(tmp_path / name, Notes())) for name in ("50", "200"))
     assert large < 4.5 * small
 
 

@@ -94,11 +94,16 @@ class _CtrlC:
 
     def _handle(self, _: int, frame: FrameType | None) -> None:
         self.pressed = True
-        while frame and frame.f_globals.get("__name__") != "llvmlite.binding.executionengine":
+        while frame and not self._would_lose(frame):
             frame = frame.f_back
         if frame is None:
             raise KeyboardInterrupt
-        _later(0.01, _thread.interrupt_main)  # LLVM calls back into Python there, and would go on without the answer
+        _later(0.01, _thread.interrupt_main)
+
+    def _would_lose(self, frame: FrameType) -> bool:
+        """LLVM calls back into Python, and would go on without the answer. Errors in `_lost` are dropped."""
+        in_llvm = frame.f_globals.get("__name__") == "llvmlite.binding.executionengine"
+        return in_llvm or frame.f_code is _CtrlC._lost.__code__
 
     def _lost(self, report: Any) -> None:
         """Errors in finalisers cannot be raised, and an interrupt leaves half-made objects whose finalisers fail."""

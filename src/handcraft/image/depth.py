@@ -42,7 +42,7 @@ def check_bits(bits: object) -> Bits:
         return None
     if not isinstance(bits, tuple | list):
         return whole_number("bits", bits, 8, 16)
-    numbers = len(bits) == 2 and all(isinstance(each, Real) and each < 1e38 and -each < 1e38 for each in bits)
+    numbers = len(bits) == 2 and all(isinstance(each, Real) for each in bits) and all(abs(each) < 1e38 for each in bits)
     if not numbers or float(bits[1]) - float(bits[0]) < 1e-30:
         raise HandcraftError(f"bits must be a depth from 8 to 16, or the values for black and white, not {bits!r:.60}")
     return float(bits[0]), float(bits[1])
