@@ -10,7 +10,7 @@ import numpy as np
 from handcraft.detect.geometry import wrapped
 from handcraft.detect.shape.fit import fit
 from handcraft.detect.shape.rivals import Claim, distinct, settle
-from handcraft.detect.shape.score import Evidence, weigh
+from handcraft.detect.shape.score import above_chance, chance_of, shares_of, weigh
 from handcraft.detect.shape.search import SearchPlan, plan_search, scale_steps, search
 from handcraft.detect.shape.template import ShapeTemplate
 from handcraft.image.grey import to_grey
@@ -19,7 +19,7 @@ from handcraft.kernels.buffers import Array
 from handcraft.kernels.threads import chunks
 
 LOWEST_SCORE = 0.25  # below it, nearly every pose is a candidate
-Q = dict(search=0.8, follow=0.85)
+Q = dict(search=0.75, follow=0.8, gate=0.3, stretch=2.5)
 _FOLLOW_POINTS = 64
 _SCORE_POINTS = 256
 _MARK_POINTS = 32
@@ -69,7 +69,7 @@ def evidence_at(template: ShapeTemplate, pixels: Array, rectangle: Array) -> tup
     poses = np.array([[origin.real, origin.imag, angle, scale, polarity] for polarity in (1, -1, 0)])
     image, points, zooms = _stage(template, Levels(pixels), _octave(template, scale), template.score_level)
     evidence = weigh(image, points[:_SCORE_POINTS], poses, zooms)
-    best = evidence.scores.argmax()
+    best = evidence.seen.sum(axis=1).argmax()
     return evidence.edges[:2, best].T, evidence.seen[best]
 
 
@@ -111,14 +111,15 @@ def _claims(
     image, points, zooms = _stage(template, levels, octave, top)
     if min(image.shape) < 2:
         return
+    share = threshold + template.luck * (1 - threshold)
     faint, found = max(0.04 * float(points[:, 4].mean()), 0.5), []
     for plan in plans:
-        peaks = search(image, plan, faint, Q["search"] * min(threshold, 0.7))
+        peaks = search(image, plan, faint, Q["search"] * min(share, 0.7))
         found.append(np.insert(peaks, 3, plan.scale * 2**octave, axis=1))
     peaks = np.concatenate(found)
     poses = peaks[(-peaks[:, 5]).argsort(kind="stable"), :5]
     poses[:, :2] = (poses[:, :2] + 0.5) * zooms[0]
-    poses = follow(template, levels, octave, poses, Q["follow"] * threshold)
+    poses = follow(template, levels, octave, poses, Q["follow"] * min(share, 0.8))
     for part in chunks(len(poses), 256):
         yield from _finish(index, template, levels, octave, poses[part], threshold)
 
@@ -144,34 +145,49 @@ def _finish(
     index: int, template: ShapeTemplate, levels: Levels, octave: int, poses: Array, threshold: float
 ) -> Iterator[Claim]:
     image, points, zooms = _stage(template, levels, octave, template.score_level)
-    points, free = points[:_SCORE_POINTS], _free(template)
+    points, free, shares = points[:_SCORE_POINTS], _free(template), shares_of(points[:_SCORE_POINTS])
+
+    def judge(poses: Array) -> tuple[Array, Array, Array, Array, Array]:
+        seen, gains, edges = weigh(image, points, poses, zooms)
+        chances = chance_of(image, template.blanks, poses, (zooms[0], 1 << template.score_level), gains)
+        chances += template.luck * (1 - chances)
+        worths = np.maximum(1 - Q["stretch"] * _stretch(template, poses), 0)
+        return above_chance(seen @ shares, chances) * worths, seen * shares, edges, chances, worths
+
     fit(image, points, poses, zooms, free, (2.0,))
-    poses = poses[weigh(image, points, poses, zooms).scores >= threshold - 0.1]
+    scores = judge(poses)[0]
+    # A part that is nearer or farther than its example is a little larger or smaller.
+    stretched = poses[(scores >= Q["gate"]) & (scores < 0.8) & (not free[1])]
+    fit(image, points, stretched, zooms, (free[0], True), (4.0, 4.0, 3.0, 2.0))
+    better = judge(stretched)[0] >= np.maximum(scores[(scores >= Q["gate"]) & (scores < 0.8) & (not free[1])] + 0.05, threshold)
+    poses = np.concatenate([poses[scores >= threshold - 0.05], stretched[better]])
     if not len(poses):
         return
     mixed = poses[poses[:, 4] == 0]  # the search's guess at the contrast may be wrong
     poses = np.concatenate([poses, mixed + (0, 0, 0, 0, 1), mixed - (0, 0, 0, 0, 1)])
-    for level in range(template.score_level - 1, -octave, -1):
+    poses = poses[_stretch(template, poses) <= 0.125]
+    rough = poses.copy()
+    for level in range(template.score_level - 1, -octave - 1, -1):
         finer, some, finer_zooms = _stage(template, levels, octave, level)
         fit(finer, some[: 2 * _FOLLOW_POINTS], poses, finer_zooms, free, (2.5,))
     finest, detail, finest_zooms = _stage(template, levels, octave, -octave)
-    fit(finest, detail[:_SCORE_POINTS], poses, finest_zooms, free, (2.5,))
     if template.symmetry > 1:
-        for pose in poses:
-            pose[2] = _best_turn(template, finest, pose)
+        for pose, before in zip(poses, rough, strict=True):
+            turn = _best_turn(template, finest, pose) - pose[2]
+            pose[2], before[2] = pose[2] + turn, before[2] + turn
     free = free[0] or (template.round and len(template.marks) > 0), free[1]
-    fit(finest, detail, poses, finest_zooms, free, (2.0, 1.5))
-    poses = _within_ranges(template, poses)
-    evidence = weigh(image, points, poses, zooms)
-    scores = evidence.scores
-    fine = weigh(finest, detail, poses, finest_zooms).scores if template.score_level + octave > 0 else scores
+    fine = fit(finest, detail, poses, finest_zooms, free, (2.0, 1.5))
+    # Fine edges that differ from the example's, such as a screw's thread, can lead the fit astray.
+    astray = judge(poses)[0] < judge(rough)[0] - 0.05
+    poses[astray] = rough[astray]
+    scores, credits, edges, chances, worths = judge(poses)
     # Of two parts that fit the same edges, the one that explains more and misses less is taken.
-    merits = template.length * poses[:, 3] * (scores + fine - 1)
+    merits = template.length * poses[:, 3] * (scores + fine * worths - 1)
     spacing = max(template.length / len(points), zooms[1]) * poses[:, 3]
-    for row in (scores >= threshold).nonzero()[0]:
-        own = Evidence(evidence.seen[row], evidence.chance[row], evidence.edges[:, row])
-        extent = template.radii[0] * poses[row, 3]
-        yield Claim(index, poses[row], merits[row], own, extent, (spacing[row] + zooms[0], zooms[0]))
+    poses[:, 3] = poses[:, 3].clip(*template.scales)
+    for row in ((scores >= threshold) & (_beyond(template, poses[:, 2]) <= _slack(template))).nonzero()[0]:
+        extent, cover = template.radii[0] * poses[row, 3], (spacing[row] + zooms[0], float(zooms[0]))
+        yield Claim(index, poses[row], merits[row], credits[row], edges[:, row], chances[row], worths[row], extent, cover)
 
 
 def _best_turn(template: ShapeTemplate, image: Array, pose: Array) -> float:
@@ -196,11 +212,14 @@ def _beyond(template: ShapeTemplate, angles: Array) -> Array:
     return np.asarray(abs(wrapped(angles - (low + high) / 2, 2 * math.pi)) - (high - low) / 2)
 
 
-def _within_ranges(template: ShapeTemplate, poses: Array) -> Array:
-    """Less those that the fit took out of the ranges, by more than it may err."""
-    slack, (low, high) = max(1 / template.radii[0], 0.01), template.scales
-    sized = (poses[:, 3] >= low * (1 - slack)) & (poses[:, 3] <= high * (1 + slack))
-    return np.asarray(poses[sized & (_beyond(template, poses[:, 2]) <= slack)])
+def _slack(template: ShapeTemplate) -> float:
+    """How far, in radians, a fit may err at the end of the range of angles."""
+    return max(1 / template.radii[0], 0.02)
+
+
+def _stretch(template: ShapeTemplate, poses: Array) -> Array:
+    """By what share each pose's scale is outside the template's range."""
+    return np.asarray(abs(np.log(poses[:, 3] / poses[:, 3].clip(*template.scales))))
 
 
 def _to_centre(template: ShapeTemplate, angle: float, scale: float) -> complex:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from handcraft.detect.shape.score import Evidence, above_chance
+from handcraft.detect.shape.score import above_chance
 from handcraft.kernels.buffers import Array, round_up
 from handcraft.kernels.compile import kernel
 from handcraft.kernels.lanes import absolute, bits, load
@@ -22,7 +22,10 @@ class Claim(NamedTuple):
     template: int
     pose: Array
     merit: float
-    evidence: Evidence  # of this pose alone
+    credits: Array  # (points,): what each adds to the share that was seen
+    edges: Array  # (4, points): see `Evidence`
+    chance: float
+    worth: float  # the most that it can score
     radius: float
     cover: tuple[float, float]  # how far along and across its edge each point stands for it
 
@@ -42,7 +45,7 @@ def settle(claims: list[Claim], threshold: float) -> list[tuple[Claim, float]]:
     held: list[Array] = []
     circles = np.empty((3, len(claims)))
     for claim in sorted(claims, key=lambda claim: -claim.merit):
-        seen, chance, edges = claim.evidence
+        seen, edges = claim.credits, claim.edges
         edges, left, (x, y, radii) = np.ascontiguousarray(edges), seen.copy(), circles[:, : len(kept)]
         gaps = np.hypot(x - claim.pose[0], y - claim.pose[1]) - radii
         needed = _OWN * seen.sum()
@@ -51,7 +54,7 @@ def settle(claims: list[Claim], threshold: float) -> list[tuple[Claim, float]]:
                 break
         else:
             remaining = left.sum()
-        score = float(above_chance(remaining / len(left), chance))
+        score = claim.worth * float(above_chance(remaining, claim.chance))
         if remaining >= needed and score >= threshold:
             circles[:, len(kept)] = claim.pose[0], claim.pose[1], claim.radius
             kept.append((claim, min(score, 1.0)))

@@ -33,6 +33,7 @@ class ShapeTemplate(Checked):
     score_level: int  # fine enough to show the shape, and coarse enough to forgive how real copies differ
     length: float  # of all its edges, in pixels
     marks: Array  # (m, 5): the points of level 0 that tell nearly symmetric poses apart
+    blanks: Array  # (b, 5): places on the score's level where the example has no edge
     symmetry: int = 1  # it looks the same, but for its marks, this many times in a turn
     round: bool = False  # and at all the angles between
     angles: tuple[float, float] = (-180.0, 180.0)
@@ -46,7 +47,8 @@ class ShapeTemplate(Checked):
         require(((self.counts > 0) & (self.counts <= MOST_POINTS)).all(), "a level has no points, or too many")
         marks = whole_number("marks", len(self.marks), 0, MOST_POINTS)
         self._freeze(points=(np.float32, (int(self.counts.sum()), 5)), marks=(np.float32, (marks, 5)))
-        for points in (self.points, self.marks):
+        self._freeze(blanks=(np.float32, (whole_number("blanks", len(self.blanks), 0, MOST_POINTS), 5)))
+        for points in (self.points, self.marks, self.blanks):
             require((abs(points) < _LONGEST).all() and (points[:, 4] > 0).all(), "a point is out of range")
             require((abs(np.hypot(points[:, 2], points[:, 3]) - 1) < 0.01).all(), "a normal is not of length 1")
         require(0.5 <= self.radii[-1] <= MOST_SEARCH_RADIUS, "the size of its coarsest level is out of range")
@@ -68,6 +70,11 @@ class ShapeTemplate(Checked):
     def radii(self) -> list[float]:
         """How far each level's points reach from the origin, in its own pixels."""
         return [float(np.hypot(points[:, 0], points[:, 1]).max()) for points in self.levels]
+
+    @property
+    def luck(self) -> float:
+        """The share of so short an outline that some place in any photo will fit."""
+        return min(max(35 / (self.length / 2**self.score_level) - 0.12, 0.0), 0.5)
 
     @property
     def period(self) -> float:

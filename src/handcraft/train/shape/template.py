@@ -8,6 +8,7 @@ import numpy as np
 
 from handcraft.core.arguments import require
 from handcraft.detect.shape.match import Levels
+from handcraft.detect.shape.score import weigh
 from handcraft.detect.shape.search import plan_search, search
 from handcraft.detect.shape.template import MOST_POINTS, MOST_SEARCH_RADIUS, ShapeTemplate, checked_ranges
 from handcraft.image.grey import to_grey
@@ -16,9 +17,10 @@ from handcraft.train.shape.edges import edge_points, spread
 from handcraft.train.shape.symmetry import with_symmetry
 
 SMALLEST = 8  # pixels to a side
-T = dict(radius=10, score=40, keep=0.7, fewest=32)
+T = dict(radius=10, score=20, keep=0.7, fewest=32)
 _FEWEST_POINTS = 16
 _COARSE_POINTS = 256
+_BLANK_DISTANCES = 3.5, -4, 5, -3.5, 4, -5, 6, -7, 7, -6, -3.5  # pixels
 
 
 def make_template(
@@ -63,7 +65,7 @@ def make_template(
         template = _shallower(template)
     template = with_symmetry(template, levels, corner)
     _check_pose_is_fixed(template)
-    return replace(template, angles=angles, scales=scales)
+    return replace(template, blanks=_blanks(template, levels, corner), angles=angles, scales=scales)
 
 
 def _cut(pixels: Array, window: tuple[int, int, int, int]) -> Array:
@@ -143,7 +145,7 @@ def _template(label: str, size: tuple[float, float], corner: complex, found: lis
     origin = float(middle[0] - corner.real), float(middle[1] - corner.imag)
     counts, length = np.array([len(points) for points in levels[:depth]]), float(found[score_level][1] << score_level)
     return ShapeTemplate(
-        label, size, origin, np.concatenate(levels[:depth]), counts, score_level, length, np.zeros((0, 5))
+        label, size, origin, np.concatenate(levels[:depth]), counts, score_level, length, np.zeros((0, 5)), np.zeros((0, 5))
     )
 
 
@@ -165,6 +167,15 @@ def _shallower(template: ShapeTemplate) -> ShapeTemplate:
     counts = template.counts[:-1]
     level = min(template.score_level, len(counts) - 1)
     return replace(template, points=template.points[: counts.sum()], counts=counts, score_level=level)
+
+
+def _blanks(template: ShapeTemplate, levels: Levels, corner: complex) -> Array:
+    """The points, moved along their normals to places where the example shows no such edge."""
+    level, origin = template.score_level, corner + complex(*template.origin)
+    blanks = np.resize(template.levels[level], (_COARSE_POINTS, 5))
+    blanks[:, :2] += blanks[:, 2:4] * np.resize(_BLANK_DISTANCES, len(blanks))[:, None]
+    pose = np.array([[origin.real, origin.imag, 0, 1, 0]])
+    return np.asarray(blanks[weigh(levels[level], blanks, pose, (1 << level, 1 << level), np.ones((1, 1))).seen[0] < 0.1][:96])
 
 
 def _check_pose_is_fixed(template: ShapeTemplate) -> None:
