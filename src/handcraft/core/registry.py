@@ -118,6 +118,13 @@ _add(
 # Two-stage detectors
 
 # Shape matching
+_add(
+    "models.shape_detector:ShapeDetector",
+    "shape-detector",
+    explain="explanation.shape:explain_shape",
+    draw_model="report.learned_shape:shape_rows",
+    remedies="report.learned_shape:shape_remedies",
+)
 _add("detect.shape.template:ShapeTemplate", "shape-template")
 
 # Anomalies

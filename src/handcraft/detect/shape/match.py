@@ -62,15 +62,15 @@ def match(templates: Sequence[ShapeTemplate], pixels: Array, threshold: float = 
     return Matches(np.array(rectangles).reshape(-1, 5), np.array([score for _, score in kept]), indices)
 
 
-def evidence_at(template: ShapeTemplate, pixels: Array, rectangle: Array) -> tuple[Array, Array]:
-    """Where the points that make the score lie for a match, as (n, 2), and how far each was seen, from 0 to 1."""
+def evidence_at(template: ShapeTemplate, pixels: Array, rectangle: Array) -> tuple[Array, Array, Array]:
+    """For a match: where the points of its score lie, (n, 2); how far each was seen, 0 to 1; and each one's share."""
     angle, scale = math.radians(rectangle[4]), rectangle[2] / template.size[0]
     origin = complex(*rectangle[:2]) - _to_centre(template, angle, scale)
     poses = np.array([[origin.real, origin.imag, angle, scale, polarity] for polarity in (1, -1, 0)])
     image, points, zooms = _stage(template, Levels(pixels), _octave(template, scale), template.score_level)
     evidence = weigh(image, points[:_SCORE_POINTS], poses, zooms)
     best = evidence.seen.sum(axis=1).argmax()
-    return evidence.edges[:2, best].T, evidence.seen[best]
+    return evidence.edges[:2, best].T, evidence.seen[best], shares_of(points[:_SCORE_POINTS])
 
 
 def _octave(template: ShapeTemplate, scale: float) -> int:
@@ -159,7 +159,9 @@ def _finish(
     # A part that is nearer or farther than its example is a little larger or smaller.
     stretched = poses[(scores >= Q["gate"]) & (scores < 0.8) & (not free[1])]
     fit(image, points, stretched, zooms, (free[0], True), (4.0, 4.0, 3.0, 2.0))
-    better = judge(stretched)[0] >= np.maximum(scores[(scores >= Q["gate"]) & (scores < 0.8) & (not free[1])] + 0.05, threshold)
+    better = judge(stretched)[0] >= np.maximum(
+        scores[(scores >= Q["gate"]) & (scores < 0.8) & (not free[1])] + 0.05, threshold
+    )
     poses = np.concatenate([poses[scores >= threshold - 0.05], stretched[better]])
     if not len(poses):
         return
@@ -187,7 +189,9 @@ def _finish(
     poses[:, 3] = poses[:, 3].clip(*template.scales)
     for row in ((scores >= threshold) & (_beyond(template, poses[:, 2]) <= _slack(template))).nonzero()[0]:
         extent, cover = template.radii[0] * poses[row, 3], (spacing[row] + zooms[0], float(zooms[0]))
-        yield Claim(index, poses[row], merits[row], credits[row], edges[:, row], chances[row], worths[row], extent, cover)
+        yield Claim(
+            index, poses[row], merits[row], credits[row], edges[:, row], chances[row], worths[row], extent, cover
+        )
 
 
 def _best_turn(template: ShapeTemplate, image: Array, pose: Array) -> float:

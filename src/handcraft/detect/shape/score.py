@@ -11,7 +11,21 @@ from handcraft.detect.shape.probe import CONTRAST, NORMAL_X, NORMAL_Y, OFFSET, S
 from handcraft.kernels.buffers import Array
 
 REACH = 2.0  # pixels
-P = dict(near=1.25, s0=0.45, s1=0.85, f0=0.05, f1=0.15, mixed=0.7, gain=0.1, ch=1.3, inv=0.88, q=0.6, either=1, cap=0.6, luck=0)
+P = dict(
+    near=1.25,
+    s0=0.45,
+    s1=0.85,
+    f0=0.05,
+    f1=0.15,
+    mixed=0.7,
+    gain=0.1,
+    ch=1.3,
+    inv=0.88,
+    q=0.6,
+    either=1,
+    cap=0.6,
+    luck=0,
+)
 
 
 class Evidence(NamedTuple):
@@ -20,7 +34,9 @@ class Evidence(NamedTuple):
     edges: Array  # (4, poses, points): x, y and the direction of rising brightness, in the poses' units
 
 
-def weigh(image: Array, points: Array, poses: Array, zooms: tuple[float, float], gains: Array | None = None) -> Evidence:
+def weigh(
+    image: Array, points: Array, poses: Array, zooms: tuple[float, float], gains: Array | None = None
+) -> Evidence:
     """What the image shows of each point, in each pose."""
     found = measure(image, points, poses, REACH, zooms)
     ratios = abs(found[CONTRAST]) / points[:, 4]

@@ -54,7 +54,7 @@ def make_template(
     )
     grey = to_grey(_cut(pixels, window))
     allowed = np.zeros(grey.shape, bool)
-    rim = int(box is not None)  # a tight box runs along the outline
+    rim = int(size != pixels.shape[1::-1])  # a tight box runs along the outline
     allowed[margin - rim : math.ceil(y2) - top + rim, margin - rim : math.ceil(x2) - left + rim] = True
     if mask is not None:
         grey, allowed = _masked(grey, allowed, _cut(mask * np.uint8(255) if mask.dtype == bool else mask, window))
@@ -145,7 +145,15 @@ def _template(label: str, size: tuple[float, float], corner: complex, found: lis
     origin = float(middle[0] - corner.real), float(middle[1] - corner.imag)
     counts, length = np.array([len(points) for points in levels[:depth]]), float(found[score_level][1] << score_level)
     return ShapeTemplate(
-        label, size, origin, np.concatenate(levels[:depth]), counts, score_level, length, np.zeros((0, 5)), np.zeros((0, 5))
+        label,
+        size,
+        origin,
+        np.concatenate(levels[:depth]),
+        counts,
+        score_level,
+        length,
+        np.zeros((0, 5)),
+        np.zeros((0, 5)),
     )
 
 
@@ -175,7 +183,9 @@ def _blanks(template: ShapeTemplate, levels: Levels, corner: complex) -> Array:
     blanks = np.resize(template.levels[level], (_COARSE_POINTS, 5))
     blanks[:, :2] += blanks[:, 2:4] * np.resize(_BLANK_DISTANCES, len(blanks))[:, None]
     pose = np.array([[origin.real, origin.imag, 0, 1, 0]])
-    return np.asarray(blanks[weigh(levels[level], blanks, pose, (1 << level, 1 << level), np.ones((1, 1))).seen[0] < 0.1][:96])
+    return np.asarray(
+        blanks[weigh(levels[level], blanks, pose, (1 << level, 1 << level), np.ones((1, 1))).seen[0] < 0.1][:96]
+    )
 
 
 def _check_pose_is_fixed(template: ShapeTemplate) -> None:
