@@ -16,6 +16,7 @@ import handcraft as hc
 from handcraft.datasets.drawn import draw_scene, write_scenes
 from handcraft.detect.detections import iou
 from handcraft.models import file
+from handcraft.models.migrations import FORMAT_VERSION
 
 SHAPES = ["left arrow", "left arrow", "right arrow", "right arrow", "disk", "star"]
 
@@ -151,10 +152,11 @@ def test_a_file_with_a_valid_checksum_is_still_checked(arrows, tmp_path, fault):
     arrays = {}
     description = json.dumps(file._describe(arrows, arrays))
     if fault == "cell":
-        arrays["0"] = np.full_like(arrays["0"], 60_000)
-    description = description.replace('"SoftCascade"', '"Popen"') if fault == "class" else description
+        cells = next(name for name, array in arrays.items() if array.dtype == np.uint16)
+        arrays[cells] = np.full_like(arrays[cells], 60_000)
+    description = description.replace('"soft-cascade"', '"Popen"') if fault == "class" else description
     header = {
-        "version": 1 + (fault == "version"),
+        "version": FORMAT_VERSION + (fault == "version"),
         "checksum": file._checksum(description, arrays),
         "model": description,
     }
@@ -218,7 +220,8 @@ def test_bad_requests_are_refused_before_any_work(crops, options, message):
 
 def test_ctrl_c_keeps_the_old_model_and_the_finished_stages(crops, tmp_path):
     output = tmp_path / "model.hcm"
-    output.write_bytes(b"the old model")
+    hc.load("face").save(output)
+    old = output.read_bytes()
     arguments = (
         "train",
         "detector",
@@ -236,7 +239,7 @@ def test_ctrl_c_keeps_the_old_model_and_the_finished_stages(crops, tmp_path):
         process.send_signal(signal.SIGINT)
         message = process.stderr.read()
     assert process.returncode == 130
-    assert output.read_bytes() == b"the old model"
+    assert output.read_bytes() == old
     assert "model.unfinished.hcm" in message
     assert "Traceback" not in message
     assert "detection rate" in run("inspect", tmp_path / "model.unfinished.hcm").stdout

@@ -8,6 +8,8 @@ from typing import Annotated
 import typer
 
 from handcraft.cli.common import Seed, Threads, numbers, say
+from handcraft.core.file_kinds import MODEL
+from handcraft.core.files import reserving
 
 
 def train_detector(
@@ -31,13 +33,12 @@ def train_detector(
 ) -> None:
     """Train an object detector from labelled images."""
     from handcraft.cli.progress import ConsoleProgress
-    from handcraft.models.destination import check_model_path
     from handcraft.train import detector as training
+    from handcraft.train.detect.job import TrainingInterrupted
 
     started = time.monotonic()
-    check_model_path(output)
     try:
-        with ConsoleProgress() as progress:
+        with reserving(output, MODEL), ConsoleProgress() as progress:
             detector = training.train_detector(
                 data,
                 backgrounds=backgrounds,
@@ -50,11 +51,11 @@ def train_detector(
                 seed=seed,
                 progress=progress,
             )
-    except training.TrainingInterrupted as interruption:
+            detector.save(output)
+    except TrainingInterrupted as interruption:
         names = (output.with_stem(f"{output.stem}.unfinished{number or ''}") for number in itertools.count())
         partial = next(name for name in names if not name.exists())
         interruption.detector.save(partial)
         say(f"Interrupted. What was finished is saved in {partial}; {output} was not touched.")
         raise typer.Exit(130) from None
-    detector.save(output)
     say(f"\nSaved {output} after {time.monotonic() - started:.1f} s.")

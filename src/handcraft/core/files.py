@@ -186,7 +186,3 @@ def _remove_if_empty(folders: Iterable[Path]) -> None:
     with suppress(OSError):
         for folder in folders:
             folder.rmdir()
-
-
-def check_writable(path: PathLike) -> None:
-    check_output(path, FileKind("", lambda _: True))

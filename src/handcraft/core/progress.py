@@ -1,5 +1,6 @@
 """How long work, such as training or indexing, reports what it does."""
 
+import time
 from collections.abc import Sequence
 
 from handcraft.core.errors import HandcraftError
@@ -26,3 +27,14 @@ def checked_progress(progress: Progress | None) -> Progress:
     if not isinstance(progress, Progress | None):
         raise HandcraftError(f"progress must be an instance of a subclass of hc.Progress, not {progress!r}")
     return progress or Progress()
+
+
+class Countdown:
+    """Statuses that say how long is left, from the time that the share of the work done so far has taken."""
+
+    def __init__(self, progress: Progress) -> None:
+        self._progress, self._start = progress, time.monotonic()
+
+    def status(self, message: str, done: float) -> None:
+        left = (time.monotonic() - self._start) * (1 - done) / max(done, 1e-9)
+        self._progress.status(f"{message}; about {left:.0f} s left" if done >= 0.1 else message)

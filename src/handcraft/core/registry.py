@@ -116,6 +116,17 @@ _add(
 )
 
 # Two-stage detectors
+_add(
+    "models.two_stage_detector:TwoStageDetector",
+    "two-stage-detector",
+    explain="explanation.two_stage:explain_two_stage",
+    draw_model="report.learned_templates:two_stage_rows",
+)
+_add("detect.two_stage.proposer:Proposer", "proposer")
+_add("detect.two_stage.patches:PatchLayout", "patch-layout")
+_add("detect.two_stage.heads:Head", "patch-head")
+_add("detect.two_stage.namer:Namer", "namer")
+_add("learn.perceptron:Perceptron", "perceptron")
 
 # Shape matching
 _add(

@@ -1,14 +1,16 @@
 """What a detector returns, and how boxes are compared."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from handcraft.core.arguments import real_number, require
 from handcraft.core.errors import HandcraftError
+from handcraft.core.registry import dispatch
 from handcraft.detect.geometry import box_corners, rectangle_corners, wrapped
+from handcraft.detect.source import Source
 from handcraft.kernels.buffers import Array
 
 
@@ -20,6 +22,7 @@ class Detections:
     scores: Array  # (n,) in 0..1
     labels: Array  # (n,) str
     rectangles: Array | None = None  # (n, 5) from a model that turns: see `detect.geometry`
+    source: Source | None = field(default=None, repr=False)  # for a notebook to draw them on
 
     @classmethod
     def empty(cls, *, turned: bool = False) -> "Detections":
@@ -47,14 +50,12 @@ class Detections:
     def __len__(self) -> int:
         return len(self.scores)
 
-    def __getitem__(self, which: Any) -> "Detections":
+    def __getitem__(self, which: int | slice | Sequence[int] | Array) -> "Detections":
         rectangles = None if self.rectangles is None else self.rectangles[which]
-        return Detections(self.boxes[which], self.scores[which], self.labels[which], rectangles)
+        return Detections(self.boxes[which], self.scores[which], self.labels[which], rectangles, self.source)
 
     def _repr_html_(self) -> str:
-        from handcraft.report.notebook import detections_html
-
-        return detections_html(self)
+        return str(dispatch("html", self))
 
     def records(self) -> list[dict[str, Any]]:
         """One plain dictionary for each object, as `--json` prints them."""

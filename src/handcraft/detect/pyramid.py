@@ -114,7 +114,7 @@ def gather_bands(
     return jobs
 
 
-def hit_boxes(hits: Hits, levels: Sequence[Level], box: Sequence[float]) -> Array:
+def hit_boxes(hits: Hits, levels: Sequence[Level], box: Sequence[float] | Array) -> Array:
     """Where `box` (x1 y1 x2 y2 in the window) lies in the image, for each hit."""
     corners = np.array([hits.x, hits.y, hits.x, hits.y]).T + box
     return corners * _level_scales(tuple(levels))[hits.levels]

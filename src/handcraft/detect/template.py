@@ -72,19 +72,41 @@ class Template:
         boxes, mass = vote(hit_boxes(hits, levels, self.frame.box)[order], votes, self.overlap)
         return Candidates(boxes, np.log(mass) / VOTE_NORM)
 
-    def scores(self, evidence: Array) -> Array:
-        """Like the logistic function near 0.5, but slower to saturate, so that sure detections keep their order."""
-        odds = (evidence - self.calibration[0]) * self.calibration[1]
-        return 0.5 + 0.5 * odds / np.sqrt(odds * odds + 4)
 
-    def evidence(self, scores: Array) -> Array:
-        """The inverse of `scores`."""
-        return self.calibration[0] + (2 * scores - 1) / np.sqrt(scores * (1 - scores)) / self.calibration[1]
+def scores_of(evidence: Array, calibration: tuple[float, float]) -> Array:
+    """Like the logistic function near 0.5, but slower to saturate, so that sure detections keep their order."""
+    odds = (evidence - calibration[0]) * calibration[1]
+    return 0.5 + 0.5 * odds / np.sqrt(odds * odds + 4)
+
+
+def evidence_of(scores: Array, calibration: tuple[float, float]) -> Array:
+    """The inverse of `scores_of`."""
+    return calibration[0] + (2 * scores - 1) / np.sqrt(scores * (1 - scores)) / calibration[1]
 
 
 def describe_sizes(frame: WindowLayout, scales: tuple[float, float]) -> str:
     low, high = (scale * min(frame.object) for scale in scales)
     return f"from {low:.0f} pixels up" if high > 1e5 else f"from {low:.0f} to {high:.0f} pixels"
+
+
+def scan_range(
+    frame: WindowLayout,
+    scales: tuple[float, float],
+    size: tuple[int, int],
+    image_side: float | None,
+    smallest: float | None = None,
+    largest: float | None = None,
+) -> tuple[float, float]:
+    """The least and the greatest scale to scan in an image of `size`, for the sizes that the user asks for, if any.
+
+    An image that differs from the training scenes' `image_side` may be a resized copy, or show more or less of a scene.
+    So the trained `scales` are stretched to cover both.
+    """
+    growth = math.sqrt(math.prod(size)) / image_side if image_side else 1
+    low, high = max(scales[0] * min(growth, 1), MIN_SCALE), scales[1] * max(growth, 1)
+    low = max(smallest / min(frame.object), MIN_SCALE) if smallest else low
+    high = largest / max(frame.object) if largest else high if low <= high else math.inf
+    return low if smallest or low <= high else max(high, MIN_SCALE), high
 
 
 class ScanPlan(NamedTuple):

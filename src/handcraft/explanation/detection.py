@@ -14,7 +14,7 @@ from handcraft.explanation.result import Explanation
 from handcraft.kernels.buffers import Array
 from handcraft.models.window_detector import WindowDetector
 
-_SAME_PLACE = 0.4  # IoU
+SAME_PLACE = 0.4  # IoU
 
 
 class Window(NamedTuple):
@@ -30,8 +30,8 @@ def explain_detection(
     if label is not None:
         found = found[found.labels == label]
     if box is not None:
-        place = _checked_box(box, pyramid.size)
-        found = found[iou(found.boxes, place)[:, 0] >= _SAME_PLACE]
+        place = checked_place(box, pyramid.size)
+        found = found[iou(found.boxes, place)[:, 0] >= SAME_PLACE]
     elif not len(found):
         place = np.array([[0.0, 0.0, *pyramid.size]])
     if len(found):
@@ -57,7 +57,7 @@ def strongest_window(model: WindowDetector, pyramid: Pyramid, place: Array, labe
     levels, found = template_hits(pyramid, model.templates, model.scan_ranges(pyramid))
     windows = []
     for template, hits in zip(model.templates, found, strict=True):
-        near = hits.take(iou(hit_boxes(hits, levels, template.frame.box), place)[:, 0] >= _SAME_PLACE)
+        near = hits.take(iou(hit_boxes(hits, levels, template.frame.box), place)[:, 0] >= SAME_PLACE)
         if len(near.x) and label in (None, template.label):
             windows.append(Window(template, levels, near.take([near.scores.argmax()])))
     return max(windows, key=lambda window: window.hit.scores[0] - window.template.scorer.floor, default=None)
@@ -72,7 +72,7 @@ def _window_at(model: WindowDetector, pyramid: Pyramid, place: Array, label: str
     return Window(template, [level], Hits(np.array([0]), np.array([x]), np.array([y]), np.zeros(1)))
 
 
-def _checked_box(box: Sequence[float], size: tuple[int, int]) -> Array:
+def checked_place(box: Sequence[float], size: tuple[int, int]) -> Array:
     place = checked_corners(box)[None].clip(0, size * 2)
     require((place[0, 2:] - place[0, :2] >= 1).all(), f"the box covers none of this image of {size[0]}x{size[1]}")
     return place

@@ -49,5 +49,5 @@ def _without_leading_comments(content: bytes) -> bytes:
     """Licences above OpenCV's cascades hold `--`, which XML forbids in a comment. Their line breaks are kept."""
     found = _PROLOGUE.match(content)
     assert found  # every part is optional
-    mark, declaration, comments = found.groups(b"")
-    return mark + declaration + b"\n" * comments.count(b"\n") + content[found.end() :]
+    mark, declaration, _ = found.groups(b"")
+    return mark + declaration + b"\n" * (found[0].count(b"\n") - declaration.count(b"\n")) + content[found.end() :]

@@ -1,6 +1,5 @@
 """The sliding-window detector."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,7 +10,7 @@ from handcraft.core.arguments import real_number, require
 from handcraft.detect.detections import Detections
 from handcraft.detect.pyramid import Pyramid
 from handcraft.detect.suppression import suppress
-from handcraft.detect.template import MIN_SCALE, Candidates, Template, scan_templates
+from handcraft.detect.template import Candidates, Template, scan_range, scan_templates, scores_of
 from handcraft.image.planes import to_planes
 from handcraft.kernels.buffers import Array
 from handcraft.models.detector import Detector, ScanOptions
@@ -42,6 +41,17 @@ class WindowDetector(Detector):
     def method(self) -> str:
         return self.templates[0].scorer.method
 
+    @property
+    def any_angle(self) -> bool:
+        return any(template.frame.turning for template in self.templates)
+
+    def scanned_sizes(self, image_size: tuple[int, int]) -> tuple[float, float]:
+        ranges = [
+            np.multiply(scan_range(each.frame, each.scales, image_size, self.image_side), min(each.frame.object))
+            for each in self.templates
+        ]
+        return float(np.min(ranges)), float(np.max(ranges))
+
     def describe(self) -> list[str]:
         """The lines that `handcraft inspect` prints."""
         return list(describe_detector(self.templates, self.threshold, self.training))
@@ -60,14 +70,8 @@ class WindowDetector(Detector):
         self, pyramid: Pyramid, smallest: float | None = None, largest: float | None = None
     ) -> list[tuple[float, float]]:
         """The least and the greatest scale at which each template is scanned."""
-        growth = max(1, math.sqrt(math.prod(pyramid.size)) / self.image_side) if self.image_side else 1
-        ranges = []
-        for template in self.templates:
-            (low, high), sides = template.scales, template.frame.object
-            low = max(smallest / min(sides), MIN_SCALE) if smallest else low
-            high = largest / max(sides) if largest else high * growth if low <= high * growth else math.inf
-            ranges.append((low if smallest or low <= high else max(high, MIN_SCALE), high))
-        return ranges
+        size, side = pyramid.size, self.image_side
+        return [scan_range(each.frame, each.scales, size, side, smallest, largest) for each in self.templates]
 
     def find(self, pixels: Array, options: ScanOptions) -> Detections:
         pyramid, (threshold, smallest, largest) = self.pyramid(pixels), options
@@ -75,7 +79,7 @@ class WindowDetector(Detector):
         for template, (boxes, evidence) in zip(
             self.templates, self.candidates(pyramid, smallest, largest), strict=True
         ):
-            scores = template.scores(evidence) if len(evidence) else evidence
+            scores = scores_of(evidence, template.calibration) if len(evidence) else evidence
             kept = (scores >= threshold).nonzero()[0]
             boxes, scores = boxes[kept], scores[kept]
             found.append((template.refiner.refine(pyramid, boxes) if template.refiner and len(kept) else boxes, scores))

@@ -12,6 +12,7 @@ from handcraft.detect.hog.template import HogTemplate
 from handcraft.detect.layouts import lbp_cells, rectangle_mask, template_blocks
 from handcraft.features.hog.feature import block_cells
 from handcraft.kernels.buffers import Array
+from handcraft.models.two_stage_detector import TwoStageDetector
 from handcraft.models.window_detector import WindowDetector
 from handcraft.report.heat import tinted
 from handcraft.report.panels import Panel, Row, fitted
@@ -31,6 +32,19 @@ def detector_rows(model: WindowDetector, images: object = ()) -> Iterator[Row]:
         yield Row(f"{template.label}: {title}", shown + panels)
     if len(model.templates) > _MOST_TEMPLATES:
         yield Row(f"{len(model.templates) - _MOST_TEMPLATES} more templates are not drawn")
+
+
+def two_stage_rows(model: TwoStageDetector, images: object = ()) -> Iterator[Row]:
+    means = [log.mean for log in model.training.rounds if log.mean is not None]
+    ground = fitted(means[0] if means else np.full(model.proposer.cascade.window[::-1], 150, np.uint8), _SIDE)
+    title, panels = channel_panels(model.proposer.cascade, ground)
+    yield Row(f"Proposer: {title}", [Panel(ground, "mean object")] * bool(means) + list(panels))
+    if namer := model.namer:
+        shape, blank = namer.layout.shape, fitted(np.full(namer.layout.size[::-1], 150, np.uint8), _SIDE)
+        weights = np.linalg.norm(namer.weights[:, : np.prod(shape)].reshape(-1, *shape), axis=1)
+        named = list(zip(model.labels, weights, strict=True))[:_MOST_TEMPLATES]
+        panels = [Panel(tinted(blank, each - each.min()), label) for label, each in named]
+        yield Row("Namer: where in the straightened patch each class is told from the others", panels)
 
 
 def hog_pictures(weights: Array, side: int) -> dict[str, Image.Image]:

@@ -126,8 +126,7 @@ class HaarLearner(WindowLearner):
         upright, childless = np.zeros(count, bool), np.zeros((count, 2), int)
         arrays = rectangles, weights, upright, thresholds, subsets, childless, leaves, np.arange(count) + 1, ends, marks
         self.scorer = Cascade(self.method, self.view.frame.window, *arrays, True, self._deviation)
-        figures = f"{rates[0]:.4f}", f"{rates[1]:.4f}", f"{self._products[0]:.4f}", f"{self._products[1]:.2e}"
-        self.rows.append((str(len(ends)), str(len(stumps)), *figures))
+        self.rows.append((len(ends), len(stumps), *rates.tolist(), *self._products.tolist()))
         if self._products[1] <= _GOAL:
             self.stopped = f"it reached the goal of one false positive in {1 / _GOAL:,.0f} windows"
         elif len(ends) == (self.setting.rounds or _MOST_STAGES):

@@ -1,5 +1,7 @@
 """Training boosted trees on channels: ever larger forests, each on the false positives of all before it."""
 
+from functools import partial
+
 import numpy as np
 
 from handcraft.detect.channels.compute import CELL, MARGIN, channel_count, patch_channels
@@ -28,7 +30,6 @@ class ChannelLearner(WindowLearner):
     margin = MARGIN
     columns = ("round", "false positives", "in windows", "negatives", "trees")
     prior = (1.3, 5.0)
-    takes_colour = True
     mining_step = CELL
 
     def start(self, objects: Objects, held_out: Objects) -> None:
@@ -38,7 +39,6 @@ class ChannelLearner(WindowLearner):
         variety = len(objects.boxes) * (8 if self.view.frame.turning else 1)
         count = min(max(30 * variety, 3000), _MOST_POSITIVES, room * 2 // 5)
         self._trust = float(np.interp(np.log(len(objects.boxes)), np.log(_TRUSTED_OBJECTS), (0, 1)))
-        self._copies = count / len(objects.boxes)
         self._positives = self._channels(objects, count)
         self._negatives = self._positives[:0]
         self._most_negatives = min(max(3 * count // 2, 12_000), room * 3 // 5)
@@ -47,14 +47,6 @@ class ChannelLearner(WindowLearner):
             : self.setting.rounds
         ]
         self.wanted = self._most_negatives // 3
-
-    def absorb(self, objects: Objects) -> None:
-        if len(objects.boxes):
-            self._positives = np.concatenate(
-                [self._positives, self._channels(objects, round(self._copies * len(objects.boxes)))]
-            )
-        self._sizes, self.stopped = [*self._sizes[: len(self.rows)], self._sizes[-1]], ""
-        self.wanted = self._most_negatives // 8
 
     def _channels(self, objects: Objects, count: int) -> Array:
         parts = np.array_split(np.arange(len(objects.boxes)), min(-(-count // 8000), len(objects.boxes)))
@@ -80,33 +72,37 @@ class ChannelLearner(WindowLearner):
 
         # Colour alone often tells the training examples apart, and then fails on a faded or oddly lit object.
         grey_cells = channel_count(False) * self._shape[1] * self._shape[2]
-        trees = boost_trees(samples, positives, count, _RATE, grey_cells, self._draw_shifts, self.random, report)
+        trees = boost_trees(
+            samples, positives, count, _RATE, grey_cells, partial(draw_shifts, self._shape), self.random, report
+        )
         rejection_thresholds = _rejection_thresholds(
             arrange(self._positives[:: 1 + positives // 4000]), trees, self._trust
         )
         self.scorer = SoftCascade(self.view.frame.window, self.setting.scenes.colour, *trees, rejection_thresholds)
         figures = len(self.rows) + 1, mined.false_positives, mined.windows, len(self._negatives), count
-        self.rows.append([f"{figure:,}" for figure in figures])
+        self.rows.append(figures)
         if len(self.rows) == len(self._sizes):
             few = len(mined.patches) < _FEW_NEGATIVES
             self.stopped = "hardly any false positives were left" if few else "the forest reached its full size"
 
-    def _draw_shifts(self, random: np.random.Generator, shape: tuple[int, int]) -> Array:
-        """Mostly to a cell nearby in the same channel; sometimes to the same cell in another."""
-        _, rows, columns = self._shape
-        down, across = np.rint(random.laplace(0, 2.5, (2, *shape))).astype(np.int64)
-        near = np.abs(down.clip(1 - rows, rows - 1) * columns + across.clip(1 - columns, columns - 1))
-        return np.where(
-            (near == 0) | (random.random(shape) < 0.15), random.integers(1, 4, shape) * rows * columns, near
-        )
+
+def draw_shifts(cells: tuple[int, int, int], random: np.random.Generator, shape: tuple[int, int]) -> Array:
+    """Mostly to a cell nearby in the same channel; sometimes to the same cell in another."""
+    _, rows, columns = cells
+    down, across = np.rint(random.laplace(0, 2.5, (2, *shape))).astype(np.int64)
+    near = np.abs(down.clip(1 - rows, rows - 1) * columns + across.clip(1 - columns, columns - 1))
+    return np.where((near == 0) | (random.random(shape) < 0.15), random.integers(1, 4, shape) * rows * columns, near)
+
+
+def tree_sums(samples: Samples, trees: BoostedTrees) -> Array:
+    """(trees, samples): the running sums of the leaves."""
+    added = [leaves[find_leaves(samples, cells, thresholds)] for cells, thresholds, leaves in zip(*trees, strict=True)]
+    return np.cumsum(added, axis=0, dtype=np.int32) * UNIT
 
 
 def _rejection_thresholds(positives: Samples, trees: BoostedTrees, trust: float) -> Array:
     """A window that falls behind nearly all positives is dropped early, which is what makes the scan fast."""
-    added = [
-        leaves[find_leaves(positives, cells, thresholds)] for cells, thresholds, leaves in zip(*trees, strict=True)
-    ]
-    sums = np.cumsum(added, axis=0, dtype=np.int32)[BATCH - 1 :: BATCH] * UNIT
+    sums = tree_sums(positives, trees)[BATCH - 1 :: BATCH]
     floor = np.interp(trust, (0, 1), _FLOORS)
     # The training positives flatter the later trees, so the marks never rise, and they sink to the floor.
     lowest = np.minimum.accumulate(np.quantile(sums, _DROPPED, axis=1))

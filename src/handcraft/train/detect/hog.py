@@ -34,16 +34,10 @@ class HogLearner(WindowLearner):
         self._length = int(np.prod(self._shape))
         room = self.setting.memory // (8 * self._length)
         count = min(max(10 * len(objects.boxes), 1000), 10_000, room // 2)
-        self._copies = count / len(objects.boxes)
         self._rows = self._describe(self.patches(objects, count))
         self._signs, self._duals = np.ones(count), np.zeros(count)
         self._last_round = self.setting.rounds or _MOST_ROUNDS
         self.wanted = min(max(count, 3000), room // 4)
-
-    def absorb(self, objects: Objects) -> None:
-        if len(objects.boxes):
-            self._add(self._describe(self.patches(objects, round(self._copies * len(objects.boxes)))), 1)
-        self._last_round, self.stopped = len(self.rows) + 1, ""
 
     def learn(self, mined: Mined) -> None:
         self._add(self._describe(mined.patches), -1)
@@ -56,7 +50,7 @@ class HogLearner(WindowLearner):
         template, bias = weights[: self._length].reshape(self._shape), float(weights[self._length] * _BIAS)
         self.scorer = HogTemplate(self.view.frame.window, CELL, template, bias, _REJECTION_THRESHOLD)
         figures = len(self.rows) + 1, mined.false_positives, mined.windows, negatives, int((self._duals > 0).sum())
-        self.rows.append([f"{figure:,}" for figure in figures])
+        self.rows.append(figures)
         fresh = self._duals[len(self._duals) - len(mined.patches) :].sum() / max(
             self._duals[self._signs < 0].sum(), 1e-12
         )

@@ -37,7 +37,6 @@ class WindowLearner(ABC):
     margin: ClassVar[int]  # the pixels around a window that its features look at
     columns: ClassVar[Sequence[str]]  # of the table of rounds
     prior: ClassVar[tuple[float, float]]  # the calibration to expect, where validation says little
-    takes_colour: ClassVar[bool] = False
     mining_step: ClassVar[int]  # pixels between the windows that mining scans
     search_pixels: ClassVar[float] = 1.2e9  # of pyramid levels, at most, in one search for negatives
     wants_hardest: ClassVar[bool] = True  # of a scene's false positives, rather than a fair sample
@@ -48,7 +47,7 @@ class WindowLearner(ABC):
         self.scorer: WindowScorer | None = None
         self.wanted = 0  # negatives for the next round
         self.stopped = ""  # why, once it has
-        self.rows: list[Sequence[str]] = []
+        self.rows: list[Sequence[float]] = []
         self.mean: Array | None = None  # of the positives, for pictures of what was learned
 
     @abstractmethod
@@ -58,9 +57,6 @@ class WindowLearner(ABC):
     @abstractmethod
     def learn(self, mined: Mined) -> None:
         """Do a round: update `scorer`, add to `rows`, and set `wanted` or `stopped`."""
-
-    def absorb(self, objects: Objects) -> None:  # noqa: B027 (optional)
-        """Once validation is over, take in its objects too and ask for one more round, if the method can."""
 
     def patches(self, objects: Objects, count: int) -> Array:
         poses = draw_poses(self.view, objects, count, self.jitter, self.random)

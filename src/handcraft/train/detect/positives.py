@@ -1,12 +1,13 @@
 """Many positives from few boxes: each is flipped, moved, scaled, turned, relit and now and then cut short."""
 
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from handcraft.detect.template import OVERHANG
 from handcraft.image.planes import NEUTRAL
-from handcraft.kernels.buffers import Array, frozen
+from handcraft.kernels.buffers import Array, frozen, round_up
 from handcraft.kernels.compile import kernel
 from handcraft.kernels.lanes import convert, load, maximum, minimum, ramp, store
 from handcraft.kernels.threads import chunks, parallel_map
@@ -77,7 +78,7 @@ def relight(patches: Array, random: np.random.Generator) -> Array:
         *random.normal(0, 2.5, (2, count)),  # a colour cast
     ]
     table = frozen(np.transpose(settings), np.float32)
-    noise = frozen(random.standard_normal(_NOISE_TABLE + height * width + 8, np.float32))
+    noise = _noise(round_up(height * width + 8, _NOISE_TABLE) + _NOISE_TABLE)
     relit = np.empty((count, planes, height - 2, width - 2), np.uint8)
 
     def fill(part: slice) -> None:
@@ -87,6 +88,12 @@ def relight(patches: Array, random: np.random.Generator) -> Array:
 
     parallel_map(fill, chunks(count, 1024))
     return relit
+
+
+@cache
+def _noise(length: int) -> Array:
+    """Each patch takes its own stretch of it."""
+    return frozen(np.random.default_rng(0).standard_normal(length, np.float32))
 
 
 @kernel

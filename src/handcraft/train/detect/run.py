@@ -1,7 +1,6 @@
 """One method's training: rounds of mining and learning for all views together, then validation."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,23 +10,14 @@ from handcraft.datasets.dataset import Sample
 from handcraft.detect.template import Template
 from handcraft.evaluation.boxes import DetectorEvaluation
 from handcraft.kernels.threads import parallel_map
+from handcraft.models.training_record import TrainingLog, TrainingRecord, row_cells
 from handcraft.models.window_detector import WindowDetector
+from handcraft.train.detect.job import NO_NEGATIVES, Material
 from handcraft.train.detect.learner import Setting, WindowLearner
 from handcraft.train.detect.mining import Miner
 from handcraft.train.detect.refiner import train_refiner
 from handcraft.train.detect.validation import calibrate
 from handcraft.train.detect.views import View
-
-
-@dataclass(frozen=True)
-class Material:
-    """A run's images, by their use."""
-
-    training: Sequence[Sample]  # their objects are the positives
-    held_out: Sequence[Sample]
-    mining: Sequence[Sample]
-    validation: Sequence[Sample]  # scenes, in which the held-out objects are to be found
-    pasted: bool = False  # whether those were made by pasting crops
 
 
 class TrainingRun:
@@ -61,29 +51,13 @@ class TrainingRun:
         parallel_map(start, self.learners)
         self._rounds(material.mining)
         if not any(learner.scorer for learner in self.learners):
-            raise HandcraftError(
-                "found no negatives: the images show too little besides the objects. Give backgrounds without them"
-            )
+            raise HandcraftError(NO_NEGATIVES)
         self._fit_refiners(material.training)
         if material.validation:
             progress.status("Validating")
             detector, self.evaluation = calibrate(self.detector(), material.validation, pasted=material.pasted)
             for learner, template in zip(self._trained(), detector.templates, strict=True):
                 self._extras[learner]["calibration"] = template.calibration
-
-    def absorb_held_out(self, scenes: Sequence[Sample]) -> None:
-        """Learn from the held-out objects too, and from the false positives in `scenes`."""
-        parallel_map(
-            lambda learner: learner.absorb(learner.view.objects.within(self.material.held_out)), self._trained()
-        )
-        if not all(learner.stopped for learner in self.learners):
-            self.setting.progress.note("\nA last round takes in the validation images too.")
-            self._rounds(scenes)
-            self._fit_refiners([*self.material.training, *self.material.held_out])
-
-    @property
-    def average_precision(self) -> float:
-        return self.evaluation.average_precision if self.evaluation else 0.0
 
     def detector(self) -> WindowDetector:
         """The model so far."""
@@ -94,11 +68,8 @@ class TrainingRun:
             templates.append(
                 Template(view.label, scorer, view.frame, view.scales, view.overlap, **self._extras[learner])
             )
-        rounds = [
-            {"columns": learner.columns, "rows": learner.rows, "stopped": learner.stopped, "mean": learner.mean}
-            for learner in self._trained()
-        ]
-        return replace(WindowDetector(tuple(templates)), training={"rounds": rounds})
+        logs = [TrainingLog(each.columns, each.rows, each.stopped, each.mean) for each in self._trained()]
+        return WindowDetector(tuple(templates), training=TrainingRecord(rounds=logs))
 
     def _trained(self) -> list[WindowLearner]:
         return [learner for learner in self.learners if learner.scorer]
@@ -113,7 +84,7 @@ class TrainingRun:
             parallel_map(lambda job: job[0].learn(job[1]), list(zip(active, miner.mine(active), strict=True)))
             for learner, count in zip(active, before, strict=True):
                 for row in learner.rows[count:]:
-                    progress.row([learner.view.label] * several + list(row))
+                    progress.row([learner.view.label] * several + row_cells(row))
         for reason in dict.fromkeys(learner.stopped for learner in self.learners):
             labels = dict.fromkeys(learner.view.label for learner in self.learners if learner.stopped == reason)
             progress.note(f"Stopped{' ' + ', '.join(labels) if several else ''}: {reason}.")

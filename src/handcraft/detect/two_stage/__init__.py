@@ -1,0 +1,1 @@
+"""Propose, straighten, then judge: a class-blind scan, and a second stage that places and names what it finds."""

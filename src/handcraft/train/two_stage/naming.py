@@ -1,0 +1,96 @@
+"""Training the namer: Fisher's linear discriminant, with its covariance shrunk towards a diagonal.
+
+With a few dozen objects of each class it is right more often than a perceptron, and costs the same for any number.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import cho_factor, cho_solve
+
+from handcraft.detect.geometry import rectangle_overlaps
+from handcraft.detect.two_stage.heads import Head, corrected
+from handcraft.detect.two_stage.namer import Namer, log_sizes, naming_rows
+from handcraft.detect.two_stage.patches import PatchLayout
+from handcraft.detect.two_stage.surface import SURFACE_VALUES
+from handcraft.kernels.buffers import Array
+from handcraft.kernels.threads import parallel_map
+from handcraft.train.classify.calibration import fit_inverse_temperature
+from handcraft.train.two_stage.examples import Workshop, disturbed, misdirected, relit_patches
+from handcraft.train.two_stage.heads import K, channel_gains
+from handcraft.train.two_stage.photos import OpenPhoto, Photo
+
+_COPIES, _MOST_EXAMPLES = 40, 14_000
+_SIDES = 40, int(K("nside", 56))  # of the patch, for small objects and for large ones
+_SHRINKAGE = K("shrink", 2.0)  # in the variance of a usual cell
+_SURFACE_GAIN = 1 / K("surf", 3.0)
+_RELIT = K("nrelit", 0.4)
+_LEAST_SIZE_DEVIATION = 0.06
+_USUAL_LEAD = 4.0  # log odds of the right class, where nothing is held out to tell
+
+
+class Named(NamedTuple):
+    rows: Array
+    classes: Array
+
+
+def train_namer(shop: Workshop, held_out: list[Photo], straightener: Head, count: int, image_side: float) -> Namer:
+    """`held_out` photos tell whether mirror images mislead, and how sure it may be. They are not learned from."""
+    side = np.clip(1.2 * np.exp(np.median(log_sizes(shop.rectangles))), *_SIDES)
+    layout = shop.layout(int(side), K("nctx", 0.2))
+    plain, mirrored = _draw(shop, layout, straightener, _COPIES)
+    gains = np.r_[channel_gains(layout, plain.rows[::4]), np.full(SURFACE_VALUES, _SURFACE_GAIN)].astype(np.float32)
+    both = Named(*map(np.concatenate, zip(plain, mirrored, strict=True)))
+    sizes = _sizes(shop, count, image_side)
+    namers = parallel_map(lambda named: Namer(layout, *_discriminant(named, gains, count), sizes), [both, plain])
+    if any(len(photo.classes) for photo in held_out):
+        rows, classes = _draw(shop._replace(photos=held_out), layout, straightener, 8, relit=0)[0]
+        scores = [rows @ namer.weights.T + namer.bias for namer in namers]
+        right = [np.mean(each.argmax(axis=1) == classes) for each in scores]
+        best = int(right[1] > right[0] + 0.02)
+        factor = fit_inverse_temperature(scores[best][::4, None], classes[::4])
+    else:
+        best, scores = 1, [np.sort(plain.rows @ namers[1].weights.T + namers[1].bias, axis=1)]
+        factor = _USUAL_LEAD / max(np.median(scores[0][:, -1] - scores[0][:, -2]), 1e-6)
+    return replace(namers[best], weights=factor * namers[best].weights, bias=factor * namers[best].bias)
+
+
+def _draw(shop: Workshop, layout: PatchLayout, straightener: Head, copies: int, relit: float = _RELIT) -> list[Named]:
+    """The objects as the straightener delivers them: in the photos, and in their mirror images."""
+    turning = shop.plan.turning
+
+    def examples(photo: OpenPhoto, random: np.random.Generator) -> Named:
+        moved = misdirected(disturbed(photo.rectangles, 0.6, turning, random), 0.7 * turning, random)
+        moved = corrected(straightener.layout, moved, straightener(photo.pyramid, moved), turns=turning)
+        astray = rectangle_overlaps(moved, photo.rectangles).diagonal() < 0.5
+        moved[astray] = photo.rectangles[astray]
+        moved = misdirected(
+            disturbed(moved, K("njit", 0.25), turning, random), K("nmis", 0.4) * turning * bool(relit), random
+        )
+        return Named(naming_rows(layout, relit_patches(layout, photo, moved, relit, random), moved), photo.classes)
+
+    parts = shop.of_objects(examples, min(max(copies * len(shop.rectangles), 50 * copies), _MOST_EXAMPLES))
+    return [Named(*map(np.concatenate, zip(*parts[first::2], strict=True))) for first in (0, 1)]
+
+
+def _discriminant(named: Named, gains: Array, count: int) -> tuple[Array, Array]:
+    rows, members = named.rows * gains, (named.classes == np.arange(count)[:, None]).astype(np.float32)
+    centre = rows.mean(axis=0)
+    rows -= centre
+    means = members @ rows / np.maximum(members.sum(axis=1, keepdims=True), 1)
+    rows -= means[named.classes]
+    covariance = rows.T @ rows / np.float32(len(rows))
+    covariance[np.diag_indices(len(gains))] += _SHRINKAGE
+    weights = cho_solve(cho_factor(covariance, overwrite_a=True, check_finite=False), means.T, check_finite=False).T
+    return weights * gains, -(weights * (centre + means / 2)).sum(axis=1)
+
+
+def _sizes(shop: Workshop, count: int, image_side: float) -> Array:
+    """Each class's sizes, as they would be in photos of one size. Few objects give a wider range."""
+    classes = np.concatenate([photo.classes for photo in shop.photos])
+    sizes = np.concatenate(
+        [log_sizes(photo.rectangles) + np.log(image_side / np.prod(photo.sample.size) ** 0.5) for photo in shop.photos]
+    )
+    own = [sizes[classes == index] if index in classes else sizes for index in range(count)]
+    return np.array([(each.mean(), np.hypot(each.std(), _LEAST_SIZE_DEVIATION) * (1 + 2 / len(each))) for each in own])

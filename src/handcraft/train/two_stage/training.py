@@ -1,0 +1,201 @@
+"""One run: settle the poses, train the stages in turn, and calibrate the very model that is saved."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import islice
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from handcraft.core.progress import Countdown, Progress
+from handcraft.datasets.dataset import Sample
+from handcraft.detect.geometry import rectangle_overlaps, upright_rectangles
+from handcraft.detect.template import Template, describe_sizes, evidence_of
+from handcraft.detect.two_stage.patches import PatchLayout
+from handcraft.detect.two_stage.proposer import Proposer
+from handcraft.evaluation.boxes import DetectorEvaluation, score_detections
+from handcraft.kernels.buffers import Array
+from handcraft.kernels.threads import parallel_map
+from handcraft.models.training_record import TrainingLog, TrainingRecord, row_cells
+from handcraft.models.two_stage_detector import TwoStageDetector
+from handcraft.models.window_detector import WindowDetector
+from handcraft.train.detect.job import Job, Material, Trained, TrainingInterrupted, divide_material
+from handcraft.train.detect.scenes import Scenes
+from handcraft.train.detect.validation import RIGHT_ENOUGH, fit_calibration
+from handcraft.train.detect.windows import train_windows
+from handcraft.train.two_stage.examples import Workshop
+from handcraft.train.two_stage.heads import ROUNDS, judge_rounds, mine, straightener_rounds
+from handcraft.train.two_stage.naming import train_namer
+from handcraft.train.two_stage.photos import Photo, with_rectangles
+from handcraft.train.two_stage.poses import UNKNOWN_ROUNDNESS, find_poses
+from handcraft.train.two_stage.proposing import COLUMNS, plan_proposer, proposer_rounds
+
+MOST_OBJECTS = 5_000  # more add little, and are neither learned nor taken for background
+_UPRIGHT = 0.35, 0.7  # the uprightness below which objects surely turn, and that above which they surely do not
+_FEW_OBJECTS = 60  # of one upright class, of which a single stage makes more
+_PATCH_SIDE = 56  # photos are kept large enough to give their objects this many pixels
+
+
+def train_on_scenes(job: Job) -> Trained:
+    """The method `channels`, in the form that suits the objects."""
+    material, random = divide_material(job), np.random.default_rng(job.seed)
+    photos, outlines = _photos([*material.mining, *material.held_out], job.labels, random)
+    sides = np.concatenate([photo.rectangles[:, 2:4] for photo in photos]).prod(axis=1) ** 0.5
+    scenes = Scenes(job.colour, float(np.quantile(sides, 0.05)) / _PATCH_SIDE)
+    job.progress.status("Comparing the objects at every angle")
+
+    def attempt(photos: list[Photo], roundness: Array, turning: bool) -> Trained:
+        return _train(job, material, photos, scenes, roundness, turning, random)
+
+    with threadpool_limits(1):  # a sum's rounding would depend on the number of threads
+        rectangles, roundness, uprightness = find_poses(photos, outlines, scenes, random)
+        turned = partial(attempt, with_rectangles(photos, rectangles), roundness, True)
+        if uprightness < _UPRIGHT[0] or (job.rotations and uprightness < _UPRIGHT[1]):
+            job.progress.note("The objects lie at many angles, so each is straightened, and gets its angle.")
+            return turned()
+        if job.rotations:
+            return attempt(photos, np.full(len(job.labels), UNKNOWN_ROUNDNESS), True)
+        job.progress.note("The objects stand one way up. --rotations would find them at any angle.")
+        if len(job.labels) == 1 and len(rectangles) < _FEW_OBJECTS:
+            upright = train_windows(job, "channels")
+        else:
+            upright = attempt(photos, np.ones(len(job.labels)), False)
+        return _better(upright, turned, job.progress) if uprightness < _UPRIGHT[1] else upright
+
+
+def _better(first: Trained, other: Callable[[], Trained], progress: Progress) -> Trained:
+    """Turning gets a try unless the upright model is nearly perfect, or too few objects are held out to tell."""
+    if not first.evaluation or first.evaluation.overall.objects < 15 or first.average_precision >= 0.98:
+        return first
+    progress.note(
+        f"\nThat validates at {first.average_precision:.3f}, and some objects may turn, so that is tried too."
+    )
+    try:
+        second = other()
+    except KeyboardInterrupt:
+        raise TrainingInterrupted(first.detector) from None
+    kept = second.average_precision > first.average_precision + 0.01
+    progress.note(f"That validates at {second.average_precision:.3f}, and is {'kept' if kept else 'dropped'}.")
+    return second if kept else first
+
+
+def _photos(
+    samples: Sequence[Sample], labels: Sequence[str], random: np.random.Generator
+) -> tuple[list[Photo], list[Array | None]]:
+    """With upright rectangles; and the outline of each object."""
+    places = {label: index for index, label in enumerate(labels)}
+    counts = Counter(
+        label
+        for sample in samples
+        for label, ignored in zip(sample.labels, sample.ignored, strict=True)
+        if label in places and not ignored
+    )
+    photos, outlines, most = [], [], MOST_OBJECTS * np.sqrt(np.array(list(counts.values())) / counts.total())
+    chances = dict(zip(counts, most * MOST_OBJECTS / most.sum() / list(counts.values()), strict=True))
+    for sample in samples:
+        chance = [1 if counts.total() <= MOST_OBJECTS else chances.get(label, 0) for label in sample.labels]
+        own = np.isin(sample.labels, labels) & ~sample.ignored & (random.random(len(chance)) < chance)
+        classes = np.array([places[sample.labels[index]] for index in np.flatnonzero(own)], int)
+        photos.append(Photo(sample, upright_rectangles(sample.boxes[own]), classes, sample.boxes[~own]))
+        outlines += [sample.outlines[index] if sample.outlines else None for index in np.flatnonzero(own)]
+    return photos, outlines
+
+
+def _train(
+    job: Job,
+    material: Material,
+    photos: list[Photo],
+    scenes: Scenes,
+    roundness: Array,
+    turning: bool,
+    random: np.random.Generator,
+) -> Trained:
+    progress, countdown, side = job.progress, Countdown(job.progress), job.image_side or 1.0
+    training, held_out = photos[: len(material.mining)], photos[len(material.mining) :]
+    rectangles = np.concatenate([photo.rectangles for photo in photos])
+    plan = plan_proposer(rectangles, job.window, turning=turning, colour=job.colour)
+    shop, rounds = Workshop(plan, training, scenes, random), min(job.stages or ROUNDS, ROUNDS)
+    (width, height), sizes = plan.frame.window, describe_sizes(plan.frame, plan.scales)
+    progress.note(f"One {width}×{height} window proposes places for all classes; it scans {sizes}")
+    progress.table(COLUMNS)
+    rows: list[tuple[int, ...]] = []
+    try:
+        for proposer, figures in islice(proposer_rounds(plan, training, scenes, random), job.stages):  # noqa: B007
+            rows.append((len(rows) + 1, *figures))
+            progress.row(row_cells(rows[-1]))
+            countdown.status("Learning where to look", 0.08 * len(rows))
+        mined = mine(shop, proposer)
+        for number, straightener in enumerate(straightener_rounds(shop, mined, rounds), 1):  # noqa: B007
+            countdown.status("Learning to straighten", 0.3 + 0.27 * number / rounds)
+        for number, judge in enumerate(judge_rounds(shop, mined, straightener, rounds), 1):  # noqa: B007
+            countdown.status("Learning to judge", 0.57 + 0.35 * number / rounds)
+        namer = train_namer(shop, held_out, straightener, len(job.labels), side) if len(job.labels) > 1 else None
+        log = TrainingLog(
+            COLUMNS, rows, "the proposer reached its full size" if len(rows) > 2 else "as asked", _mean_object(shop)
+        )
+        detector = TwoStageDetector(
+            tuple(job.labels),
+            proposer,
+            straightener,
+            judge,
+            namer,
+            roundness,
+            _proposals(photos),
+            side,
+            _overlap(photos),
+            oriented=turning,
+            training=TrainingRecord(rounds=[log]),
+        )
+        progress.status("Validating")
+        return Trained(*_calibrated(detector, material.validation))
+    except KeyboardInterrupt:
+        if not rows:
+            raise
+        raise TrainingInterrupted(_first_stage_alone(proposer, job)) from None
+
+
+def _mean_object(shop: Workshop) -> Array:
+    """In the proposer's window, enlarged, for pictures of what was learned."""
+    frame = shop.plan.frame
+    layout = PatchLayout((4 * min(frame.window[0], 64), 4 * min(frame.window[1], 64)), 0, False)
+    growth = [1, 1, *np.divide(frame.window, frame.object), 1]
+    patches = shop.of_objects(
+        lambda photo, _: layout.cut(photo.pyramid, shop.plan.fitted(photo.rectangles) * growth, 0), 200
+    )
+    return np.asarray(np.concatenate(patches)[:, 0].mean(axis=0), np.uint8)
+
+
+def _proposals(photos: Sequence[Photo]) -> int:
+    return min(50 + 4 * int(np.quantile([len(photo.classes) for photo in photos], 0.95)), 300)
+
+
+def _overlap(photos: Sequence[Photo]) -> float:
+    """Where labelled objects overlap, suppression must allow it."""
+    groups = [photo.rectangles[:1000] for photo in photos]
+    closest = [(rectangle_overlaps(each, each) - np.eye(len(each))).max(axis=1, initial=0) for each in groups]
+    return float(np.clip(np.quantile(np.concatenate(closest), 0.97) + 0.1, 0.3, 0.55))
+
+
+def _calibrated(
+    detector: TwoStageDetector, scenes: Sequence[Sample]
+) -> tuple[TwoStageDetector, DetectorEvaluation | None]:
+    """Move the score of 0.5 to where a candidate is as likely an object as not, and score the result."""
+    if not any(len(sample.boxes) for sample in scenes):
+        return detector, None
+    blind = replace(detector, classes=("",), namer=None, roundness=detector.roundness.mean(keepdims=True))
+    unnamed = [replace(sample, labels=("",) * len(sample.labels)) for sample in scenes]
+    found = parallel_map(lambda sample: blind.detect(sample.pixels(), threshold=0), scenes)
+    curve = score_detections(found, unnamed, iou=RIGHT_ENOUGH).overall
+    calibration = fit_calibration(evidence_of(curve.scores, blind.calibration), curve, blind.calibration)
+    detector = replace(detector, calibration=calibration)
+    found = parallel_map(lambda sample: detector.detect(sample.pixels(), threshold=0), scenes)
+    return detector, score_detections(found, scenes, threshold=detector.threshold, labels=detector.labels)
+
+
+def _first_stage_alone(proposer: Proposer, job: Job) -> WindowDetector:
+    label = job.labels[0] if len(job.labels) == 1 else "object"
+    turned = zip(proposer.turned, proposer.frames, strict=True)
+    templates = [Template(label, cascade, frame, proposer.scales, calibration=(1.3, 5.0)) for cascade, frame in turned]
+    return WindowDetector(tuple(templates), job.image_side)
