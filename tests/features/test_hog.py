@@ -51,20 +51,20 @@ def opencv(image, settings):
     )
 
 
-@pytest.fixture
-def _same_angles_on_every_processor(monkeypatch):
+def scikit_images(image, bins, **options):
     """With AVX-512, NumPy's arctan2 is off in the last bit, which moves scikit-image's votes across a bin's edge."""
     exact = np.vectorize(math.atan2, [float])
-    monkeypatch.setattr(np, "arctan2", lambda y, x: exact(y, x).astype(np.result_type(y, x, np.float32)))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(np, "arctan2", lambda y, x: exact(y, x).astype(np.asarray(y).dtype))
+        return feature.hog(image, bins, **options)
 
 
-@pytest.mark.usefixtures("_same_angles_on_every_processor")
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize(("bins", "root"), [(9, False), (8, False), (9, True), (12, True)])
 def test_drop_in_matches_scikit_image(kind, bins, root):
     image = KINDS[kind]
     options = {"transform_sqrt": root, "channel_axis": -1 if image.ndim == 3 else None, "feature_vector": False}
-    ours, expected = hog(image, bins, **options), feature.hog(image, bins, **options)
+    ours, expected = hog(image, bins, **options), scikit_images(image, bins, **options)
     assert ours.dtype == expected.dtype
     close(ours, expected)
 
