@@ -6,6 +6,7 @@ so that clutter and whatever hides the part do not pull.
 
 import numpy as np
 
+from handcraft.detect.shape.levels import Stage
 from handcraft.detect.shape.probe import (
     CONTRAST,
     MEASURES,
@@ -30,21 +31,14 @@ _FIXED = 1e12
 _NARROWEST = 0.25  # pixels
 
 
-def fit(
-    image: Array,
-    points: Array,
-    poses: Array,
-    zooms: tuple[float, float],
-    free: tuple[bool, bool],
-    reaches: tuple[float, ...],
-    least: float = 0.0,
-) -> Array:
+def fit(stage: Stage, poses: Array, free: tuple[bool, bool], reaches: tuple[float, ...], least: float = 0.0) -> Array:
     """Improve `poses` in place, in a round for each of `reaches`, and give the share of points that each brings home.
 
     `free` says whether the angle and the scale may change. A pose is left once it cannot come near a share of `least`.
     """
+    image, points, zooms = stage
     shares, radius = np.zeros(len(poses)), max(float(abs(points[:, :2]).max()), 1.0)
-    settings, rounds = (float(zooms[0]), float(zooms[1]), radius, float(least)), frozen(reaches, np.float64)
+    settings, rounds = (*zooms, radius, float(least)), frozen(reaches, np.float64)
 
     def run(part: slice) -> None:
         work = (

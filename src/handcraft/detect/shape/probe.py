@@ -11,6 +11,7 @@ import math
 
 import numpy as np
 
+from handcraft.detect.shape.levels import Stage
 from handcraft.kernels.buffers import Array, frozen, scratch
 from handcraft.kernels.compile import inline, kernel, routine
 from handcraft.kernels.lanes import (
@@ -44,15 +45,13 @@ _swap_8, _swap_4, _swap_2, _swap_1 = (
 )
 
 
-def measure(image: Array, points: Array, poses: Array, reach: float, zooms: tuple[float, float] = (1, 1)) -> Array:
-    """(MEASURES, poses, points), for edges within `reach` pixels.
-
-    `zooms` are the sizes of a pixel of the image and of a pixel of the points, in the poses' units.
-    """
-    found = np.empty((len(poses), MEASURES, len(points)), np.float32)
-    zooms = float(zooms[0]), float(zooms[1])
-    _measure_all(image, frozen(points, np.float32), frozen(poses, np.float64), zooms, float(reach), patch(), found)
-    return found.swapaxes(0, 1)
+def measure(stage: Stage, poses: Array, reach: float) -> Array:
+    """(poses, MEASURES, points), for edges within `reach` pixels of the stage's image."""
+    found = np.empty((len(poses), MEASURES, len(stage.points)), np.float32)
+    _measure_all(
+        stage.image, frozen(stage.points, np.float32), frozen(poses, float), stage.zooms, reach, patch(), found
+    )
+    return found
 
 
 def patch() -> Array:

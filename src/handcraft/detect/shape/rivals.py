@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from handcraft.detect.shape.score import above_chance
+from handcraft.detect.shape.score import Verdicts, above_chance
+from handcraft.detect.shape.template import ShapeTemplate
 from handcraft.kernels.buffers import Array, round_up
 from handcraft.kernels.compile import kernel
 from handcraft.kernels.lanes import absolute, bits, load
@@ -19,14 +20,11 @@ _OWN = 0.6  # the least share of its edges that a part must have to itself
 class Claim(NamedTuple):
     """A pose, and the edges that it rests on."""
 
-    template: int
+    template: ShapeTemplate
     pose: Array
     merit: float
-    credits: Array  # (points,): what each adds to the share that was seen
-    edges: Array  # (4, points): see `Evidence`
-    chance: float
-    worth: float  # the most that it can score
-    radius: float
+    verdicts: Verdicts
+    row: int  # its own, in `verdicts`
     cover: tuple[float, float]  # how far along and across its edge each point stands for it
 
 
@@ -45,21 +43,18 @@ def settle(claims: list[Claim], threshold: float) -> list[tuple[Claim, float]]:
     held: list[Array] = []
     circles = np.empty((3, len(claims)))
     for claim in sorted(claims, key=lambda claim: -claim.merit):
-        seen, edges = claim.credits, claim.edges
-        edges, left, (x, y, radii) = np.ascontiguousarray(edges), seen.copy(), circles[:, : len(kept)]
-        gaps = np.hypot(x - claim.pose[0], y - claim.pose[1]) - radii
-        needed = _OWN * seen.sum()
-        for rival in sorted((gaps < claim.radius).nonzero()[0], key=gaps.__getitem__):
+        _, credits, edges, chance, worth = (values[claim.row] for values in claim.verdicts)
+        left, remaining, (x, y, radii) = credits.copy(), float(credits.sum()), circles[:, : len(kept)]
+        gaps, radius = np.hypot(x - claim.pose[0], y - claim.pose[1]) - radii, claim.template.radii[0] * claim.pose[3]
+        needed = _OWN * remaining
+        for rival in sorted((gaps < radius).nonzero()[0], key=gaps.__getitem__):
             if (remaining := _take(edges, held[rival], kept[rival][0].cover, left)) < needed:
                 break
-        else:
-            remaining = left.sum()
-        score = claim.worth * float(above_chance(remaining, claim.chance))
-        if remaining >= needed and score >= threshold:
-            circles[:, len(kept)] = claim.pose[0], claim.pose[1], claim.radius
+        if remaining >= needed and (score := float(worth * above_chance(remaining, chance))) >= threshold:
+            circles[:, len(kept)] = claim.pose[0], claim.pose[1], radius
             kept.append((claim, min(score, 1.0)))
-            held.append(np.zeros((4, round_up(len(seen), 16)), np.float32))
-            held[-1][:, : len(seen)] = edges * (seen > 0)
+            held.append(np.zeros((4, round_up(len(left), 16)), np.float32))
+            held[-1][:, : len(left)] = edges * (credits > 0)
     return kept
 
 

@@ -1,73 +1,116 @@
 """The score of a pose: the share of the outline that has its edge, less the share that clutter would give.
 
-Clutter is measured at a template's blanks: places beside its edges where the example had none.
+Clutter is measured at a template's blanks: places beside its edges where the example had none. A pose is judged
+loosely on a coarse level, which forgives how real copies differ, and strictly on the next finer one, where clutter
+fits less by chance. The better of the two counts.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
+from handcraft.detect.shape.levels import Levels, Stage
 from handcraft.detect.shape.probe import CONTRAST, NORMAL_X, NORMAL_Y, OFFSET, SLANT, X, Y, measure
+from handcraft.detect.shape.template import ShapeTemplate
 from handcraft.kernels.buffers import Array
+from handcraft.kernels.compile import inline, kernel
 
-REACH = 2.0  # pixels
-P = dict(
-    near=1.25,
-    s0=0.45,
-    s1=0.85,
-    f0=0.05,
-    f1=0.15,
-    mixed=0.7,
-    gain=0.1,
-    ch=1.3,
-    inv=0.88,
-    q=0.6,
-    either=1,
-    cap=0.6,
-    luck=0,
-)
+SCORE_POINTS = 256
+P = dict(ch=1.3, luck=35, fl=70)
+_INVERTED, _MIXED = 0.88, 0.7  # what an inverted edge counts for, if all are and if only some are
+_FAINT = 0.05, 0.15  # of the contrast that the others lead one to expect: from not counting to counting in full
+_LEAST_GAIN = 0.1
+_CLUTTER = 1.3  # the best of many poses gathers more by chance than the blanks of one do
+_MOST_CHANCE = 0.6
+_STRETCH = 2.5  # the score that is lost for each share by which the size is outside the range
+
+
+class Tolerance(NamedTuple):
+    """An edge counts in full up to the first of each pair, and not at all from the second."""
+
+    offset: tuple[float, float]  # pixels
+    slant: tuple[float, float]  # tangents
+
+
+LOOSE, STRICT = Tolerance((1.25, 2.0), (0.45, 0.85)), Tolerance((0.6, 1.2), (0.25, 0.55))
 
 
 class Evidence(NamedTuple):
     seen: Array  # (poses, points) in 0..1
-    gains: Array  # (poses, 1): the contrast, as a multiple of the example's
-    edges: Array  # (4, poses, points): x, y and the direction of rising brightness, in the poses' units
+    gains: Array  # (poses,): the contrast, as a multiple of the example's
+    edges: Array  # (poses, 4, points): x, y and the direction of rising brightness, in pixels of level 0
 
 
-def weigh(
-    image: Array, points: Array, poses: Array, zooms: tuple[float, float], gains: Array | None = None
-) -> Evidence:
+class Verdicts(NamedTuple):
+    scores: Array  # (poses,)
+    credits: Array  # (poses, points): what each adds to the share that was seen
+    edges: Array
+    chances: Array
+    worths: Array  # the most that each can score at its size
+
+
+def weigh(stage: Stage, poses: Array, tolerance: Tolerance = LOOSE, gains: Array | None = None) -> Evidence:
     """What the image shows of each point, in each pose."""
-    found = measure(image, points, poses, REACH, zooms)
-    ratios = abs(found[CONTRAST]) / points[:, 4]
+    found, count = measure(stage, poses, tolerance.offset[1]), len(stage.points)
+    ratios = abs(found[:, CONTRAST]) / stage.points[:, 4]
     if gains is None:
-        gains = np.maximum(np.sort(ratios, axis=1)[:, len(points) * 2 // 3, None], P["gain"])
-    seen = _ramp(abs(found[OFFSET]), REACH, P["near"]) * _ramp(abs(found[SLANT]), P["s1"], P["s0"])
-    seen *= _ramp(ratios / gains, P["f0"], P["f1"])
-    worth = np.where(poses[:, 4, None] == 0, P["mixed"], P["inv"]).astype(np.float32)
-    normals = found[NORMAL_X : NORMAL_Y + 1]
-    places = (found[X : Y + 1] + normals * found[OFFSET]) * zooms[0]
-    edges = np.concatenate([places, normals * np.sign(found[CONTRAST])])
-    return Evidence(np.where(found[CONTRAST] < 0, seen * worth, seen), gains, edges)
+        gains = np.maximum(np.sort(ratios, axis=1)[:, count * 2 // 3], _LEAST_GAIN)
+    ratios /= gains[:, None]
+    edges = np.empty((len(poses), 4, count), np.float32)
+    _weigh(found, np.where(poses[:, 4] == 0, _MIXED, _INVERTED), *tolerance, stage.zooms[0], ratios, edges)
+    return Evidence(ratios, gains, edges)
+
+
+def judge(template: ShapeTemplate, levels: Levels, octave: int, poses: Array, *, strictly: bool = False) -> Verdicts:
+    stage = levels.stage(template, max(template.score_level - strictly, 0), octave).first(SCORE_POINTS)
+    tolerance = STRICT if strictly else LOOSE
+    seen, gains, edges = weigh(stage, poses, tolerance)
+    chances = np.full(len(poses), luck(template, stage.zooms[1] / (1 + strictly)))
+    if len(template.blanks):
+        blanks = Stage(stage.image, template.blanks, (stage.zooms[0], 2.0**template.score_level))
+        clutter = weigh(blanks, poses * (1, 1, 1, 1, 0), tolerance, gains).seen.mean(axis=1)
+        chances += (1 - chances) * np.minimum(clutter * _CLUTTER, _MOST_CHANCE)
+    credits, worths = seen * shares_of(stage.points), np.maximum(1 - _STRETCH * template.stretch(poses[:, 3]), 0)
+    return Verdicts(above_chance(credits.sum(axis=1), chances) * worths, credits, edges, chances, worths)
+
+
+def luck(template: ShapeTemplate, pixel: float) -> float:
+    """The share of so short an outline that some place in any photo will fit, to within about `pixel`."""
+    return min(max(P["luck"] * pixel / template.length - 0.12, 0.0), 0.5)
 
 
 def shares_of(points: Array) -> Array:
     """Each point's part of the score. Faint edges, such as shadows and reflections, count for less."""
-    weights = np.minimum(points[:, 4], np.sort(points[:, 4])[int(len(points) * P["q"])])
+    weights = np.minimum(points[:, 4], np.sort(points[:, 4])[len(points) * 3 // 5])
     return np.asarray(weights / weights.sum())
 
 
-def chance_of(image: Array, blanks: Array, poses: Array, zooms: tuple[float, float], gains: Array) -> Array:
-    """The share that the best of many poses would reach in the clutter that lies around each."""
-    if not len(blanks):
-        return np.zeros(len(poses))
-    poses = poses * (1, 1, 1, 1, 1 - P["either"])
-    return np.asarray(np.minimum(weigh(image, blanks, poses, zooms, gains).seen.mean(axis=1) * P["ch"], P["cap"]))
-
-
-def above_chance(share: Array, chance: Array) -> Array:
+def above_chance(share: Array | float, chance: Array | float) -> Array:
     return np.asarray(np.maximum(share - chance, 0) / (1 - chance))
 
 
-def _ramp(values: Array, none: float, whole: float) -> Array:
-    return np.asarray(np.minimum(np.maximum((values - none) * (1 / (whole - none)), 0), 1))
+@inline
+def _rise(value: float, span: tuple[float, float]) -> float:
+    return min(max((value - span[0]) * (1 / (span[1] - span[0])), 0.0), 1.0)
+
+
+@kernel
+def _weigh(
+    found: Array,
+    inverted: Array,
+    offsets: tuple[float, float],
+    slants: tuple[float, float],
+    zoom: float,
+    seen: Array,
+    edges: Array,
+) -> None:
+    """`seen` comes with each edge's contrast as a share of that expected."""
+    for pose in range(len(found)):
+        one, out = found[pose], edges[pose]
+        for point in range(one.shape[1]):
+            offset, sign = one[OFFSET, point], 1 - 2 * (one[CONTRAST, point] < 0)
+            fits = (1 - _rise(abs(offset), offsets)) * (1 - _rise(abs(one[SLANT, point]), slants))
+            seen[pose, point] = fits * _rise(seen[pose, point], _FAINT) * (1.0 if sign > 0 else inverted[pose])
+            nx, ny = one[NORMAL_X, point], one[NORMAL_Y, point]
+            out[0, point], out[1, point] = (one[X, point] + nx * offset) * zoom, (one[Y, point] + ny * offset) * zoom
+            out[2, point], out[3, point] = nx * sign, ny * sign

@@ -74,9 +74,9 @@ def plan_search(points: Array, scale: float, first: float, span: float, *, wraps
 
 
 def search(image: Array, plan: SearchPlan, faint: float, least: float) -> Array:
-    """(n, 5): column, row, angle, polarity and score of each local maximum over place and angle that reaches `least`.
+    """(n, 6): the pose (see `probe`) and score of each local maximum over place and angle that reaches `least`.
 
-    Gradients count for less as they fall to `faint` grey levels a pixel. Polarity is 1, -1 if inverted, or 0 if mixed.
+    Gradients count for less as they fall to `faint` grey levels a pixel.
     """
     height, width = image.shape
     full = plan.offsets.shape[1] * _FULL
@@ -94,7 +94,8 @@ def search(image: Array, plan: SearchPlan, faint: float, least: float) -> Array:
 
     corners = [(x, y) for y in range(-1, height - 1, _ROWS - 2) for x in range(-1, width - 1, _COLUMNS - 2)]
     found = np.concatenate(parallel_map(search_tile, corners))
-    return np.column_stack([found[:, :2], plan.angles[found[:, 2]], found[:, 3], found[:, 4] / full])
+    scales = np.full(len(found), plan.scale)
+    return np.column_stack([found[:, :2] + 0.5, plan.angles[found[:, 2]], scales, found[:, 3], found[:, 4] / full])
 
 
 def _map_shape(reach: int) -> tuple[int, int, int]:

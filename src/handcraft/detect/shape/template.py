@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from handcraft.core.arguments import real_number, require, whole_number
+from handcraft.core.arguments import real_number, require, settle, whole_number
 from handcraft.kernels.buffers import Array
 from handcraft.kernels.checked import Checked
 
@@ -51,15 +51,16 @@ class ShapeTemplate(Checked):
         for points in (self.points, self.marks, self.blanks):
             require((abs(points) < _LONGEST).all() and (points[:, 4] > 0).all(), "a point is out of range")
             require((abs(np.hypot(points[:, 2], points[:, 3]) - 1) < 0.01).all(), "a normal is not of length 1")
-        require(0.5 <= self.radii[-1] <= MOST_SEARCH_RADIUS, "the size of its coarsest level is out of range")
-        for name, high in (("score_level", levels - 1), ("symmetry", MOST_SYMMETRY)):
-            object.__setattr__(self, name, whole_number(name, getattr(self, name), int(name == "symmetry"), high))
+        require(min(self.radii) >= 0.5 and self.radii[-1] <= MOST_SEARCH_RADIUS, "a level's size is out of range")
+        settle(self, score_level=whole_number("score_level", self.score_level, 0, levels - 1))
+        settle(self, symmetry=whole_number("symmetry", self.symmetry, 1, MOST_SYMMETRY))
         real_number("length", self.length, 1, 1e12)
         for name, low in (("size", 1), ("origin", -_LONGEST)):
             require(len(getattr(self, name)) == 2, f"its {name} is not two numbers")
             for value in getattr(self, name):
                 real_number(name, value, low, _LONGEST)
-        checked_ranges(self.angles, self.scales)
+        angles, scales = checked_ranges(self.angles, self.scales)
+        settle(self, angles=angles, scales=scales)
 
     @cached_property
     def levels(self) -> list[Array]:
@@ -72,9 +73,18 @@ class ShapeTemplate(Checked):
         return [float(np.hypot(points[:, 0], points[:, 1]).max()) for points in self.levels]
 
     @property
-    def luck(self) -> float:
-        """The share of so short an outline that some place in any photo will fit."""
-        return min(max(35 / (self.length / 2**self.score_level) - 0.12, 0.0), 0.5)
+    def rest(self) -> float:
+        """The angle, in radians, that is preferred among those that look alike: 0, or else the range's middle."""
+        return 0.0 if self.angles[0] <= 0 <= self.angles[1] else math.radians(sum(self.angles)) / 2
+
+    @property
+    def freedom(self) -> tuple[bool, bool]:
+        """Whether a fit may change the angle, and the scale."""
+        return self.angles[0] < self.angles[1] and not self.round, self.scales[0] < self.scales[1]
+
+    def stretch(self, scales: Array) -> Array:
+        """By what share each scale is outside its range."""
+        return np.asarray(abs(np.log(scales / np.minimum(np.maximum(scales, self.scales[0]), self.scales[1]))))
 
     @property
     def period(self) -> float:

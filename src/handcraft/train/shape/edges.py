@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from handcraft.detect.shape.levels import Stage
 from handcraft.detect.shape.probe import CONTRAST, OFFSET, SLANT, measure
 from handcraft.kernels.buffers import Array, frozen
 from handcraft.kernels.compile import inline, kernel
@@ -42,7 +43,7 @@ def edge_points(image: Array, allowed: Array, corner: tuple[int, int], noise: fl
 def _settled(image: Array, points: Array) -> Array:
     """Moved to where a probe finds their edges, so that the example matches itself exactly. Unsteady ones are left."""
     for _ in range(3):
-        found = measure(image, points, _AS_IT_LIES, 1.5)[:, 0]
+        found = measure(Stage(image, points), _AS_IT_LIES, 1.5)[0]
         normals = (points[:, 2] + 1j * points[:, 3]) * (1 + 1j * found[SLANT]) / np.hypot(1, found[SLANT])
         places = points[:, :2] + points[:, 2:4] * found[OFFSET, :, None]
         kept = found[CONTRAST] > 0

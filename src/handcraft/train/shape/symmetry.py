@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from handcraft.detect.shape.fit import fit
-from handcraft.detect.shape.match import Levels, follow
+from handcraft.detect.shape.follow import follow
+from handcraft.detect.shape.levels import Levels
 from handcraft.detect.shape.score import weigh
 from handcraft.detect.shape.template import MOST_SYMMETRY, ShapeTemplate
 from handcraft.train.shape.edges import spread
@@ -29,7 +30,7 @@ def with_symmetry(template: ShapeTemplate, levels: Levels, corner: complex) -> S
     def seen(level: int, count: int, turns: np.ndarray) -> np.ndarray:
         poses = np.tile([centre.real, centre.imag, 0, 1, 1], (len(turns), 1))
         poses[:, 2] = 2 * math.pi * turns
-        return weigh(levels[level], moved.levels[level][:count], poses, (1 << level, 1 << level)).seen
+        return weigh(levels.stage(moved, level).first(count), poses).seen
 
     shares = seen(template.score_level, _POINTS, np.arange(360) / 720).mean(axis=1)
     alike = np.concatenate([shares, shares[-1:], shares[::-1]]) >= _ALIKE
@@ -57,11 +58,10 @@ def _centre(template: ShapeTemplate, levels: Levels, origin: complex) -> complex
     """The point that stays in place when the example is laid on itself, turned by a third to a half of a turn."""
     poses = np.tile([origin.real, origin.imag, 0, 1, 1], (21, 1))
     poses[:, 2] = np.radians(np.linspace(120, 180, len(poses)))
-    for _ in range(2):  # a mark takes the middle of the edges away from the centre
-        zoom = 1 << len(template.counts) - 1
-        fit(levels[len(template.counts) - 1], template.levels[-1][:64], poses, (zoom, zoom), (True, False), (3.5,))
+    # The wide reach is for a mark, which takes the middle of the edges away from the centre.
+    fit(levels.stage(template, len(template.counts) - 1).first(64), poses, (True, False), (3.5, 3.5))
     poses = follow(template, levels, 0, poses, 0.6)
-    shares = fit(levels[0], template.levels[0], poses, (1, 1), (True, False), (3.0, 2.0, 1.5))
+    shares = fit(levels.stage(template, 0), poses, (True, False), (3.0, 2.0, 1.5))
     if not len(poses) or math.cos(poses[shares.argmax(), 2]) > 0:
         return None
     x, y, angle = poses[shares.argmax(), :3]

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from handcraft.core.arguments import require
-from handcraft.detect.shape.match import Levels
+from handcraft.detect.shape.levels import Levels, Stage
 from handcraft.detect.shape.score import weigh
 from handcraft.detect.shape.search import plan_search, search
 from handcraft.detect.shape.template import MOST_POINTS, MOST_SEARCH_RADIUS, ShapeTemplate, checked_ranges
@@ -141,7 +141,12 @@ def _template(label: str, size: tuple[float, float], corner: complex, found: lis
         radii[-1] < MOST_SEARCH_RADIUS - 8, "the example's edges are too fine or too few for its size; crop it closer"
     )
     depth = max(sum(radius >= T["radius"] for radius in radii), 1)
-    score_level = min(max(sum(radius >= T["score"] for radius in radii) - 1, 0), depth - 1)
+    score_level = min(
+        max(
+            sum(radius >= T["score"] and length >= 100 for radius, (_, length) in zip(radii, found, strict=True)) - 1, 0
+        ),
+        depth - 1,
+    )
     origin = float(middle[0] - corner.real), float(middle[1] - corner.imag)
     counts, length = np.array([len(points) for points in levels[:depth]]), float(found[score_level][1] << score_level)
     return ShapeTemplate(
@@ -165,7 +170,7 @@ def _survives_halving(template: ShapeTemplate, grey: Array, corner: complex) -> 
     half, step = 1 << top - 1, 1.5 / template.radii[top]
     plan = plan_search(template.levels[top], 1, -step, 1.99 * step, wraps=False)
     scores = [
-        search(Levels(grey[y:, x:])[top], plan, 0.5, 0.3)[:, 4].max(initial=0)
+        search(Levels(grey[y:, x:])[top], plan, 0.5, 0.3)[:, 5].max(initial=0)
         for x, y in ((half, half), (0, half), (half, 0))
     ]
     return bool(np.mean(scores) >= T["keep"])
@@ -183,9 +188,8 @@ def _blanks(template: ShapeTemplate, levels: Levels, corner: complex) -> Array:
     blanks = np.resize(template.levels[level], (_COARSE_POINTS, 5))
     blanks[:, :2] += blanks[:, 2:4] * np.resize(_BLANK_DISTANCES, len(blanks))[:, None]
     pose = np.array([[origin.real, origin.imag, 0, 1, 0]])
-    return np.asarray(
-        blanks[weigh(levels[level], blanks, pose, (1 << level, 1 << level), np.ones((1, 1))).seen[0] < 0.1][:96]
-    )
+    seen = weigh(Stage(levels[level], blanks, (2.0**level, 2.0**level)), pose, gains=np.ones(1)).seen[0]
+    return np.asarray(blanks[seen < 0.1][:96])
 
 
 def _check_pose_is_fixed(template: ShapeTemplate) -> None:

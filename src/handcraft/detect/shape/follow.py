@@ -1,0 +1,104 @@
+"""From a peak of the search to a scored pose: fit it level by level, and drop it as soon as it cannot pass."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from handcraft.detect.geometry import wrapped
+from handcraft.detect.shape.fit import fit
+from handcraft.detect.shape.levels import Levels, Stage
+from handcraft.detect.shape.rivals import Claim, distinct
+from handcraft.detect.shape.score import SCORE_POINTS, judge, weigh
+from handcraft.detect.shape.template import ShapeTemplate
+from handcraft.kernels.buffers import Array
+
+_FEW, _SOME = 64, 128  # points
+_MARK_POINTS = 32
+_PROMISING = 0.2  # below the threshold: a loose score from which a strict one, or another size, may yet pass
+_MOST_STRETCH = 0.115  # for a template of one size; one with a range gets only the room that a fit may err by
+
+
+def follow(template: ShapeTemplate, levels: Levels, octave: int, poses: Array, least: float) -> Array:
+    """Fit poses of the coarsest level on each level down to that of the score. Gives those that keep `least`."""
+    top = len(template.counts) - 1
+    for level in range(top, max(template.score_level, -octave) - 1, -1):
+        stage, reaches = levels.stage(template, level, octave).first(_FEW), (2.0 if level == top else 2.5, 2.0)
+        shares = fit(stage, poses, template.freedom, reaches, 0.85 * least)
+        order = (-shares).argsort(kind="stable")
+        poses = distinct(poses[order[shares[order] >= least]], stage.zooms[0], template.radii[0])
+    return poses
+
+
+def finish(template: ShapeTemplate, levels: Levels, octave: int, poses: Array, threshold: float) -> Iterator[Claim]:
+    """The followed poses that reach `threshold`, fitted to the full image."""
+    rough = _promising(template, levels, octave, poses, threshold)
+    if not len(rough):
+        return
+    poses, free, finest = rough.copy(), template.freedom, levels.stage(template, -octave, octave)
+    for level in range(template.score_level - 1, -octave - 1, -1):
+        fit(levels.stage(template, level, octave).first(_SOME), poses, free, (2.5,))
+    if template.symmetry > 1:
+        turns = [_best_turn(template, finest.image, pose) for pose in poses] - poses[:, 2]
+        poses[:, 2] += turns
+        rough[:, 2] += turns
+    fine = fit(finest, poses, (free[0] or (template.round and len(template.marks) > 0), free[1]), (2.0, 1.5))
+    # Fine edges that differ from the example's, such as a screw's thread, can lead the fit astray.
+    both, count = np.concatenate([poses, rough]), len(poses)
+    loose, strict = judge(template, levels, octave, both), judge(template, levels, octave, poses, strictly=True)
+    for row in range(count):
+        choices = (loose, row), (strict, row), (loose, row + count)
+        verdicts, place = choices[np.argmax([loose.scores[row], strict.scores[row], loose.scores[row + count] - 0.05])]
+        pose, score = both[place], verdicts.scores[place]
+        if score >= threshold and _beyond(template, pose[2]) <= _slack(template):
+            length, pixel = template.length * pose[3], 2.0 ** max(template.score_level + octave, 0)
+            # Of two parts that fit the same edges, the one that explains more and misses less is taken.
+            merit = length * (score + fine[row] * verdicts.worths[place] - 1)
+            pose[3] = min(max(pose[3], template.scales[0]), template.scales[1])
+            cover = max(length / verdicts.credits.shape[1], pixel) + pixel, pixel
+            yield Claim(template, pose, merit, verdicts, place, cover)
+
+
+def _promising(template: ShapeTemplate, levels: Levels, octave: int, poses: Array, threshold: float) -> Array:
+    """Those worth a fine fit, fitted on the score's level, with other sizes and contrasts that they may have."""
+    stage, (turns, grows) = levels.stage(template, template.score_level, octave).first(SCORE_POINTS), template.freedom
+    fit(stage, poses, (turns, grows), (2.0,))
+    scores = judge(template, levels, octave, poses).scores
+    kept, doubtful = [poses[scores >= threshold]], (scores >= max(threshold - _PROMISING, 0.2)) & (scores < 0.7)
+    if len(unsure := poses[(scores >= threshold - _PROMISING) & (scores < threshold)]):
+        finer = levels.stage(template, max(template.score_level - 1, 0), octave).first(_SOME)
+        fit(finer, unsure, (turns, grows), (2.5, 1.5))
+        kept.append(unsure[judge(template, levels, octave, unsure, strictly=True).scores >= threshold - 0.05])
+    if not grows and len(stretched := poses[doubtful]):  # a part that is nearer than its example looks larger
+        fit(stage.first(_SOME), stretched, (turns, True), (4.0, 4.0, 3.0, 2.0))
+        needed = np.maximum(scores[doubtful] + 0.05, threshold + 0.03)
+        kept.append(stretched[judge(template, levels, octave, stretched).scores >= needed])
+    poses = np.concatenate(kept)
+    poses = poses[template.stretch(poses[:, 3]) <= (_slack(template) if grows else _MOST_STRETCH)]
+    mixed, contrast = poses[poses[:, 4] == 0], np.array([0, 0, 0, 0, 1])  # the search's guess may be wrong
+    return np.concatenate([poses, mixed + contrast, mixed - contrast])
+
+
+def _best_turn(template: ShapeTemplate, image: Array, pose: Array) -> float:
+    """Of the angles at which the part looks alike, the one that shows its marks, or else the least turned."""
+    angles = (template.rest if template.round else pose[2]) + template.period * np.arange(template.symmetry)
+    angles = angles[abs(wrapped(angles - template.rest, 2 * math.pi)).argsort(kind="stable")]
+    outside = np.maximum(_beyond(template, angles), 0)
+    angles = angles[outside <= outside.min() + _slack(template)]
+    if not len(template.marks):
+        return float(angles[0])
+    poses = np.tile(pose, (len(angles), 1))
+    poses[:, 2] = angles
+    shares = weigh(Stage(image, template.marks[:_MARK_POINTS]), poses).seen.mean(axis=1)
+    return float(angles[shares.argmax() if shares.max() > shares[0] + 0.15 else 0])
+
+
+def _beyond(template: ShapeTemplate, angles: Array) -> Array:
+    """How far outside the template's range each angle is."""
+    low, high = map(math.radians, template.angles)
+    return abs(wrapped(angles - (low + high) / 2, 2 * math.pi)) - (high - low) / 2
+
+
+def _slack(template: ShapeTemplate) -> float:
+    """How far a fit may err at the end of a range, in radians or as a share of the size."""
+    return max(1 / template.radii[0], 0.02)
