@@ -70,7 +70,7 @@ def _better(first: Trained, other: Callable[[], Trained], progress: Progress) ->
     if not first.evaluation or first.evaluation.overall.objects < 15 or first.average_precision >= 0.98:
         return first
     progress.note(
-        f"\nThat validates at {first.average_precision:.3f}, and some objects may turn, so that is tried too."
+        f"\nThat validates at {first.average_precision:.3f}. Some objects may turn, so that is tried too."
     )
     try:
         second = other()
