@@ -17,7 +17,7 @@ def fetch(
 ) -> None:
     """Put OpenCV 4's stock cascades in your cache, for programs that OpenCV 5 left without them."""
     from handcraft.compat.opencv._fetch import copy_cascades, download_cascades, missing_cascades
-    from handcraft.compat.opencv._stock import STOCK_HASHES, WHEEL, stock_folder
+    from handcraft.compat.opencv._stock import STOCK_HASHES, WHEEL, bare_cv2_folder, stock_folder
 
     one_of("what to fetch", what, ["opencv-cascades"])
     if source is not None:
@@ -30,3 +30,5 @@ def fetch(
     print(printable(str(stock_folder())))
     if missing:
         say(f"Still missing: {', '.join(missing)}")
+    if folder := bare_cv2_folder():
+        say(f"For programs that look for them in OpenCV's own folder, copy them to {folder}")
