@@ -100,7 +100,7 @@ def describe_photos(name: str, wanted: RecipeFeature, photos: Photos, progress: 
                 vector = part.describe(photos.view(index, view))
                 if len(vector) != shape[2]:
                     raise HandcraftError(
-                        f"{name} gives vectors of several lengths; give it a common_side, and one length for grey and colour"
+                        f"{name} varies in length; give it a common_side, and one length for grey and colour"
                     )
                 vectors[index, view] = vector
 
