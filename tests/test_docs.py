@@ -1,7 +1,8 @@
 """The manual builds, its reference is complete, and its code runs.
 
 Each page's `python` blocks, and the `handcraft` lines of its `sh` blocks, run in order in a copy of a folder of drawn
-images. A block is passed over if the line before it is `<!-- not run -->`, and so is `fetch`, which downloads.
+images. A block is passed over if the line before it is `<!-- not run -->`, and so are `fetch`, which downloads,
+and `label`, which serves until Ctrl-C.
 """
 
 import inspect
@@ -118,7 +119,7 @@ def test_a_pages_code_runs(page, files, train_once, tmp_path, monkeypatch):
     for step in steps(page):
         if isinstance(step, str):
             exec(compile(step, page, "exec"), names)
-        elif step[0] != "fetch":
+        elif step[0] not in ("fetch", "label"):
             done = CliRunner().invoke(app, step, catch_exceptions=False)
             assert done.exit_code == 0, f"handcraft {shlex.join(step)}\n{done.output}"
 

@@ -17,6 +17,7 @@ PACKAGE = Path(handcraft.__file__).parent
 # From the top. A module belongs to the longest name that it starts with.
 LAYERS = [
     "cli",
+    "label",
     "batch",
     "compat",
     "export",

@@ -45,7 +45,7 @@ def _from_format_1(node: Node, arrays: Mapping[str, Array]) -> Node:
     if "training" in fields:  # it was a dictionary, with its tables as text
         training = fields["training"]["entries"]
         logs = [log["entries"] for log in training.get("rounds", ())]
-        rounds = [{"record": "training-log", "fields": log | {"rows": parsed_rows(log["rows"])}} for log in logs]
+        rounds = [{"record": "training-log", "fields": log | {"rows": _parsed_rows(log["rows"])}} for log in logs]
         fields["training"] = {"record": "training-record", "fields": training | {"rounds": rounds}}
     if node["record"] == "Classifier":  # its accuracy was the mean of the classes' recalls
         figures, counts = fields["validation"]["fields"], arrays[fields["counts"]["array"]]
@@ -53,7 +53,7 @@ def _from_format_1(node: Node, arrays: Mapping[str, Array]) -> Node:
     return {"record": _TAGS.get(node["record"], node["record"].lower()), "fields": fields}
 
 
-def parsed_rows(rows: list[list[str]]) -> list[list[float]]:
+def _parsed_rows(rows: list[list[str]]) -> list[list[float]]:
     return [[float(cell) if "." in cell else int(cell.replace(",", "")) for cell in row] for row in rows]
 
 

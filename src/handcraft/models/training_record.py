@@ -57,7 +57,7 @@ class TrainingRecord(Mapping[str, Any]):
     def __post_init__(self) -> None:
         for name in ("images", "objects", "backgrounds", "seed"):
             whole_number(name, self[name], 0)
-        settle(self, rounds=tuple(_from_text(log) if isinstance(log, Mapping) else log for log in self.rounds))
+        settle(self, rounds=tuple(self.rounds))
         texts = all(isinstance(text, str) for text in (self.data, self.verdict, self.notice))
         logs = all(isinstance(log, TrainingLog) for log in self.rounds)
         require(texts and logs and isinstance(self.validation, Mapping | None), "its training record is damaged")
@@ -79,9 +79,3 @@ class TrainingRecord(Mapping[str, Any]):
 
     def __len__(self) -> int:
         return sum(1 for _ in self)
-
-
-def _from_text(log: Mapping[str, Any]) -> TrainingLog:  # until training logs numbers
-    from handcraft.models.migrations import parsed_rows
-
-    return TrainingLog(**{**log, "rows": parsed_rows(log["rows"])})

@@ -35,7 +35,7 @@ def detections_html(found: Detections) -> str:
 
 def _scene(found: Detections) -> str:
     """Nothing, if the image is no longer at hand."""
-    source = vars(found).get("source") or Source()
+    source = found.source or Source()
     with suppress(HandcraftError):
         if (image := source.path if source.pixels is None else source.pixels) is not None:
             picture = draw_detections(image, found)
