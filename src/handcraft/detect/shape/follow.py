@@ -90,7 +90,7 @@ def _best_turn(template: ShapeTemplate, image: Array, pose: Array) -> float:
     poses = np.tile(pose, (len(angles), 1))
     poses[:, 2] = angles
     shares = weigh(Stage(image, template.marks[:_MARK_POINTS]), poses).seen.mean(axis=1)
-    return float(angles[shares.argmax() if shares.max() > shares[0] + 0.15 else 0])
+    return float(angles[(shares >= shares.max() - 0.05).argmax() if shares.max() > shares[0] + 0.15 else 0])
 
 
 def _beyond(template: ShapeTemplate, angles: Array) -> Array:

@@ -18,7 +18,9 @@ from handcraft.kernels.buffers import Array
 from handcraft.kernels.threads import chunks
 
 LOWEST_SCORE = 0.25  # below it, nearly every pose is a candidate
-Q = dict(search=0.75, follow=0.85, strong=1.0, sfollow=0.6)
+# Of the share that the threshold asks for: what a peak of the search must reach; what it must keep on each level; and
+# what it must keep if it reached all of that share.
+_SEARCH, _FOLLOW, _FOLLOW_STRONG = 0.75, 0.85, 0.6
 _plans: WeakKeyDictionary[ShapeTemplate, dict[int, list[SearchPlan]]] = WeakKeyDictionary()
 
 
@@ -51,7 +53,7 @@ def evidence_at(template: ShapeTemplate, pixels: Array, rectangle: Array) -> tup
     origin = complex(*rectangle[:2]) - _to_centre(template, angle, scale)
     poses = np.array([[origin.real, origin.imag, angle, scale, polarity] for polarity in (1, -1, 0)])
     stage = Levels(pixels).stage(template, template.score_level, octave_of(template, scale)).first(SCORE_POINTS)
-    seen, _, edges = weigh(stage, poses)
+    seen, _, _, edges = weigh(stage, poses)
     best = seen.sum(axis=1).argmax()
     return edges[best, :2].T, seen[best], shares_of(stage.points)
 
@@ -78,12 +80,12 @@ def _claims(
     share = min(threshold + luck(template, 2.0**template.score_level / 2) * (1 - threshold), 0.7)
     faint, found = max(0.04 * float(points[:, 4].mean()), 0.5), []
     for plan in plans:
-        found.append(search(image, plan, faint, Q["search"] * share))
+        found.append(search(image, plan, faint, _SEARCH * share))
         found[-1][:, 3] *= 2**octave
     peaks = np.concatenate(found)
     peaks[:, :2] *= zooms[0]
-    strong = peaks[:, 5] >= Q["strong"] * share
-    groups = (peaks[strong, :5], Q["sfollow"] * share), (peaks[~strong, :5], Q["follow"] * share)
+    strong = peaks[:, 5] >= share
+    groups = (peaks[strong, :5], _FOLLOW_STRONG * share), (peaks[~strong, :5], _FOLLOW * share)
     followed = [follow(template, levels, octave, np.ascontiguousarray(poses), least) for poses, least in groups]
     poses = distinct(np.concatenate(followed), 2.0 ** max(template.score_level + octave, 0), template.radii[0])
     for part in chunks(len(poses), 256):

@@ -16,12 +16,13 @@ from handcraft.kernels.buffers import Array
 from handcraft.kernels.compile import inline, kernel
 
 SCORE_POINTS = 256
-P = dict(ch=1.3, luck=35, fl=70)
-_INVERTED, _MIXED = 0.88, 0.7  # what an inverted edge counts for, if all are and if only some are
+_INVERTED, _MIXED = 0.88, 0.8  # what an inverted edge counts for, if all are and if only some are
 _FAINT = 0.05, 0.15  # of the contrast that the others lead one to expect: from not counting to counting in full
 _LEAST_GAIN = 0.1
 _CLUTTER = 1.3  # the best of many poses gathers more by chance than the blanks of one do
 _MOST_CHANCE = 0.6
+_LUCKY_LENGTH = 38  # pixels
+_DIRECTIONS = np.array([np.cos(np.arange(8) * np.pi / 8), np.sin(np.arange(8) * np.pi / 8)], np.float32)
 _STRETCH = 2.5  # the score that is lost for each share by which the size is outside the range
 
 
@@ -38,6 +39,7 @@ LOOSE, STRICT = Tolerance((1.25, 2.0), (0.45, 0.85)), Tolerance((0.6, 1.2), (0.2
 class Evidence(NamedTuple):
     seen: Array  # (poses, points) in 0..1
     gains: Array  # (poses,): the contrast, as a multiple of the example's
+    contrasts: Array  # (poses, points), as multiples of what that gain leads one to expect
     edges: Array  # (poses, 4, points): x, y and the direction of rising brightness, in pixels of level 0
 
 
@@ -46,7 +48,7 @@ class Verdicts(NamedTuple):
     credits: Array  # (poses, points): what each adds to the share that was seen
     edges: Array
     chances: Array
-    worths: Array  # the most that each can score at its size
+    worths: Array  # the most that each can score, for its size and its credibility
 
 
 def weigh(stage: Stage, poses: Array, tolerance: Tolerance = LOOSE, gains: Array | None = None) -> Evidence:
@@ -56,27 +58,41 @@ def weigh(stage: Stage, poses: Array, tolerance: Tolerance = LOOSE, gains: Array
     if gains is None:
         gains = np.maximum(np.sort(ratios, axis=1)[:, count * 2 // 3], _LEAST_GAIN)
     ratios /= gains[:, None]
-    edges = np.empty((len(poses), 4, count), np.float32)
-    _weigh(found, np.where(poses[:, 4] == 0, _MIXED, _INVERTED), *tolerance, stage.zooms[0], ratios, edges)
-    return Evidence(ratios, gains, edges)
+    seen, edges = ratios.copy(), np.empty((len(poses), 4, count), np.float32)
+    _weigh(found, np.where(poses[:, 4] == 0, _MIXED, _INVERTED), *tolerance, stage.zooms[0], seen, edges)
+    return Evidence(seen, gains, ratios, edges)
 
 
 def judge(template: ShapeTemplate, levels: Levels, octave: int, poses: Array, *, strictly: bool = False) -> Verdicts:
     stage = levels.stage(template, max(template.score_level - strictly, 0), octave).first(SCORE_POINTS)
     tolerance = STRICT if strictly else LOOSE
-    seen, gains, edges = weigh(stage, poses, tolerance)
-    chances = np.full(len(poses), luck(template, stage.zooms[1] / (1 + strictly)))
+    seen, gains, contrasts, edges = weigh(stage, poses, tolerance)
+    chances = np.full(len(poses), luck(template, stage.zooms[1] * (0.7 if strictly else 1)))
     if len(template.blanks):
         blanks = Stage(stage.image, template.blanks, (stage.zooms[0], 2.0**template.score_level))
         clutter = weigh(blanks, poses * (1, 1, 1, 1, 0), tolerance, gains).seen.mean(axis=1)
         chances += (1 - chances) * np.minimum(clutter * _CLUTTER, _MOST_CHANCE)
-    credits, worths = seen * shares_of(stage.points), np.maximum(1 - _STRETCH * template.stretch(poses[:, 3]), 0)
+    shares = shares_of(stage.points)
+    credits = seen * shares
+    worths = np.maximum(1 - _STRETCH * template.stretch(poses[:, 3]), 0) * _credibility(
+        stage, shares, credits, contrasts
+    )
     return Verdicts(above_chance(credits.sum(axis=1), chances) * worths, credits, edges, chances, worths)
+
+
+def _credibility(stage: Stage, shares: Array, credits: Array, contrasts: Array) -> Array:
+    """1, or less for the two signs of a coincidence: edges of one direction only, and contrasts that do not agree."""
+    parts = credits / np.maximum(credits.sum(axis=1, keepdims=True), 1e-6)
+    facing = np.square(np.square(stage.points[:, 2:4] @ _DIRECTIONS))
+    balance = (parts @ facing / (shares @ facing + 1e-6)).min(axis=1)
+    logs = np.log(contrasts + 1e-3)
+    scatter = (parts * abs(logs - (parts * logs).sum(axis=1, keepdims=True))).sum(axis=1)
+    return np.asarray(np.minimum(0.45 + balance, 1) * np.maximum(np.minimum(1.28 - 0.7 * scatter, 1), 0.8))
 
 
 def luck(template: ShapeTemplate, pixel: float) -> float:
     """The share of so short an outline that some place in any photo will fit, to within about `pixel`."""
-    return min(max(P["luck"] * pixel / template.length - 0.12, 0.0), 0.5)
+    return min(max(_LUCKY_LENGTH * pixel / template.length - 0.12, 0.0), 0.5)
 
 
 def shares_of(points: Array) -> Array:

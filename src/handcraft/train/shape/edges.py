@@ -8,7 +8,7 @@ from handcraft.kernels.buffers import Array, frozen
 from handcraft.kernels.compile import inline, kernel
 
 FAINTEST = 1.0  # grey levels a pixel
-R = dict(weak=0.2, power=1.0)
+_WEAK = 0.2  # of the contrast of the strong edges
 _MOST_CANDIDATES = 8192
 _AS_IT_LIES = np.array([[0.0, 0, 0, 1, 1]])
 
@@ -31,7 +31,7 @@ def edge_points(image: Array, allowed: Array, corner: tuple[int, int], noise: fl
     values = contrasts[rows, columns]
     # The strong edges are those of an outline's length, however many faint ones there are.
     strong = np.sort(values)[-min(max(sum(allowed.shape) // 4, 1), len(values) // 4 + 1)]
-    chosen = (values >= R["weak"] * strong).nonzero()[0]
+    chosen = (values >= _WEAK * strong).nonzero()[0]
     length = len(chosen)
     if length > _MOST_CANDIDATES:
         chosen = np.sort(np.random.default_rng(0).choice(chosen, _MOST_CANDIDATES, replace=False))
@@ -55,7 +55,7 @@ def _settled(image: Array, points: Array) -> Array:
 def spread(points: Array, count: int) -> Array:
     """At most `count` of the points, each the farthest from those before it. Strong edges get more."""
     order, gaps = np.zeros(min(count, len(points)), np.int64), np.full(len(points), 1e12, np.float32)
-    weights = np.minimum(points[:, 4], np.quantile(points[:, 4], 0.8)) ** R["power"]
+    weights = np.minimum(points[:, 4], np.quantile(points[:, 4], 0.8))
     _farthest(frozen(points[:, :4].T), frozen(weights, np.float32), gaps, order)
     return np.asarray(points[order])
 

@@ -17,7 +17,9 @@ from handcraft.train.shape.edges import edge_points, spread
 from handcraft.train.shape.symmetry import with_symmetry
 
 SMALLEST = 8  # pixels to a side
-T = dict(radius=10, score=20, keep=0.7, fewest=32)
+_SEARCH_RADIUS, _SEARCH_LENGTH = 10, 32  # the least, in its own pixels, on the coarsest level
+_SCORE_RADIUS, _SCORE_LENGTH = 20, 100  # and on that of the score
+_SURVIVAL = 0.7  # the least that the search must give the example itself
 _FEWEST_POINTS = 16
 _COARSE_POINTS = 256
 _BLANK_DISTANCES = 3.5, -4, 5, -3.5, 4, -5, 6, -7, 7, -6, -3.5  # pixels
@@ -43,7 +45,7 @@ def make_template(
         min(size) >= SMALLEST and max(size) >= 2 * SMALLEST,
         f"the example is too small, at {size[0]:g}×{size[1]:g} pixels; it needs {2 * SMALLEST}×{SMALLEST} or more",
     )
-    depth = max(int(math.log2(math.hypot(*size) / 2 / T["radius"])), 0)
+    depth = max(int(math.log2(math.hypot(*size) / 2 / _SEARCH_RADIUS)), 0)
     margin = 6 << depth
     left, top = math.floor(x1) - margin, math.floor(y1) - margin
     window = (
@@ -122,7 +124,7 @@ def _edges(levels: Levels, allowed: Array, depth: int) -> list[tuple[Array, int]
         if level == 0:
             require(len(points), "the example has no edges: it is flat, or too faint or blurred")
             require(len(points) >= _FEWEST_POINTS, f"the example has too few edges, at {len(points)} pixels of them")
-        elif len(points) < T["fewest"]:
+        elif len(points) < _SEARCH_LENGTH:
             break
         found.append((points, length))
         allowed = allowed[:-1:2] | allowed[1::2]
@@ -140,10 +142,15 @@ def _template(label: str, size: tuple[float, float], corner: complex, found: lis
     require(
         radii[-1] < MOST_SEARCH_RADIUS - 8, "the example's edges are too fine or too few for its size; crop it closer"
     )
-    depth = max(sum(radius >= T["radius"] for radius in radii), 1)
+    depth = max(sum(radius >= _SEARCH_RADIUS for radius in radii), 1)
     score_level = min(
         max(
-            sum(radius >= T["score"] and length >= 100 for radius, (_, length) in zip(radii, found, strict=True)) - 1, 0
+            sum(
+                radius >= _SCORE_RADIUS and length >= _SCORE_LENGTH
+                for radius, (_, length) in zip(radii, found, strict=True)
+            )
+            - 1,
+            0,
         ),
         depth - 1,
     )
@@ -173,7 +180,7 @@ def _survives_halving(template: ShapeTemplate, grey: Array, corner: complex) -> 
         search(Levels(grey[y:, x:])[top], plan, 0.5, 0.3)[:, 5].max(initial=0)
         for x, y in ((half, half), (0, half), (half, 0))
     ]
-    return bool(np.mean(scores) >= T["keep"])
+    return bool(np.mean(scores) >= _SURVIVAL)
 
 
 def _shallower(template: ShapeTemplate) -> ShapeTemplate:
