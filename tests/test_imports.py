@@ -30,6 +30,7 @@ LAYERS = [
     "tracking",
     "models",
     "search",
+    "anomaly",
     "cluster",
     "opencv",
     "datasets",
