@@ -1,0 +1,1 @@
+"""Finding flaws by the distance of each patch to the nearest good one."""
