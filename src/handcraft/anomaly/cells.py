@@ -5,8 +5,9 @@ A cell sits on every fourth pixel corner, the image's edges included, and pools 
 | Channels | What |
 | --- | --- |
 | 0-15 | For each of four directions: the rising and falling gradient, and the dark and the bright line |
-| 16, 17 | How far its darkest and its brightest pixel lie from its mean |
-| 18-20 | Its mean brightness, red against green, and yellow against blue |
+| 16-23 | For each direction: the strongest long dark and bright ridge (see `ridges`) |
+| 24, 25 | How far its darkest and its brightest pixel lie from its mean |
+| 26-28 | Its mean brightness, red against green, and yellow against blue |
 
 Contrasts are divided by the brightness around them, so that light cancels, and square-rooted, so that faint and strong
 ones vary alike. A patch belongs to a square of 4×4 pixels. It lists the square's four corner cells, the mean of the
@@ -15,6 +16,7 @@ finer octave's cells around it, and the coarser octave's cell above it.
 
 import numpy as np
 
+from handcraft.anomaly.ridges import REACH, cell_ridges
 from handcraft.image.planes import NEUTRAL
 from handcraft.image.smooth_resize import smooth_resize
 from handcraft.kernels.buffers import Array, frozen, round_up, scratch
@@ -34,11 +36,13 @@ from handcraft.kernels.lanes import (
 )
 
 STEP = 4  # pixels between cells
-CHANNELS = 24  # the last three are zero
+CHANNELS = 32  # the last three are zero
 PATCH = 6 * CHANNELS
-BRIGHTNESS = 18  # the channel
-_USED, _TWO_CELLS = 21, 2 * CHANNELS
-_MARGIN = 7  # a cell's reach and a filter's
+BRIGHTNESS = 26  # the channel
+USED = 29
+_RIDGES, _DARKEST, _BRIGHTEST = 16, 24, 25
+_TWO_CELLS = 2 * CHANNELS
+_MARGIN = REACH + STEP
 _TENT = 400  # the sum of a cell's weights
 
 
@@ -56,11 +60,11 @@ def octave_cells(planes: Array, octaves: int, light: int) -> list[Array]:
 def plane_cells(planes: Array, light: int) -> Array:
     """The cells of (1 or 3, height, width) planes."""
     rows, columns = (-(-side // STEP) + 1 for side in planes.shape[1:])
-    width = round_up(columns, 8) * STEP + 32
+    width = round_up(columns * STEP + STEP, 32)
     padded = scratch("padded planes", (len(planes), rows * STEP + 2 * _MARGIN, width + 2 * _MARGIN), np.uint8)
     cells = np.zeros((rows, columns, CHANNELS), np.uint8)
     _mirror(frozen(planes), padded)
-    _cells(padded, light, scratch("cell lines", (_USED, width), np.int16), cells)
+    _cells(padded, cell_ridges(padded[0], _MARGIN, (rows, round_up(columns, 8))), light, scratch("cell lines", (USED, width + 32), np.int16), cells)
     return frozen(cells)
 
 
@@ -131,8 +135,8 @@ def _levels_down(padded: Array, start: int, lines: Array, x: int) -> None:
     for row in range(2, 7):
         pixels = _pixels(padded, start + row * stride)
         least, most = minimum(least, pixels), maximum(most, pixels)
-    store(lines, 16 * lines.shape[1] + x, -least)
-    store(lines, 17 * lines.shape[1] + x, most)
+    store(lines, _DARKEST * lines.shape[1] + x, -least)
+    store(lines, _BRIGHTEST * lines.shape[1] + x, most)
 
 
 @inline
@@ -164,11 +168,11 @@ def _scatter(values: Lanes, lines: Array, index: int) -> None:
 
 
 @kernel
-def _cells(padded: Array, light: int, lines: Array, cells: Array) -> None:
+def _cells(padded: Array, ridges: Array, light: int, lines: Array, cells: Array) -> None:
     rows, columns = cells.shape[:2]
     stride, width, used = padded.shape[2], lines.shape[1], BRIGHTNESS + len(padded)
     for row in range(rows):
-        for x in range(0, width, 32):
+        for x in range(0, width - 32, 32):
             start = (row * STEP + _MARGIN - 4) * stride + x + _MARGIN - 4
             for direction in range(4):
                 along = (stride, 1, stride - 1, stride + 1)[direction]
@@ -182,10 +186,13 @@ def _cells(padded: Array, light: int, lines: Array, cells: Array) -> None:
             for channel in range(16):
                 sums = _pool_across(lines, channel * width + x)
                 _scatter(_root(sums, factor * 16384), lines, channel * width + column)
-            darkest = maximum(level + _most_across(lines, 16 * width + x) * _TENT, 0)
-            brightest = maximum(_most_across(lines, 17 * width + x) * _TENT - level, 0)
-            _scatter(_root(darkest, factor * 32768), lines, 16 * width + column)
-            _scatter(_root(brightest, factor * 32768), lines, 17 * width + column)
+            for channel in range(len(ridges)):
+                peaks = load(ridges, (channel * rows + row) * ridges.shape[2] + column, 8)
+                _scatter(_root(peaks, factor * (4096 * _TENT)), lines, (_RIDGES + channel) * width + column)
+            darkest = maximum(level + _most_across(lines, _DARKEST * width + x) * _TENT, 0)
+            brightest = maximum(_most_across(lines, _BRIGHTEST * width + x) * _TENT - level, 0)
+            _scatter(_root(darkest, factor * 32768), lines, _DARKEST * width + column)
+            _scatter(_root(brightest, factor * 32768), lines, _BRIGHTEST * width + column)
             _scatter(convert(convert(level, np.float32) * factor * 255, np.int32), lines, BRIGHTNESS * width + column)
             for channel in range(BRIGHTNESS + 1, used):
                 tint = convert(_pool_across(lines, channel * width + x) - NEUTRAL * _TENT, np.float32)

@@ -24,7 +24,7 @@ from handcraft.kernels.lanes import (
 )
 
 SHIFT = 10  # a layer's weights are in 1024ths
-_FAR = -(1 << 30)  # the nearness of padding and of rows left out
+_FAR = -(1 << 30)  # the nearness of padding
 
 
 def _panels(table: Array) -> Array:
@@ -58,14 +58,10 @@ class Nearest:
         self._start = np.full(16 * len(self._panels), _FAR, np.int32)
         self._start[: len(table)] = -(np.square(table, dtype=np.int32).sum(axis=1) >> 1)
 
-    def __call__(self, rows: Array, without: Array | None = None) -> tuple[Array, Array]:
-        """For each row, the nearest one's number and the squared distance, or 1 less. `without` masks the table."""
-        start = self._start
-        if without is not None:
-            start = start.copy()
-            start[: len(without)][without] = _FAR
+    def __call__(self, rows: Array) -> tuple[Array, Array]:
+        """For each row, the nearest one's number and the squared distance, or 1 less."""
         found = np.empty((2, len(rows)), np.int32)
-        _search(frozen(rows, np.int16), self._panels, frozen(start), found)
+        _search(frozen(rows, np.int16), self._panels, frozen(self._start), found)
         return found[0], found[1]
 
 

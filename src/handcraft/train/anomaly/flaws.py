@@ -13,10 +13,10 @@ Random = np.random.Generator
 _VISIBLE = 0.06  # the least change that counts, as a share of the brightness
 
 
-def add_flaw(planes: Array, places: Array, random: Random) -> tuple[Array, Array]:
-    """A copy of (1 or 3, height, width) planes with one flaw, and its mask. `places` is a grid of weights for where."""
+def add_flaw(planes: Array, places: Array, random: Random) -> Array:
+    """Draw one flaw into (1 or 3, height, width) planes, and give its mask. `places` is a grid of weights for where."""
     height, width = planes.shape[1:]
-    flawed, mask = planes.copy(), np.zeros((height, width), bool)
+    mask = np.zeros((height, width), bool)
     running = np.cumsum(places, dtype=float)
     for _ in range(8):
         shape, paint = _KINDS[random.integers(len(_KINDS))]
@@ -31,9 +31,9 @@ def add_flaw(planes: Array, places: Array, random: Random) -> tuple[Array, Array
         change = ndimage.uniform_filter(np.abs(after - before).sum(axis=0), 3)
         visible = change > max(_VISIBLE * (before[0].mean() + 40), 0.3 * change.max())
         if visible.sum() >= 12:
-            flawed[:, rows, columns], mask[rows, columns] = after + 0.5, visible
+            planes[:, rows, columns], mask[rows, columns] = after + 0.5, visible
             break
-    return flawed, mask
+    return mask
 
 
 def _between(random: Random, low: float, high: float) -> float:
@@ -66,14 +66,14 @@ def _cloud(random: Random) -> Array:
 
 
 def _line(random: Random) -> Array:
-    length, steps = _between(random, 16, 130), 12
+    length, steps = _between(random, 20, 170), 16
     heading = random.uniform(0, np.pi) if random.random() < 0.7 else random.integers(2) * np.pi / 2
     turns = heading + _between(random, 0.02, 0.5) * (random.normal(size=steps) + 0.5 * random.normal(size=steps).cumsum())
     path = np.cumsum(np.stack([np.cos(turns), np.sin(turns)], axis=1), axis=0) * length / steps
     side = int(length) + 9
     canvas = Image.new("L", (2 * side, 2 * side))
     points = 2 * (path - path[steps // 2]) + side
-    ImageDraw.Draw(canvas).line(points.ravel().tolist(), 255, round(_between(random, 2, 9)), "curve")
+    ImageDraw.Draw(canvas).line(points.ravel().tolist(), 255, round(_between(random, 1.6, 8)), "curve")
     cover = np.asarray(canvas.reduce(2), np.float32) / 255
     return cover * (0.85 + 0.25 * _noise(cover.shape, 5, random)).clip(0, 1)
 

@@ -1,0 +1,88 @@
+"""From the evidence about each place to one map.
+
+Small perceptrons, which learned from made-up and known flaws, weigh the evidence. Novelty, the plain distance from the
+good patches, is added, and also stands alone: what is far from all good patches is a flaw, whatever they make of it.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from handcraft.anomaly.bank import USUAL
+from handcraft.anomaly.columns import COLUMN, novelty
+from handcraft.anomaly.products import Layer
+from handcraft.core.arguments import require, settle
+from handcraft.kernels.buffers import Array
+from handcraft.kernels.checked import Checked
+
+HIDDEN = 32
+UNIT = 16  # a hidden value of 1, and log odds of 1
+MOST_PERCEPTRONS = 8
+_QUIET = np.array([-3, USUAL], np.float32)[:, None, None]  # log odds and novelty that are plainly good
+
+
+@dataclass(frozen=True, eq=False)
+class Perceptron(Checked):
+    """Two hidden layers of bytes, and the log odds of a flaw. Weights are int16, and they and biases in 1024ths."""
+
+    first: Array  # (HIDDEN, COLUMN)
+    second: Array  # (HIDDEN, HIDDEN)
+    last: Array  # (1, HIDDEN)
+    biases: Array  # (2 × HIDDEN + 1,) int32
+
+    def __post_init__(self) -> None:
+        self._freeze(first=(np.int16, (HIDDEN, COLUMN)), second=(np.int16, (HIDDEN, HIDDEN)))
+        self._freeze(last=(np.int16, (1, HIDDEN)), biases=(np.int32, (2 * HIDDEN + 1,)))
+
+    @cached_property
+    def _layers(self) -> tuple[Layer, Layer, Layer]:
+        first, second, last = np.split(self.biases, [HIDDEN, 2 * HIDDEN])
+        return Layer(self.first, first, 0, 255), Layer(self.second, second, 0, 255), Layer(self.last, last, -4095, 4095)
+
+    def __call__(self, columns: Array) -> Array:
+        """The log odds of (..., COLUMN) bytes."""
+        values = columns.reshape(-1, COLUMN)
+        for layer in self._layers:
+            values = layer(values)
+        return (values * np.float32(1 / UNIT)).reshape(columns.shape[:-1])
+
+
+@dataclass(frozen=True, eq=False)
+class Judge(Checked):
+    perceptrons: tuple[Perceptron, ...]
+    attention: Array  # (rows, columns) uint8: 255 on the part and less beside it; empty if all places count alike
+    mixes: Array  # (2, 3): weights of the log odds, of novelty and of 1. The map is the greater of the two sums.
+
+    def __post_init__(self) -> None:
+        settle(self, perceptrons=tuple(self.perceptrons))
+        sound = all(isinstance(each, Perceptron) for each in self.perceptrons) and np.ndim(self.attention) == 2
+        require(sound and 1 <= len(self.perceptrons) <= MOST_PERCEPTRONS, "its perceptrons are damaged")
+        self._freeze(attention=(np.uint8, np.shape(self.attention)), mixes=(np.float32, (2, 3)))
+
+    def signs(self, columns: Array, seen: Array | None = None) -> Array:
+        """(2, rows, columns): the smoothed log odds and novelty. `seen` marks the places that lie in the image."""
+        odds = sum(perceptron(columns) for perceptron in self.perceptrons) / np.float32(len(self.perceptrons))
+        signs = np.stack([odds, novelty(columns)])
+        if seen is not None:
+            signs = np.where(seen, signs, np.minimum(signs, _QUIET))
+        if self.attention.size:
+            require(self.attention.shape == columns.shape[:2], "the model's attention does not fit its view")
+            signs = np.minimum(signs, _QUIET + (signs - _QUIET) * (self.attention * np.float32(1 / 255)))
+        return _smoothed(_smoothed(signs, 1), 2)
+
+    def mixed(self, signs: Array) -> Array:
+        """The map, which is 0 at the threshold. A unit is the spread of good images' peaks."""
+        first, second = (odds * signs[0] + new * signs[1] + bias for odds, new, bias in self.mixes)
+        return np.asarray(np.maximum(first, second))
+
+
+def _smoothed(maps: Array, axis: int) -> Array:
+    """By 1 2 1. Beyond the edge all is quiet, since an edge's patches are half made up."""
+    maps = maps.swapaxes(1, axis)
+    result = maps + maps
+    result[:, 1:] += maps[:, :-1]
+    result[:, :-1] += maps[:, 1:]
+    result[:, :1] += np.minimum(maps[:, :1], _QUIET)
+    result[:, -1:] += np.minimum(maps[:, -1:], _QUIET)
+    return np.asarray(result.swapaxes(1, axis) / 4)

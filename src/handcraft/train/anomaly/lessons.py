@@ -1,0 +1,150 @@
+"""The views that a model learns from: good ones as they are and varied, and ones with made-up or known flaws."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image
+
+from handcraft.anomaly.bank import grid_places
+from handcraft.anomaly.cells import PATCH, patches
+from handcraft.anomaly.columns import PLACE
+from handcraft.anomaly.framing import View
+from handcraft.datasets.dataset import Sample
+from handcraft.datasets.inspected import flaw_mask
+from handcraft.kernels.buffers import Array
+from handcraft.kernels.threads import parallel_map
+from handcraft.train.anomaly.flaws import add_flaw
+from handcraft.train.anomaly.part import part_mask
+from handcraft.train.anomaly.scene import Scene
+from handcraft.train.anomaly.variants import Mirror, draw_shift, mirrored, relit, retaken, shifted
+
+Random = np.random.Generator
+_PIECE = 512  # a texture's views are cut to this length
+_PIXELS = 20_000_000  # of each kind of lesson, which bounds time and memory
+_FEW = 12  # images, under which their copies are also turned, blurred and noisy
+T = dict(good=240, flawed=240, flaws=5)
+
+
+class Shot(NamedTuple):
+    """A view of a training image, or a piece of one."""
+
+    planes: Array
+    fold: int
+    part: Array | None = None  # see `part_mask`
+    flaws: Array | None = None  # (height, width) bytes: 255 on a known flaw
+
+
+class Lesson(NamedTuple):
+    cells: list[Array]
+    fold: int
+    cover: Array | None = None  # for each place, the share that is flawed; all 1 if it is not known where
+    flaws: Array | None = None  # and the number of the made-up flaw there, from 1
+
+
+def take_shots(scene: Scene, samples: Sequence[Sample], folds: Array, random: Random) -> list[Shot]:
+    """Of as many of the samples as there is room for."""
+    framing = scene.framing
+    size = framing.window or framing.size
+    cut = not framing.stretches and max(size) > 1.5 * _PIECE
+    area = math.prod(min(side, _PIECE) for side in size) if cut else math.prod(size)
+    room = max(min(_PIXELS // area, 200), 10)
+    pieces = max(min(room // len(samples), math.ceil(math.prod(size) / area)), 1)
+
+    def take(job: tuple[int, Random]) -> list[Shot]:
+        sample, own = samples[job[0]], job[1]
+        view, mask = framing.view(sample.pixels()), flaw_mask(sample)
+        flaws = None if mask is None else _in_view(mask, view)
+        shot = Shot(view.planes, int(folds[job[0]]), part_mask(view.planes) if scene.has_part else None, flaws)
+        large = not framing.stretches and max(view.planes.shape) > 1.5 * _PIECE
+        return [_piece(shot, (number + own.random()) / pieces, own) for number in range(pieces)] if large else [shot]
+
+    chosen = np.sort(random.permutation(len(samples))[:room]).tolist()
+    return [shot for own in parallel_map(take, list(zip(chosen, random.spawn(len(chosen)), strict=True))) for shot in own]
+
+
+def _in_view(mask: Array, view: View) -> Array:
+    """A thin flaw must not fall between the view's pixels."""
+    step = max(int(np.hypot(*view.to_image[:, 0])), 1)
+    shrunk = Image.fromarray(mask * np.uint8(255)).reduce(step)
+    pose = (view.to_image / step).ravel().tolist()
+    moved = shrunk.transform(view.planes.shape[:0:-1], Image.Transform.AFFINE, pose, Image.Resampling.BILINEAR)
+    return (np.asarray(moved) > 0) * np.uint8(255)
+
+
+def _piece(shot: Shot, along: float, random: Random) -> Shot:
+    """At a share `along` of its length, or around a known flaw. The ends get their due."""
+    shape = np.array(shot.planes.shape[1:])
+    middle = np.where(shape == shape.max(), along, random.random()) * shape
+    if shot.flaws is not None and shot.flaws.any():
+        middle = random.choice(np.argwhere(shot.flaws)) + random.uniform(-0.3, 0.3, 2) * _PIECE
+    top, left = (middle - _PIECE / 2).clip(0, np.maximum(shape - _PIECE, 0)).astype(int)
+    window = slice(top, top + _PIECE), slice(left, left + _PIECE)
+    return Shot(shot.planes[:, *window].copy(), shot.fold, None, None if shot.flaws is None else shot.flaws[window].copy())
+
+
+class Teacher:
+    """Makes lessons of shots."""
+
+    def __init__(self, scene: Scene, images: int, mirrors: Sequence[Mirror]) -> None:
+        self._framing, self._few, self._mirrors = scene.framing, images < _FEW, mirrors
+
+    def good(self, shots: Sequence[Shot], random: Random) -> list[Lesson]:
+        """Each shot as it is, and then varied."""
+
+        def teach(job: tuple[int, Shot, Random]) -> Lesson:
+            number, shot, own = job
+            return Lesson(self._framing.cells((shot if number < len(shots) else self.varied(shot, own)).planes), shot.fold)
+
+        return parallel_map(teach, _jobs(shots, max(_room(shots, T["good"]), 3 * len(shots) // 2), random))
+
+    def made_up(self, shots: Sequence[Shot], random: Random) -> list[Lesson]:
+        def teach(job: tuple[int, Shot, Random]) -> Lesson:
+            shot = self.varied(job[1], job[2])
+            planes, grid = np.array(shot.planes), [side // PLACE for side in shot.planes.shape[1:]]
+            places = np.ones(grid) if shot.part is None else shot.part + 0.02
+            cover, numbers = np.zeros(grid, np.float32), np.zeros(grid, np.uint8)
+            for number in range(1, 1 + int(np.clip(T["flaws"] * planes[0].size / 1e5, 1, 20) + job[2].random())):
+                own = _cover(add_flaw(planes, places, job[2]))
+                numbers[own > cover] = number
+                np.maximum(cover, own, out=cover)
+            return Lesson(self._framing.cells(planes), shot.fold, cover, numbers)
+
+        return parallel_map(teach, _jobs(shots, _room(shots, T["flawed"]), random))
+
+    def known(self, shots: Sequence[Shot], random: Random) -> list[Lesson]:
+        def teach(job: tuple[int, Shot, Random]) -> Lesson:
+            number, shot, own = job
+            shot = shot if number < len(shots) else self.varied(shot, own)
+            marked = shot.flaws is not None and shot.flaws.any()
+            cover = _cover(shot.flaws > 0 if marked else np.ones(shot.planes.shape[1:], bool))  # type: ignore[operator]
+            return Lesson(self._framing.cells(shot.planes), shot.fold, cover)
+
+        return parallel_map(teach, _jobs(shots, _room(shots, min(12 * len(shots), 200)), random)) if shots else []
+
+    def varied(self, shot: Shot, random: Random) -> Shot:
+        mirror, shift = self._mirrors[random.integers(len(self._mirrors))], draw_shift(random)
+        planes = shifted(mirrored(shot.planes, mirror), shift)
+        planes = retaken(planes, random) if self._few and random.random() < 0.7 else planes
+        part = None if shot.part is None else mirrored(shot.part[None], mirror)[0]
+        flaws = None if shot.flaws is None else shifted(mirrored(shot.flaws[None], mirror), shift)[0]
+        return Shot(relit(planes, random) if random.random() < 0.7 else planes, shot.fold, part, flaws)
+
+
+def _room(shots: Sequence[Shot], wanted: int) -> int:
+    return max(min(wanted, int(_PIXELS / np.mean([shot.planes[0].size for shot in shots]))), len(shots), 10)
+
+
+def _jobs(shots: Sequence[Shot], count: int, random: Random) -> list[tuple[int, Shot, Random]]:
+    return [(number, shots[number % len(shots)], own) for number, own in enumerate(random.spawn(count))]
+
+
+def _cover(mask: Array) -> Array:
+    return np.asarray(Image.fromarray(mask * np.uint8(255)).reduce(PLACE)) * np.float32(1 / 255)
+
+
+def lesson_patches(lesson: Lesson, octave: int) -> tuple[Array, Array]:
+    """Its patches (n, PATCH), and their places."""
+    grid = patches(lesson.cells, octave)
+    return grid.reshape(-1, PATCH), grid_places(*grid.shape[:2])

@@ -1,0 +1,181 @@
+"""Working out what the images show, and so how to frame them: a texture, a part in a fixture, or one that lies anyhow."""
+
+import math
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from handcraft.anomaly.cells import BRIGHTNESS, USED
+from handcraft.anomaly.framing import MOST_PIXELS, Framing, Size, cut_region, whole_places, window_map
+from handcraft.core.errors import HandcraftError
+from handcraft.datasets.dataset import Sample
+from handcraft.detect.shape.match import match
+from handcraft.image.grey import to_grey
+from handcraft.image.smooth_resize import smooth_resize
+from handcraft.image.warp import warp
+from handcraft.kernels.buffers import Array
+from handcraft.kernels.threads import parallel_map
+from handcraft.train.anomaly.part import level_rectangle, part_mask
+from handcraft.train.shape.template import make_template
+
+_SURVEYED = 20  # images
+_AREA = 320 * 320  # of a view, unless it needs more
+_SHORT_SIDE = 256  # is never shrunk further
+_KEPT_AREA = 1 << 21  # of the surveyed images
+_STEADY = 0.35  # the agreement from which places mean something
+RIGID = 0.9  # and from which a part hardly varies
+_PLAIN = 0.12  # the structure under which one image counts as a texture
+T = dict(area=_AREA)
+
+
+class Scene(NamedTuple):
+    framing: Framing
+    agreement: float  # the share of the variation between patches that their place explains
+    has_part: bool  # on a plain background
+
+    def describe(self) -> str:
+        framing = self.framing
+        if framing.template and framing.template.angles[1] >= 180:
+            kind = "a part that lies anyhow, which is first aligned by its shape"
+        elif framing.template:
+            kind = "a part in a loose fixture, which is first aligned by its shape"
+        elif self.agreement >= _STEADY:
+            kind = "a part in a fixture"
+        else:
+            kind = "a part of no fixed shape" if self.has_part else "a texture"
+        position = "matters" if self.agreement >= _STEADY else "matters a little" if self.stride else "does not matter"
+        width, height = framing.window or framing.size
+        size = "full size" if framing.scale > 0.98 else f"{framing.scale:.0%} of its size"
+        colour = "colour counts" if framing.colour else "it is grey"
+        return f"Sees {kind}. Position {position}, and {colour}. Works at {size}: {width}x{height} pixels."
+
+    @property
+    def stride(self) -> float:
+        """The length of the view, in units of the spread of its patches."""
+        return 0 if self.agreement < 0.1 else float(np.interp(self.agreement, [0.1, 0.5, 0.8, 0.97], [0.5, 3, 3, 10]))
+
+
+def survey_scene(samples: Sequence[Sample], region: tuple[int, int, int, int] | None) -> Scene:
+    chosen = [samples[index] for index in np.unique(np.linspace(0, len(samples) - 1, _SURVEYED).astype(int))]
+    sizes = np.array([region[2:] if region else sample.size for sample in samples])
+    source = (int(np.median(sizes[:, 0])), int(np.median(sizes[:, 1])))
+    images = parallel_map(lambda sample: _kept(sample, region), chosen)
+    colour = sum(image.ndim == 3 for image in images) > len(images) / 2
+    framing = Framing(source, _scaled(source, _usual_scale(source)), stretches=True, colour=colour)
+    views = [framing.view(image).planes for image in images]
+    masks = [part_mask(view) for view in views]
+    has_part = sum(mask is not None for mask in masks) >= 0.8 * len(masks)
+    agreement, typical = _agreement(framing, views)
+    scale = _working_scale(source, source, images[typical], agreement)
+    scene = Scene(replace(framing, size=_scaled(source, scale)), agreement, has_part)
+    if agreement < 0.97 or len(images) == 1:
+        scene = _aligned(scene, images, typical, masks[typical] if has_part else None, framing.size)
+    uniform = (sizes == source).all(axis=1).mean() >= 0.8
+    fixed = scene.agreement >= _STEADY or (uniform and has_part)
+    means = [float(view[0].mean()) for view in (scene.framing.view(image).planes for image in images)]
+    lights = max(int(min(means) / 1.7), 1), min(int(max(means) * 1.7) + 1, 255)
+    return scene._replace(framing=replace(scene.framing, stretches=bool(fixed), lights=lights, region=region))
+
+
+def _kept(sample: Sample, region: tuple[int, int, int, int] | None) -> Array:
+    try:
+        pixels = cut_region(sample.pixels(), region)
+    except HandcraftError as error:
+        raise HandcraftError(f"{sample.name}: {error}") from None
+    scale = math.sqrt(_KEPT_AREA / (len(pixels) * pixels.shape[1]))
+    return smooth_resize(pixels, _scaled((pixels.shape[1], len(pixels)), scale)) if scale < 1 else pixels
+
+
+def _scaled(size: Sequence[float], scale: float) -> Size:
+    return whole_places(size[0] * scale), whole_places(size[1] * scale)
+
+
+def _usual_scale(size: Sequence[float]) -> float:
+    """Strips keep their detail: a line scan is many images end to end."""
+    area = size[0] * size[1]
+    strip = max(size) >= 2 * min(size)
+    scale = max(math.sqrt(T["area"] / area), (2 if max(size) >= 4 * min(size) else strip) * _SHORT_SIDE / min(size))
+    return min(scale, 1, 0.95 * math.sqrt(MOST_PIXELS / area))
+
+
+def _working_scale(judged: Sequence[float], source: Size, image: Array, agreement: float) -> float:
+    """The usual scale, or a larger one for as long as shrinking would lose much of the picture's contrast."""
+    scale, grey = _usual_scale(judged), to_grey(image)
+    most = min(math.sqrt((768**2 if agreement >= RIGID else 448**2) / math.prod(judged)), 1)
+    while scale < most:
+        again = smooth_resize(smooth_resize(grey, _scaled(source, scale)), (grey.shape[1], len(grey)))
+        if (again[::2].astype(np.float32) - grey[::2]).var() < (0.01 if agreement >= RIGID else 0.15) * grey[::2].var():
+            break
+        scale = min(scale * 1.2, most)
+    return min(scale, 0.95 * math.sqrt(MOST_PIXELS / math.prod(source)))
+
+
+def _agreement(framing: Framing, views: Sequence[Array]) -> tuple[float, int]:
+    """How well places explain the views, and which view is the most typical. Medians keep bad images out of it."""
+    cells = np.array([framing.cells(view)[1][..., :USED] for view in views], np.float32)
+    cells -= cells.mean(axis=(1, 2), keepdims=True)
+    if len(views) == 1:  # a texture looks the same everywhere, once its grain is averaged away
+        rows, columns = (max(side // 4, 1) for side in cells.shape[1:3])
+        blocks = cells[0, : 4 * rows, : 4 * columns]
+        coarse = blocks.reshape(rows, -1, *blocks.shape[1:]).mean(axis=1).reshape(rows, columns, -1, USED).mean(axis=2)
+        level = float(framing.cells(views[0])[1][..., :BRIGHTNESS].mean())
+        return float(coarse.std() > _PLAIN * level + 0.5), 0
+    errors = np.square(cells - cells.mean(axis=0)).mean(axis=(1, 2, 3)) * len(views) / (len(views) - 1)
+    total = max(float(np.median(np.square(cells).mean(axis=(1, 2, 3)))), 1e-6)
+    return max(1 - float(np.median(errors)) / total, 0), int(errors.argmin())
+
+
+def _aligned(scene: Scene, images: Sequence[Array], typical: int, mask: Array | None, mask_size: Size) -> Scene:
+    """The scene with its part aligned, if that makes the images agree much better."""
+    best, source = scene, scene.framing.source
+    if mask is None and len(images) == 1 and scene.agreement < _STEADY:
+        return scene
+    for angle in (12, 180) if len(images) > 1 else (12 if mask is None else 180,):
+        with suppress(HandcraftError):  # it has no edges that fix a pose
+            if mask is None:
+                framing = _whole_frame(scene.framing, images[typical], angle)
+            else:
+                framing = _around_part(scene, images[typical], mask, source[0] / mask_size[0], angle)
+            if len(images) == 1:
+                return scene._replace(framing=framing, agreement=1.0)
+            if _matched_share(framing, images) >= 0.85:
+                agreement = _agreement(framing, [framing.view(image).planes for image in images])[0]
+                if agreement > 0.5 and 1 - agreement < 0.7 * (1 - best.agreement):
+                    best = scene._replace(framing=framing, agreement=agreement)
+        if mask is None and scene.agreement < 0.05 and best is scene:
+            break
+    return best
+
+
+def _matched_share(framing: Framing, images: Sequence[Array]) -> float:
+    plain, templates, missed = replace(framing, template=None, window=None), [framing.template], 0
+    for image in images:
+        missed += not len(match(templates, plain.view(image).planes[0], 0.5).scores)  # type: ignore[arg-type]
+        if missed > 0.15 * len(images):
+            return 0
+    return 1 - missed / len(images)
+
+
+def _whole_frame(framing: Framing, image: Array, angle: float) -> Framing:
+    width, height = framing.size
+    box = 0.1 * width, 0.1 * height, 0.9 * width, 0.9 * height
+    template = make_template(framing.view(image).planes[0], box=box, angles=(-angle, angle))
+    return replace(framing, template=template, window=framing.size)
+
+
+def _around_part(scene: Scene, image: Array, mask: Array, zoom: float, angle: float) -> Framing:
+    """`zoom` takes the mask's view to the image."""
+    centre, turn, size = level_rectangle(mask)
+    margin, source = 0.16 * math.sqrt(size[0] * size[1]) + 8, scene.framing.source
+    judged = [(side + 2 * margin) * zoom for side in size]
+    scale = _working_scale(judged, source, image, scene.agreement)
+    framing, window = replace(scene.framing, size=_scaled(source, scale)), _scaled(judged, scale)
+    pose = window_map((centre[0] * zoom * scale, centre[1] * zoom * scale), turn, window)
+    level = warp(framing.view(image).planes[:1], pose[None], window)[0, 0]
+    rim = 0.7 * margin * zoom * scale
+    angles = (-180, 180) if angle >= 180 else (turn - angle, turn + angle)
+    template = make_template(level, box=(rim, rim, window[0] - rim, window[1] - rim), angles=angles)
+    return replace(framing, template=template, window=window)

@@ -1,0 +1,138 @@
+"""`train_anomaly`."""
+
+import io
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+import numpy as np
+from PIL import Image
+from threadpoolctl import threadpool_limits
+
+from handcraft.anomaly.framing import checked_region
+from handcraft.core.arguments import real_number, whole_number
+from handcraft.core.errors import HandcraftError
+from handcraft.core.files import PathLike
+from handcraft.core.progress import Progress, checked_progress
+from handcraft.datasets.inspected import is_flawed, read_inspected
+from handcraft.datasets.seen import remembered
+from handcraft.io.images import ImageLike
+from handcraft.kernels.buffers import Array
+from handcraft.models.anomaly_detector import AnomalyDetector
+from handcraft.models.training_record import TrainingRecord
+from handcraft.train.anomaly.fitting import Fit, fit
+from handcraft.train.anomaly.lessons import Shot
+from handcraft.train.anomaly.scene import survey_scene
+from handcraft.train.anomaly.threshold import most_false_alarms, strays, threshold_for
+
+_EXAMPLES, _EXAMPLE_BYTES = 8, 120_000
+
+
+def train_anomaly(
+    data: PathLike | ImageLike | Iterable[ImageLike],
+    labels: Iterable[object] | None = None,
+    *,
+    region: Sequence[int] | None = None,
+    false_alarms: float = 0.02,
+    groups: str | Iterable[object] | None = None,
+    seed: int = 0,
+    progress: Progress | None = None,
+) -> AnomalyDetector:
+    """Learn what good parts look like, so as to find flaws of any kind.
+
+    Args:
+        data: a folder or a list of good images, or one image of a part that does not vary. Of a set with splits, such
+            as MVTec AD's, only `train` is read. Flawed images help: in folders beside `good`, or with masks or boxes.
+        labels: for a list of images, "good" or 0 for each good one, and anything else for a flawed one.
+        region: (x, y, width, height), the only part of each image to look at.
+        false_alarms: the share of good images that may be flagged.
+        groups: a regular expression that finds each image's source in its file name, or a value for each image.
+            Images of one source are held out together.
+        seed: the same data and seed give the same model.
+        progress: is told what was found and chosen.
+
+    Returns:
+        The model. Its `describe()` says what was chosen and how sure the threshold is, and `left_out` names the good
+        images that looked flawed.
+
+    Example:
+        >>> model = hc.train_anomaly("good/", false_alarms=0.01)
+        >>> model.save("line.hcm")
+    """
+    area, rate = checked_region(region), real_number("false_alarms", false_alarms, 1e-6, 0.5)
+    seed, progress = whole_number("seed", seed, 0), checked_progress(progress)
+    progress.status("Reading the images")
+    dataset = read_inspected(data, labels, groups=groups)
+    for note in dataset.notes:
+        progress.note(note)
+    good, flawed = ([sample for sample in dataset.samples if is_flawed(sample) == bad] for bad in (False, True))
+    if not good:
+        raise HandcraftError(f"{dataset.name}: all {len(flawed)} images are flawed; put good ones in a folder `good`")
+    left_out: list[str] = []
+    with threadpool_limits(1):  # BLAS would add in an order that depends on its threads
+        for last in (False, True):
+            scene = survey_scene(good, area)
+            fitted = fit(scene, good, flawed, np.random.default_rng(seed), progress)
+            if last or not len(odd := strays(fitted.peaks)):
+                break
+            left_out = [good[index].name for index in odd]
+            good = [sample for index, sample in enumerate(good) if index not in odd]
+    sources = len({sample.source for sample in good})
+    level = threshold_for(np.concatenate([fitted.peaks, fitted.copies]), sources if sources > 1 else 10, rate)
+    validation = _validation(fitted, level, sources, rate)
+    verdict = [scene.describe(), *_verdict(validation, left_out)]
+    for line in verdict:
+        progress.note(line)
+    record = TrainingRecord(
+        data=dataset.name, images=len(good), objects=len(flawed), seed=seed, validation=validation, verdict="\n".join(verdict)
+    )
+    return AnomalyDetector(
+        framing=scene.framing,
+        banks=fitted.banks,
+        judge=replace(fitted.judge, mixes=fitted.judge.mixes - (0, 0, level)),
+        bits=dataset.bits,
+        examples=_examples(fitted.shots if sources > 1 else fitted.shots[:1]),
+        left_out=tuple(left_out),
+        training=record,
+        **remembered([*good, *flawed]),
+    )
+
+
+def _validation(fitted: Fit, level: float, sources: int, rate: float) -> dict[str, float]:
+    alarms = int((fitted.peaks >= level).sum())
+    return {
+        "wanted_false_alarms": rate,
+        "good": len(fitted.peaks),
+        "sources": sources,
+        "false_alarms": alarms,
+        "most_false_alarms": most_false_alarms(round(alarms * sources / len(fitted.peaks)), sources * (sources > 1)),
+        "flawed": len(fitted.flawed_peaks),
+        "caught": int((fitted.flawed_peaks >= level).sum()),
+    }
+
+
+def _verdict(figures: dict[str, float], left_out: Sequence[str]) -> Iterable[str]:
+    if left_out:
+        yield f"Left out, since they look flawed ({len(left_out)}): {'; '.join(left_out)}"
+    aim = f"The threshold is set for {100 * figures['wanted_false_alarms']:g}% false alarms"
+    if figures["sources"] == 1:
+        yield f"{aim} on altered copies of the one part. How real parts vary is unknown: check it on some good ones."
+    else:
+        parts = f" of {figures['sources']} sources" * (figures["sources"] < figures["good"])
+        yield (
+            f"{aim}. It flags {figures['false_alarms']} of {figures['good']} held-out good images{parts}; "
+            f"with so few, the true rate may be up to {figures['most_false_alarms']:.1%} (95% confidence)."
+        )
+    if figures["flawed"]:
+        yield f"It catches {figures['caught']} of {figures['flawed']} held-out flawed images."
+
+
+def _examples(shots: Sequence[Shot]) -> tuple[Array, ...]:
+    """JPEG files, each with a view's planes one under the other."""
+    files: list[Array] = []
+    for index in np.unique(np.linspace(0, len(shots) - 1, _EXAMPLES).astype(int)):
+        planes, stream = shots[index].planes, io.BytesIO()
+        Image.fromarray(planes.reshape(-1, planes.shape[2])).save(stream, "JPEG", quality=80)
+        if files and sum(map(len, files)) + stream.tell() > _EXAMPLE_BYTES:
+            break
+        files.append(np.frombuffer(stream.getvalue(), np.uint8))
+    return tuple(files)
