@@ -33,6 +33,10 @@ from .io.video import VideoFrame as VideoFrame
 from .io.video import read_video as read_video
 from .kernels.threads import set_threads as set_threads
 from .models.base import Model as Model
+from .anomaly.result import Inspection as Inspection
+from .evaluation.anomalies import AnomalyEvaluation as AnomalyEvaluation
+from .models.anomaly_detector import AnomalyDetector as AnomalyDetector
+from .train.anomaly.training import train_anomaly as train_anomaly
 from .models.classifier import Classifier as Classifier
 from .models.detector import Detector as Detector
 from .models.index import Index as Index

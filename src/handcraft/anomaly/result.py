@@ -10,6 +10,7 @@ from handcraft.anomaly.columns import PLACE
 from handcraft.core.registry import dispatch
 from handcraft.detect.detections import Detections
 from handcraft.detect.geometry import box_corners
+from handcraft.detect.source import Source
 from handcraft.kernels.buffers import Array
 
 LABEL = "anomaly"
@@ -41,6 +42,7 @@ class Inspection:
     size: tuple[int, int] = field(repr=False)  # the image's width and height
     levels: Array = field(repr=False)  # of each place of the view; see `to_scores`
     to_image: Array = field(repr=False)  # (2, 3), from the view's pixels
+    source: Source = field(repr=False)
 
     @cached_property
     def map(self) -> Array:

@@ -13,6 +13,7 @@ from handcraft.cli import (
     fetch,
     inspect,
     search,
+    train_anomaly,
     train_detector,
 )
 
@@ -22,9 +23,10 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-train = typer.Typer(help="Train a detector or a classifier.", no_args_is_help=True)
+train = typer.Typer(help="Train a detector, a classifier or an anomaly detector.", no_args_is_help=True)
 train.command("detector")(train_detector.train_detector)
 train.command("classifier")(classify.train)
+train.command("anomaly")(train_anomaly.train_anomaly)
 app.command()(demo.demo)
 app.add_typer(train, name="train")
 app.command()(detect.detect)

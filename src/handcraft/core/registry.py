@@ -139,6 +139,21 @@ _add(
 _add("detect.shape.template:ShapeTemplate", "shape-template")
 
 # Anomalies
+_add(
+    "models.anomaly_detector:AnomalyDetector",
+    "anomaly-detector",
+    detect_job="batch.anomalies:inspect_job",
+    evaluate="evaluation.anomalies:evaluate_anomalies",
+    explain="explanation.anomalies:explain_anomaly",
+    draw_model="report.anomalies:anomaly_rows",
+)
+_add("anomaly.framing:Framing", "anomaly-framing")
+_add("anomaly.bank:Projection", "patch-projection")
+_add("anomaly.bank:PatchBank", "patch-bank")
+_add("anomaly.judge:Perceptron", "perceptron")
+_add("anomaly.judge:Judge", "anomaly-judge")
+_add("anomaly.result:Inspection", draw="report.anomalies:draw_inspection", html="report.anomalies:inspection_html")
+_add("evaluation.anomalies:AnomalyEvaluation", page="report.anomalies:anomaly_page")
 
 # Results
 _add("detect.detections:Detections", html="report.notebook:detections_html")

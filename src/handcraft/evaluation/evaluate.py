@@ -18,6 +18,8 @@ from handcraft.models.base import Predictor
 from handcraft.models.load import as_model
 
 if TYPE_CHECKING:
+    from handcraft.evaluation.anomalies import AnomalyEvaluation
+    from handcraft.models.anomaly_detector import AnomalyDetector
     from handcraft.evaluation.classes import ClassifierEvaluation
     from handcraft.models.classifier import Classifier
     from handcraft.models.detector import Detector
@@ -41,6 +43,10 @@ def evaluate(model: "Detector", data: Data, labels: None = None, **options: Unpa
 def evaluate(
     model: "Classifier", data: Data, labels: Labels = None, **options: Unpack[Options]
 ) -> "ClassifierEvaluation": ...
+@overload
+def evaluate(
+    model: "AnomalyDetector", data: Data, labels: Labels = None, **options: Unpack[Options]
+) -> "AnomalyEvaluation": ...
 @overload
 def evaluate(
     model: Predictor | PathLike, data: Data, labels: Labels = None, **options: Unpack[Options]

@@ -85,9 +85,8 @@ class AnomalyDetector(Predictor):
         view = self.framing.view(pixels)
         levels = self.levels(view)
         score = float(to_scores(levels.max()))
-        result = Inspection(score, score >= least, least, (pixels.shape[1], len(pixels)), levels, view.to_image)
-        settle(result, source=Source(image, pixels))
-        return result
+        size = pixels.shape[1], len(pixels)
+        return Inspection(score, score >= least, least, size, levels, view.to_image, Source(image, pixels))
 
     def stream(self, frames: Frames, *, threshold: float | None = None) -> Iterator[Inspection]:
         """`detect` in each frame of a video file, a folder or any iterable of images: in order, on all cores."""

@@ -1,13 +1,12 @@
 """`train_anomaly`."""
 
-import io
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
-from PIL import Image
 from threadpoolctl import threadpool_limits
 
+from handcraft.anomaly.examples import encode_example
 from handcraft.anomaly.framing import checked_region
 from handcraft.core.arguments import real_number, whole_number
 from handcraft.core.errors import HandcraftError
@@ -127,12 +126,9 @@ def _verdict(figures: dict[str, float], left_out: Sequence[str]) -> Iterable[str
 
 
 def _examples(shots: Sequence[Shot]) -> tuple[Array, ...]:
-    """JPEG files, each with a view's planes one under the other."""
     files: list[Array] = []
     for index in np.unique(np.linspace(0, len(shots) - 1, _EXAMPLES).astype(int)):
-        planes, stream = shots[index].planes, io.BytesIO()
-        Image.fromarray(planes.reshape(-1, planes.shape[2])).save(stream, "JPEG", quality=80)
-        if files and sum(map(len, files)) + stream.tell() > _EXAMPLE_BYTES:
-            break
-        files.append(np.frombuffer(stream.getvalue(), np.uint8))
+        files.append(encode_example(shots[index].planes))
+        if len(files) > 1 and sum(map(len, files)) > _EXAMPLE_BYTES:
+            return tuple(files[:-1])
     return tuple(files)
