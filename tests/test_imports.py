@@ -34,6 +34,7 @@ LAYERS = [
     "cluster",
     "opencv",
     "datasets",
+    "anomaly",
     "detect",
     "encode",
     "learn",

@@ -1,3 +1,4 @@
+from .anomaly.result import Inspection as Inspection
 from .core.errors import HandcraftError as HandcraftError
 from .core.errors import HandcraftWarning as HandcraftWarning
 from .core.progress import Progress as Progress
@@ -8,6 +9,7 @@ from .encode.pca import PCA as PCA
 from .encode.vlad import VLAD as VLAD
 from .encode.words import BagOfWords as BagOfWords
 from .encode.words import SpatialPyramid as SpatialPyramid
+from .evaluation.anomalies import AnomalyEvaluation as AnomalyEvaluation
 from .evaluation.evaluate import evaluate as evaluate
 from .evaluation.retrieval import mean_average_precision as mean_average_precision
 from .explanation.explain import explain as explain
@@ -32,11 +34,8 @@ from .io.images import read_image as read_image
 from .io.video import VideoFrame as VideoFrame
 from .io.video import read_video as read_video
 from .kernels.threads import set_threads as set_threads
-from .models.base import Model as Model
-from .anomaly.result import Inspection as Inspection
-from .evaluation.anomalies import AnomalyEvaluation as AnomalyEvaluation
 from .models.anomaly_detector import AnomalyDetector as AnomalyDetector
-from .train.anomaly.training import train_anomaly as train_anomaly
+from .models.base import Model as Model
 from .models.classifier import Classifier as Classifier
 from .models.detector import Detector as Detector
 from .models.index import Index as Index
@@ -47,5 +46,6 @@ from .report.draw import draw_detections as draw_detections
 from .report.learned import draw_model as draw_model
 from .tracking import Tracked as Tracked
 from .tracking import track as track
+from .train.anomaly.training import train_anomaly as train_anomaly
 from .train.classifier import train_classifier as train_classifier
 from .train.detector import train_detector as train_detector

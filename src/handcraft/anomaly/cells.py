@@ -64,7 +64,13 @@ def plane_cells(planes: Array, light: int) -> Array:
     padded = scratch("padded planes", (len(planes), rows * STEP + 2 * _MARGIN, width + 2 * _MARGIN), np.uint8)
     cells = np.zeros((rows, columns, CHANNELS), np.uint8)
     _mirror(frozen(planes), padded)
-    _cells(padded, cell_ridges(padded[0], _MARGIN, (rows, round_up(columns, 8))), light, scratch("cell lines", (USED, width + 32), np.int16), cells)
+    _cells(
+        padded,
+        cell_ridges(padded[0], _MARGIN, (rows, round_up(columns, 8))),
+        light,
+        scratch("cell lines", (USED, width + 32), np.int16),
+        cells,
+    )
     return frozen(cells)
 
 

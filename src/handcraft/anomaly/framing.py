@@ -6,11 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from handcraft.anomaly.alignment import Alignment, window_maps
 from handcraft.anomaly.cells import octave_cells
 from handcraft.anomaly.columns import OCTAVES, PLACE
 from handcraft.core.arguments import flag, real_number, require, settle, whole_number, whole_pair
-from handcraft.detect.shape.match import match
-from handcraft.detect.shape.template import ShapeTemplate
 from handcraft.image.planes import to_planes
 from handcraft.image.smooth_resize import smooth_resize
 from handcraft.image.warp import warp
@@ -20,7 +19,6 @@ from handcraft.kernels.checked import Checked
 Size = tuple[int, int]  # width and height
 SMALLEST = 2 * PLACE  # of a view's sides
 MOST_PIXELS = 1 << 22  # that an image is enlarged to
-_LEAST_MATCH = 0.4
 
 
 class View(NamedTuple):
@@ -37,7 +35,7 @@ class Framing(Checked):
     colour: bool
     lights: tuple[int, int] = (8, 255)  # the mean grey levels that count as a change of light
     region: tuple[int, int, int, int] | None = None  # x, y, width and height
-    template: ShapeTemplate | None = None  # of the part, in the resized image
+    alignment: Alignment | None = None
     window: Size | None = None  # what is cut out around the part
 
     def __post_init__(self) -> None:
@@ -45,7 +43,7 @@ class Framing(Checked):
             settle(self, **{name: whole_pair(name, getattr(self, name), low)})
         settle(self, stretches=flag("stretches", self.stretches), colour=flag("colour", self.colour))
         settle(self, region=checked_region(self.region))
-        require(isinstance(self.template, ShapeTemplate if self.window else type(None)), "its alignment is damaged")
+        require(isinstance(self.alignment, Alignment if self.window else type(None)), "its alignment is damaged")
         if self.window:
             settle(self, window=whole_pair("window", self.window, SMALLEST))
         for size in (self.size, self.window or self.size):
@@ -67,11 +65,9 @@ class Framing(Checked):
         else:
             planes = smooth_resize(to_planes(pixels, colour=False)[0], size)[None]
         to_image = np.array([[width / size[0], 0, left], [0, height / size[1], top]])
-        if not self.template or not self.window:
+        if not self.alignment or not self.window:
             return View(planes, to_image)
-        found = match([self.template], planes[0], _LEAST_MATCH).rectangles
-        x, y, _, _, angle = found[0] if len(found) else (size[0] / 2, size[1] / 2, 0, 0, 0)
-        pose = window_map((x, y), angle, self.window)
+        pose = window_maps(self.alignment.pose(planes[0])[None], self.window)[0]
         seen = places_inside(pose, self.window, size)
         return View(warp(planes, pose[None], self.window)[0], to_image @ np.vstack([pose, (0, 0, 1)]), seen)
 
@@ -91,17 +87,12 @@ def whole_places(length: float) -> int:
     return max(round(length / PLACE) * PLACE, SMALLEST)
 
 
-def window_map(centre: tuple[float, float], angle: float, window: Size) -> Array:
-    """(2, 3): from a window to the image in which it lies at `centre`, turned anticlockwise by `angle` degrees."""
-    cosine, sine = math.cos(math.radians(angle)), math.sin(math.radians(angle))
-    turn = np.array([[cosine, sine], [-sine, cosine]])
-    return np.column_stack([turn, centre - turn @ window / 2])
-
-
 def places_inside(pose: Array, window: Size, size: Size) -> Array:
     """Which of a window's places have their middle inside an image of `size`, by nearly half a place."""
     y, x = np.ogrid[PLACE // 2 : window[1] : PLACE, PLACE // 2 : window[0] : PLACE]
-    across, down = (abs(a * x + b * y + c - side / 2) <= side / 2 - 3 for (a, b, c), side in zip(pose, size, strict=True))
+    across, down = (
+        abs(a * x + b * y + c - side / 2) <= side / 2 - 3 for (a, b, c), side in zip(pose, size, strict=True)
+    )
     return np.asarray(across & down)
 
 

@@ -117,7 +117,9 @@ def _apply(rows: Array, panels: Array, bias: Array, limits: tuple[int, int], wid
 @inline
 def _better(best: tuple[Lanes, Lanes], left: Lanes, right: Lanes, first: int) -> tuple[Lanes, Lanes]:
     both = maximum(left, right)
-    return maximum(best[0], both), select(both > best[0], select(right > left, splat(first + 16, np.int32, 16), first), best[1])
+    return maximum(best[0], both), select(
+        both > best[0], select(right > left, splat(first + 16, np.int32, 16), first), best[1]
+    )
 
 
 @inline

@@ -53,7 +53,9 @@ class Inspection:
         to_grid = np.linalg.inv(np.vstack([self.to_image, (0, 0, 1)]))[:2] / PLACE
         to_grid[:, :2] *= np.divide(self.size, size)
         grid = Image.fromarray(to_scores(self.levels).astype(np.float32))
-        return np.array(grid.transform(size, Image.Transform.AFFINE, to_grid.ravel().tolist(), Image.Resampling.BILINEAR))
+        return np.array(
+            grid.transform(size, Image.Transform.AFFINE, to_grid.ravel().tolist(), Image.Resampling.BILINEAR)
+        )
 
     @property
     def boxes(self) -> Array:

@@ -39,7 +39,7 @@ class Inspect(ModelJob):
         return fields, dispatch("draw", result, pixels) if self.draws else None
 
 
-def inspect_job(model: AnomalyDetector, options: DetectOptions, draws: bool) -> Inspect:  # noqa: FBT001
+def inspect_job(model: AnomalyDetector, options: DetectOptions, draws: bool) -> Inspect:
     require(options.min_size is options.max_size is None, "--min-size and --max-size are not for anomaly detectors")
     require(options.region is None, "an anomaly detector keeps the --region that it was trained with")
     return Inspect(model=model, threshold=model.checked_threshold(options.threshold), count=options.count, draws=draws)

@@ -147,10 +147,11 @@ _add(
     explain="explanation.anomalies:explain_anomaly",
     draw_model="report.anomalies:anomaly_rows",
 )
+_add("anomaly.alignment:Alignment", "part-alignment")
 _add("anomaly.framing:Framing", "anomaly-framing")
 _add("anomaly.bank:Projection", "patch-projection")
 _add("anomaly.bank:PatchBank", "patch-bank")
-_add("anomaly.judge:Perceptron", "perceptron")
+_add("anomaly.judge:Perceptron", "integer-perceptron")
 _add("anomaly.judge:Judge", "anomaly-judge")
 _add("anomaly.result:Inspection", draw="report.anomalies:draw_inspection", html="report.anomalies:inspection_html")
 _add("evaluation.anomalies:AnomalyEvaluation", page="report.anomalies:anomaly_page")

@@ -26,10 +26,12 @@ from handcraft.kernels.buffers import Array
 
 _ENDING = r"([-_ ]?(images?|parts?|samples?))?"
 _GOOD = re.compile(
-    rf"(good|ok|okay|normal|nominal|pass|passed|free|(no|non|not)[-_ ]?defect(s|ive)?|defect[-_ ]?free|0|false){_ENDING}",
+    rf"(good|ok(ay)?|normal|nominal|pass(ed)?|(no[nt]?)[-_ ]?defect(s|ive)?|(defect[-_ ]?)?free|0|false){_ENDING}",
     re.IGNORECASE,
 )
-_FLAWED = re.compile(rf"(bad|ng|nok|fail|failed|flawed|defect(s|ive)?|anomal(y|ies|ous)|abnormal){_ENDING}", re.IGNORECASE)
+_FLAWED = re.compile(
+    rf"(bad|ng|nok|fail|failed|flawed|defect(s|ive)?|anomal(y|ies|ous)|abnormal){_ENDING}", re.IGNORECASE
+)
 
 
 def read_inspected(
@@ -130,7 +132,9 @@ def _with_boxes(named: Dataset, annotated: Dataset | None) -> Dataset:
 def _grouped(annotated: Dataset, groups: Any) -> Dataset:
     grouped = read_unlabelled([sample.image for sample in annotated.samples], groups=groups, bits=annotated.bits)
     pairs = zip(annotated.samples, grouped.samples, strict=True)
-    return replace(annotated, samples=tuple(replace(own, source=other.source, group=other.group) for own, other in pairs))
+    return replace(
+        annotated, samples=tuple(replace(own, source=other.source, group=other.group) for own, other in pairs)
+    )
 
 
 def _plain(folder: Path, split: str, groups: Any, bits: Bits) -> Dataset:

@@ -128,7 +128,9 @@ def evaluate_anomalies(model: AnomalyDetector, request: Request) -> Reportable:
     dataset = read_inspected(request.data, request.labels, split="test", bits=request.bits)
     kinds = {flaw_kind(sample) for sample in dataset.samples if is_flawed(sample)}
     for label in request.label:
-        require(label in kinds, f"{dataset.name}: no flaws called {label!r}; it has {', '.join(sorted(kinds)) or 'none'}")
+        require(
+            label in kinds, f"{dataset.name}: no flaws called {label!r}; it has {', '.join(sorted(kinds)) or 'none'}"
+        )
     wanted = [each for each in dataset.samples if not is_flawed(each) or flaw_kind(each) in (request.label or kinds)]
     judged = []
     for outcome in parallel_map(partial(_judged, model), wanted):

@@ -19,8 +19,8 @@ from handcraft.models.load import as_model
 
 if TYPE_CHECKING:
     from handcraft.evaluation.anomalies import AnomalyEvaluation
-    from handcraft.models.anomaly_detector import AnomalyDetector
     from handcraft.evaluation.classes import ClassifierEvaluation
+    from handcraft.models.anomaly_detector import AnomalyDetector
     from handcraft.models.classifier import Classifier
     from handcraft.models.detector import Detector
 

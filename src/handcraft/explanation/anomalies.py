@@ -45,11 +45,16 @@ class AnomalyExplanation(Explanation):
         whole = draw_inspection(self.result, fitted(self.image, 480))
         outline = box_corners(np.array([self.place]))[0] * max(whole.size) / max(self.result.size)
         draw_outline(ImageDraw.Draw(whole), outline, "white", 1)
-        pair = Panel(fitted(self.patch, 300), "in the white frame"), Panel(fitted(self.nearest, 300), "the nearest good patch")
+        pair = (
+            Panel(fitted(self.patch, 300), "in the white frame"),
+            Panel(fitted(self.nearest, 300), "the nearest good patch"),
+        )
         return lay_out([Row(self.verdict, [Panel(whole, "red: unlike the good images"), *pair])])
 
 
-def explain_anomaly(model: AnomalyDetector, pixels: Array, label: str | None, box: Sequence[float] | None) -> Explanation:
+def explain_anomaly(
+    model: AnomalyDetector, pixels: Array, label: str | None, box: Sequence[float] | None
+) -> Explanation:
     require(model.examples, "the model keeps no good examples to compare with")
     result, planes = model.detect(pixels), model.framing.view(pixels).planes
     levels = result.levels
@@ -74,7 +79,9 @@ def explain_anomaly(model: AnomalyDetector, pixels: Array, label: str | None, bo
         tuple(result.in_image(whole)[0].tolist()),
         heat * (total - base) / heat.sum(),
         pixels,
-        corners=box_corners(whole)[0] @ result.to_image[:, :2].T + result.to_image[:, 2] if model.framing.template else None,
+        corners=box_corners(whole)[0] @ result.to_image[:, :2].T + result.to_image[:, 2]
+        if model.framing.alignment
+        else None,
         result=result,
         place=tuple(result.in_image(in_view)[0].tolist()),
         patch=_cut(planes, window),
@@ -122,5 +129,7 @@ def _nearest(model: AnomalyDetector, wanted: Array) -> Array:
         for y, x in np.ndindex(height, width):
             costs += np.linalg.norm(points[y : y + rows, x : x + columns] - wanted[y, x], axis=2)
         top, left = divmod(int(costs.argmin()), columns)
-        found.append((costs.min() / (height * width), _cut(planes, (slice(top, top + height), slice(left, left + width)))))
+        found.append(
+            (costs.min() / (height * width), _cut(planes, (slice(top, top + height), slice(left, left + width))))
+        )
     return min(found, key=lambda each: each[0])[1]

@@ -10,9 +10,9 @@ from PIL import Image, ImageDraw
 from handcraft.anomaly.examples import decode_example
 from handcraft.anomaly.result import Inspection, to_level, to_scores
 from handcraft.core.errors import HandcraftError
+from handcraft.datasets.inspected import flaw_kind, is_flawed
 from handcraft.detect.detections import Detections
 from handcraft.evaluation.anomalies import AnomalyEvaluation, Judged
-from handcraft.datasets.inspected import flaw_kind, is_flawed
 from handcraft.io.images import ImageLike, load_image
 from handcraft.kernels.buffers import Array
 from handcraft.kernels.threads import parallel_map
@@ -31,7 +31,9 @@ def heated(ground: Image.Image, result: Inspection) -> Image.Image:
     """The map over an RGB picture of the whole image: red from somewhat under the threshold on."""
     low, high = to_scores(to_level(result.threshold) + np.array([-3, 4]))
     cover = (result.map_at(ground.size) - np.float32(low)) * np.float32(150 / max(high - low, 1e-6))
-    return Image.composite(Image.new("RGB", ground.size, _RED), ground, Image.fromarray(cover.clip(0, 150).astype(np.uint8)))
+    return Image.composite(
+        Image.new("RGB", ground.size, _RED), ground, Image.fromarray(cover.clip(0, 150).astype(np.uint8))
+    )
 
 
 def draw_inspection(result: Inspection, image: ImageLike | Image.Image) -> Image.Image:
@@ -44,7 +46,9 @@ def draw_inspection(result: Inspection, image: ImageLike | Image.Image) -> Image
     text, font = f"{'anomalous' if result.anomalous else 'good'} {result.score:.2f}", font_of(round(12 * unit))
     if picture.height >= 48:
         pen, top = ImageDraw.Draw(picture), picture.height - 16 * unit
-        pen.rectangle((0, top, font.getlength(text) + 6 * unit, picture.height), "#ff5252" if result.anomalous else "#00e676")
+        pen.rectangle(
+            (0, top, font.getlength(text) + 6 * unit, picture.height), "#ff5252" if result.anomalous else "#00e676"
+        )
         pen.text((3 * unit, top + 8 * unit), text, "black", font, "lm")
     return picture
 
@@ -72,7 +76,9 @@ def planes_to_pixels(planes: Array) -> Array:
     if len(planes) == 1:
         return np.asarray(planes[0])
     weights = np.array([[0.299, 0.587, 0.114], [0.5, -0.5, 0], [0.25, 0.25, -0.5]])
-    return np.asarray(((np.moveaxis(planes, 0, 2) - np.array([0, 128, 128])) @ np.linalg.inv(weights).T).clip(0, 255), np.uint8)
+    return np.asarray(
+        ((np.moveaxis(planes, 0, 2) - np.array([0, 128, 128])) @ np.linalg.inv(weights).T).clip(0, 255), np.uint8
+    )
 
 
 def anomaly_page(result: AnomalyEvaluation) -> tuple[str, dict[str, Any]]:

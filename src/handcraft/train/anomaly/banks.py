@@ -17,7 +17,7 @@ from handcraft.train.anomaly.scene import RIGID, Scene
 from handcraft.train.anomaly.variants import UNMIRRORED, Mirror, mirrored
 
 Random = np.random.Generator
-T = dict(cand=60000, kept=(1024, 2048, 2048, 1024), reg=0.03, mp=0.3, al=0.5, par=0.5)
+T = {"cand": 60000, "kept": (1024, 2048, 2048, 1024), "reg": 0.03, "mp": 0.3, "al": 0.5, "par": 0.5}
 _FITTED = 6000  # patches that shape the projection
 
 
@@ -44,19 +44,25 @@ def fit_banks(
     chosen = choose_coreset(points, T["kept"][octave] * (2 if scene.agreement >= RIGID else 1), random)
     kept, owners = points[chosen], drawn.folds[chosen]
     counts, sums = np.zeros((2, folds, len(kept)))
-    others = [np.flatnonzero(owners != fold) if (owners != fold).any() else np.arange(len(kept)) for fold in range(folds)]
+    others = [
+        np.flatnonzero(owners != fold) if (owners != fold).any() else np.arange(len(kept)) for fold in range(folds)
+    ]
     for fold, own in enumerate(others):
         nearest, squared = Nearest(kept[own])(points[drawn.folds == fold])
         counts[fold], sums[fold] = (np.bincount(own[nearest], each, len(kept)) for each in (None, np.sqrt(squared)))
     radius, neighbours = max(sums.sum() / counts.sum(), 1), _neighbours(kept)
-    places = _PlaceMeans(good, octave, projection, folds) if octave and scene.framing.stretches and scene.stride else None
+    places = (
+        _PlaceMeans(good, octave, projection, folds) if octave and scene.framing.stretches and scene.stride else None
+    )
 
     def bank(own: Array, used: Array) -> PatchBank:
         count, total = counts[used].sum(axis=0), sums[used].sum(axis=0)
         around = (total[neighbours].sum(axis=1) + radius) / (count[neighbours].sum(axis=1) + 1)
         radii = radius * (((total + 5 * around) / (count + 5) / radius + 0.1) / 1.1) ** T["al"]
         means = places.of(used) if places else (np.zeros((0, 0, AXES), np.int8), np.zeros((0, 0), np.uint8))
-        return PatchBank(projection, kept[own, :AXES], kept[own, AXES:], _bytes(radii[own]), int(_bytes(radius)), *means)
+        return PatchBank(
+            projection, kept[own, :AXES], kept[own, AXES:], _bytes(radii[own]), int(_bytes(radius)), *means
+        )
 
     every = np.arange(folds)
     return Banks(bank(np.arange(len(kept)), every), [bank(own, np.delete(every, f)) for f, own in enumerate(others)])
@@ -129,7 +135,11 @@ def _neighbours(points: Array) -> Array:
 class _PlaceMeans:
     def __init__(self, good: Sequence[Lesson], octave: int, projection: Projection, folds: int) -> None:
         grid = tuple(np.subtract(good[0].cells[octave].shape[:2], 1))
-        self._counts, self._sums, self._squares = np.zeros(folds), np.zeros((folds, *grid, AXES)), np.zeros((folds, *grid))
+        self._counts, self._sums, self._squares = (
+            np.zeros(folds),
+            np.zeros((folds, *grid, AXES)),
+            np.zeros((folds, *grid)),
+        )
         for lesson in good:
             points = projection(*lesson_patches(lesson, octave)).reshape(*grid, LENGTH)[..., :AXES].astype(np.float32)
             self._counts[lesson.fold] += 1
@@ -160,5 +170,8 @@ def allowed_mirrors(scene: Scene, shots: Sequence[Shot], random: Random) -> list
         return np.mean([(each.mean(), np.sort(each)[-len(each) // 100 :].mean()) for each in distances], axis=0)
 
     square = all(shot.planes.shape[1] == shot.planes.shape[2] for shot in shots) or not scene.framing.stretches
-    mirrors, plain = itertools.product((False, True), (False, True), (False, True)[: 1 + square]), strangeness(UNMIRRORED)
+    mirrors, plain = (
+        itertools.product((False, True), (False, True), (False, True)[: 1 + square]),
+        strangeness(UNMIRRORED),
+    )
     return [mirror for mirror in mirrors if (strangeness(mirror) <= (1.03, 1.06) * plain).all()]

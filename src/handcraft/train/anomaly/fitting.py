@@ -24,7 +24,7 @@ from handcraft.train.anomaly.threshold import centre_and_spread
 from handcraft.train.anomaly.variants import mirrored, relit, retaken
 
 Random = np.random.Generator
-T = dict(novelty=0.35, alone=2.0, cover=0.06)
+T = {"novelty": 0.35, "alone": 2.0, "cover": 0.06}
 _COPIES = 60  # held-out views that set the threshold, at least
 _MOST_PLACES = 400  # of one known flaw's lesson
 
@@ -81,7 +81,9 @@ def fit(scene: Scene, good: Sequence[Sample], flawed: Sequence[Sample], random: 
         for copy in range(copies + 1):
             planes = view.planes if not copy else relit(retaken(view.planes, own) if lone else view.planes, own)
             at = (fold + copy * lone) % folds
-            found.append(_summits(judges[at].signs(image_columns(held_out[at], scene.framing.cells(planes)), view.seen)))
+            found.append(
+                _summits(judges[at].signs(image_columns(held_out[at], scene.framing.cells(planes)), view.seen))
+            )
         return found
 
     copies = [-(-_COPIES // len(good)) * (number < _COPIES) for number in range(len(good))] + [0] * len(flawed)
@@ -137,11 +139,13 @@ def _summits(signs: Array) -> Array:
 
 def _mixed(judge: Judge, good: Sequence[Array], flawed: Sequence[Array]) -> Judge:
     """With each sign in units of how its peak varies between good images."""
-    (odds, odds_spread), (new, new_spread) = map(centre_and_spread, np.array([each.max(axis=1) for each in good]).T)
+    (_, odds_spread), (new, new_spread) = map(centre_and_spread, np.array([each.max(axis=1) for each in good]).T)
     odds_spread, new_spread = max(odds_spread, 0.5), max(new_spread, 0.015 * new)
     share = T["novelty"] * (0.3 if len(flawed) >= 5 else 1)
     weights = np.array([(1 - share) / odds_spread, share / new_spread])
     centre, spread = centre_and_spread(np.array([(weights @ each).max() for each in good]))
     spread = max(spread, 0.5)
     alone = 0.5 / new_spread
-    return replace(judge, mixes=np.array([[*weights / spread, -centre / spread], [0, alone, -alone * new - T["alone"] / 2]]))
+    return replace(
+        judge, mixes=np.array([[*weights / spread, -centre / spread], [0, alone, -alone * new - T["alone"] / 2]])
+    )

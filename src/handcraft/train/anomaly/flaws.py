@@ -68,7 +68,9 @@ def _cloud(random: Random) -> Array:
 def _line(random: Random) -> Array:
     length, steps = _between(random, 20, 170), 16
     heading = random.uniform(0, np.pi) if random.random() < 0.7 else random.integers(2) * np.pi / 2
-    turns = heading + _between(random, 0.02, 0.5) * (random.normal(size=steps) + 0.5 * random.normal(size=steps).cumsum())
+    turns = heading + _between(random, 0.02, 0.5) * (
+        random.normal(size=steps) + 0.5 * random.normal(size=steps).cumsum()
+    )
     path = np.cumsum(np.stack([np.cos(turns), np.sin(turns)], axis=1), axis=0) * length / steps
     side = int(length) + 9
     canvas = Image.new("L", (2 * side, 2 * side))

@@ -24,7 +24,7 @@ Random = np.random.Generator
 _PIECE = 512  # a texture's views are cut to this length
 _PIXELS = 20_000_000  # of each kind of lesson, which bounds time and memory
 _FEW = 12  # images, under which their copies are also turned, blurred and noisy
-T = dict(good=240, flawed=240, flaws=5)
+T = {"good": 240, "flawed": 240, "flaws": 5}
 
 
 class Shot(NamedTuple):
@@ -61,7 +61,9 @@ def take_shots(scene: Scene, samples: Sequence[Sample], folds: Array, random: Ra
         return [_piece(shot, (number + own.random()) / pieces, own) for number in range(pieces)] if large else [shot]
 
     chosen = np.sort(random.permutation(len(samples))[:room]).tolist()
-    return [shot for own in parallel_map(take, list(zip(chosen, random.spawn(len(chosen)), strict=True))) for shot in own]
+    return [
+        shot for own in parallel_map(take, list(zip(chosen, random.spawn(len(chosen)), strict=True))) for shot in own
+    ]
 
 
 def _in_view(mask: Array, view: View) -> Array:
@@ -81,7 +83,9 @@ def _piece(shot: Shot, along: float, random: Random) -> Shot:
         middle = random.choice(np.argwhere(shot.flaws)) + random.uniform(-0.3, 0.3, 2) * _PIECE
     top, left = (middle - _PIECE / 2).clip(0, np.maximum(shape - _PIECE, 0)).astype(int)
     window = slice(top, top + _PIECE), slice(left, left + _PIECE)
-    return Shot(shot.planes[:, *window].copy(), shot.fold, None, None if shot.flaws is None else shot.flaws[window].copy())
+    return Shot(
+        shot.planes[:, *window].copy(), shot.fold, None, None if shot.flaws is None else shot.flaws[window].copy()
+    )
 
 
 class Teacher:
@@ -95,7 +99,9 @@ class Teacher:
 
         def teach(job: tuple[int, Shot, Random]) -> Lesson:
             number, shot, own = job
-            return Lesson(self._framing.cells((shot if number < len(shots) else self.varied(shot, own)).planes), shot.fold)
+            return Lesson(
+                self._framing.cells((shot if number < len(shots) else self.varied(shot, own)).planes), shot.fold
+            )
 
         return parallel_map(teach, _jobs(shots, max(_room(shots, T["good"]), 3 * len(shots) // 2), random))
 

@@ -20,7 +20,7 @@ def part_mask(planes: Array) -> Array | None:
     level = _otsu(contrast)
     if level < 10:
         return None
-    pieces, count = ndimage.label(faint := contrast > 0.6 * level)
+    pieces, count = ndimage.label(faint := contrast > 0.8 * level)
     strong = np.bincount(pieces[contrast > level], minlength=count + 1)
     part = ndimage.binary_fill_holes(pieces == strong.argmax())
     plain = faint[~part].sum() < 0.12 * (~part).sum() and strong.max() > 0.7 * strong.sum()
@@ -41,7 +41,11 @@ def level_rectangle(mask: Array) -> tuple[tuple[float, float], float, tuple[floa
     along = axes[:, 1] if spreads[1] > 1.5 * spreads[0] else np.array([1.0, 0])
     frame = np.array([along, (-along[1], along[0])])
     low, high = (points @ frame.T).min(axis=0), (points @ frame.T).max(axis=0)
-    return tuple((low + high) / 2 @ frame), float(np.degrees(np.arctan2(-along[1], along[0]))), tuple(high - low + GRAIN)
+    return (
+        tuple((low + high) / 2 @ frame),
+        float(np.degrees(np.arctan2(-along[1], along[0]))),
+        tuple(high - low + GRAIN),
+    )
 
 
 def attention(masks: list[Array]) -> Array:

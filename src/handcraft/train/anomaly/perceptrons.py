@@ -11,7 +11,7 @@ from handcraft.anomaly.products import SHIFT
 from handcraft.kernels.buffers import Array
 
 Random = np.random.Generator
-T = dict(rounds=(200, 300, 500), wd=0.3, lr=4e-3, hard=48, top=0.5, known=48, noise=0.0)
+T = {"rounds": (200, 300, 500), "wd": 0.3, "lr": 4e-3, "hard": 48, "top": 0.5, "known": 48, "noise": 0.0}
 _MINED = 3000
 
 
@@ -50,8 +50,10 @@ def fit_perceptron(good: Sequence[Array], made_up: Places, known: Places, random
 
 
 def _telling(places: Places, perceptron: Perceptron | None, shape: tuple[int, int], random: Random) -> Array:
-    """Draws that give each flaw the same weight. Masks and boxes are loose, so later ones favour its clearest places."""
-    order = np.arange(len(places.flaws)) if perceptron is None else np.lexsort((-perceptron(places.columns), places.flaws))
+    """Draws that weigh all flaws alike. Masks and boxes are loose, so later ones favour the clearest places."""
+    order = (
+        np.arange(len(places.flaws)) if perceptron is None else np.lexsort((-perceptron(places.columns), places.flaws))
+    )
     _, starts, sizes = np.unique(places.flaws, return_index=True, return_counts=True)
     sizes = sizes if perceptron is None else np.minimum(np.ceil(sizes * T["top"]), 2 * np.sqrt(sizes) + 2)
     flaws = random.integers(len(starts), size=shape)

@@ -1,25 +1,22 @@
-"""Working out what the images show, and so how to frame them: a texture, a part in a fixture, or one that lies anyhow."""
+"""What the images show, and so how to frame them: a texture, a part in a fixture, or one that lies anyhow."""
 
 import math
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from handcraft.anomaly.cells import BRIGHTNESS, USED
-from handcraft.anomaly.framing import MOST_PIXELS, Framing, Size, cut_region, whole_places, window_map
+from handcraft.anomaly.framing import MOST_PIXELS, Framing, Size, cut_region, whole_places
 from handcraft.core.errors import HandcraftError
 from handcraft.datasets.dataset import Sample
-from handcraft.detect.shape.match import match
 from handcraft.image.grey import to_grey
 from handcraft.image.smooth_resize import smooth_resize
-from handcraft.image.warp import warp
 from handcraft.kernels.buffers import Array
 from handcraft.kernels.threads import parallel_map
+from handcraft.train.anomaly.alignment import fit_alignment
 from handcraft.train.anomaly.part import level_rectangle, part_mask
-from handcraft.train.shape.template import make_template
 
 _SURVEYED = 20  # images
 _AREA = 320 * 320  # of a view, unless it needs more
@@ -28,7 +25,7 @@ _KEPT_AREA = 1 << 21  # of the surveyed images
 _STEADY = 0.35  # the agreement from which places mean something
 RIGID = 0.9  # and from which a part hardly varies
 _PLAIN = 0.12  # the structure under which one image counts as a texture
-T = dict(area=_AREA)
+T = {"area": _AREA}
 
 
 class Scene(NamedTuple):
@@ -38,10 +35,10 @@ class Scene(NamedTuple):
 
     def describe(self) -> str:
         framing = self.framing
-        if framing.template and framing.template.angles[1] >= 180:
-            kind = "a part that lies anyhow, which is first aligned by its shape"
-        elif framing.template:
-            kind = "a part in a loose fixture, which is first aligned by its shape"
+        if framing.alignment and framing.alignment.turns:
+            kind = "a part that lies anyhow, which is first aligned"
+        elif framing.alignment:
+            kind = "a part in a loose fixture, which is first aligned"
         elif self.agreement >= _STEADY:
             kind = "a part in a fixture"
         else:
@@ -72,7 +69,7 @@ def survey_scene(samples: Sequence[Sample], region: tuple[int, int, int, int] | 
     scale = _working_scale(source, source, images[typical], agreement)
     scene = Scene(replace(framing, size=_scaled(source, scale)), agreement, has_part)
     if agreement < 0.97 or len(images) == 1:
-        scene = _aligned(scene, images, typical, masks[typical] if has_part else None, framing.size)
+        scene = _aligned(scene, images, typical, masks if has_part else [], framing.size)
     uniform = (sizes == source).all(axis=1).mean() >= 0.8
     fixed = scene.agreement >= _STEADY or (uniform and has_part)
     means = [float(view[0].mean()) for view in (scene.framing.view(image).planes for image in images)]
@@ -128,54 +125,31 @@ def _agreement(framing: Framing, views: Sequence[Array]) -> tuple[float, int]:
     return max(1 - float(np.median(errors)) / total, 0), int(errors.argmin())
 
 
-def _aligned(scene: Scene, images: Sequence[Array], typical: int, mask: Array | None, mask_size: Size) -> Scene:
-    """The scene with its part aligned, if that makes the images agree much better."""
-    best, source = scene, scene.framing.source
-    if mask is None and len(images) == 1 and scene.agreement < _STEADY:
+def _aligned(scene: Scene, images: Sequence[Array], typical: int, masks: Sequence[Array | None], size: Size) -> Scene:
+    """The scene with its part aligned, if that makes the images agree much better. `masks` are of views of `size`."""
+    framing, lone = scene.framing, len(images) == 1
+    home, window = np.array([*np.divide(framing.size, 2), 0]), framing.size
+    if not masks and lone and scene.agreement < _STEADY:
         return scene
-    for angle in (12, 180) if len(images) > 1 else (12 if mask is None else 180,):
-        with suppress(HandcraftError):  # it has no edges that fix a pose
-            if mask is None:
-                framing = _whole_frame(scene.framing, images[typical], angle)
-            else:
-                framing = _around_part(scene, images[typical], mask, source[0] / mask_size[0], angle)
-            if len(images) == 1:
-                return scene._replace(framing=framing, agreement=1.0)
-            if _matched_share(framing, images) >= 0.85:
-                agreement = _agreement(framing, [framing.view(image).planes for image in images])[0]
-                if agreement > 0.5 and 1 - agreement < 0.7 * (1 - best.agreement):
-                    best = scene._replace(framing=framing, agreement=agreement)
-        if mask is None and scene.agreement < 0.05 and best is scene:
+    if masks:
+        rectangles = {number: level_rectangle(mask) for number, mask in enumerate(masks) if mask is not None}
+        sides = np.array([rectangle[2] for rectangle in rectangles.values()])
+        if typical not in rectangles or scene.agreement < _STEADY:
+            typical = list(rectangles)[abs(sides - np.median(sides, axis=0)).sum(axis=1).argmin()]
+        (centre, angle, _), largest = rectangles[typical], np.quantile(sides, 0.9, axis=0)
+        judged = (largest + 0.25 * math.sqrt(largest.prod()) + 16) * np.divide(framing.source, size).mean()
+        scale = _working_scale(judged, framing.source, images[typical], scene.agreement)
+        framing, window = replace(framing, size=_scaled(framing.source, scale)), _scaled(judged, scale)
+        home = np.array([*(np.divide(centre, size) * framing.size), angle])
+    greys, best = [framing.view(image).planes[0] for image in images], scene
+    for turns in (bool(masks),) if lone else (False, True):
+        alignment = fit_alignment(greys, typical, home, window, turns=turns, stands_out=bool(masks))
+        if not masks and not alignment.template:  # nothing would find it
+            continue
+        aligned = replace(framing, alignment=alignment, window=window)
+        agreement = 1 if lone else _agreement(aligned, [aligned.view(image).planes for image in images])[0]
+        if lone or (agreement > 0.45 and 1 - agreement < 0.75 * (1 - best.agreement)):
+            best = scene._replace(framing=aligned, agreement=agreement)
+        if best.agreement >= RIGID:
             break
     return best
-
-
-def _matched_share(framing: Framing, images: Sequence[Array]) -> float:
-    plain, templates, missed = replace(framing, template=None, window=None), [framing.template], 0
-    for image in images:
-        missed += not len(match(templates, plain.view(image).planes[0], 0.5).scores)  # type: ignore[arg-type]
-        if missed > 0.15 * len(images):
-            return 0
-    return 1 - missed / len(images)
-
-
-def _whole_frame(framing: Framing, image: Array, angle: float) -> Framing:
-    width, height = framing.size
-    box = 0.1 * width, 0.1 * height, 0.9 * width, 0.9 * height
-    template = make_template(framing.view(image).planes[0], box=box, angles=(-angle, angle))
-    return replace(framing, template=template, window=framing.size)
-
-
-def _around_part(scene: Scene, image: Array, mask: Array, zoom: float, angle: float) -> Framing:
-    """`zoom` takes the mask's view to the image."""
-    centre, turn, size = level_rectangle(mask)
-    margin, source = 0.16 * math.sqrt(size[0] * size[1]) + 8, scene.framing.source
-    judged = [(side + 2 * margin) * zoom for side in size]
-    scale = _working_scale(judged, source, image, scene.agreement)
-    framing, window = replace(scene.framing, size=_scaled(source, scale)), _scaled(judged, scale)
-    pose = window_map((centre[0] * zoom * scale, centre[1] * zoom * scale), turn, window)
-    level = warp(framing.view(image).planes[:1], pose[None], window)[0, 0]
-    rim = 0.7 * margin * zoom * scale
-    angles = (-180, 180) if angle >= 180 else (turn - angle, turn + angle)
-    template = make_template(level, box=(rim, rim, window[0] - rim, window[1] - rim), angles=angles)
-    return replace(framing, template=template, window=window)

@@ -15,7 +15,7 @@ def centre_and_spread(peaks: Array) -> tuple[float, float]:
 
 
 def threshold_for(peaks: Array, sources: int, false_alarms: float) -> float:
-    """The level that a new good image passes at that rate. `peaks` are of `sources` independent images and their copies.
+    """The level that a new good image passes at that rate. `peaks` are of `sources` independent images, and copies.
 
     Few images say little about a rare event, so their upper third is taken for an exponential tail. Its predictive
     quantile allows for the error in the tail's slope, and so leaves more room the fewer they are.

@@ -82,7 +82,12 @@ def train_anomaly(
     for line in verdict:
         progress.note(line)
     record = TrainingRecord(
-        data=dataset.name, images=len(good), objects=len(flawed), seed=seed, validation=validation, verdict="\n".join(verdict)
+        data=dataset.name,
+        images=len(good),
+        objects=len(flawed),
+        seed=seed,
+        validation=validation,
+        verdict="\n".join(verdict),
     )
     return AnomalyDetector(
         framing=scene.framing,

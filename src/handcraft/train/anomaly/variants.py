@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
-from handcraft.anomaly.framing import window_map
+from handcraft.anomaly.alignment import window_maps
 from handcraft.image.planes import NEUTRAL
 from handcraft.image.warp import warp
 from handcraft.kernels.buffers import Array
@@ -45,12 +45,12 @@ def draw_shift(random: Random) -> Array:
 
 
 def retaken(planes: Array, random: Random) -> Array:
-    """Slightly turned, in other focus, with its edges a little frayed, and with noise: for when there are few images."""
+    """Slightly turned, in other focus, with frayed edges and with noise: for when there are few images."""
     height, width = planes.shape[1:]
     padded = np.pad(planes, [(0, 0), (8, 8), (8, 8)], mode="symmetric")
     centre = np.array([width, height]) / 2 + 8 + random.uniform(-0.7, 0.7, 2)
     angle = np.degrees(random.uniform(-2, 2) / max(width, height))
-    taken = warp(padded, window_map(tuple(centre), angle, (width, height))[None], (width, height))[0]
+    taken = warp(padded, window_maps(np.array([[*centre, angle]]), (width, height)), (width, height))[0]
     grey = taken[0].astype(np.float32)
     grey += random.uniform(-0.7, 0.6) * (grey - ndimage.uniform_filter(grey, 3))
     down, across = np.gradient(grey)
