@@ -23,7 +23,7 @@ from handcraft.train.two_stage.photos import OpenPhoto, Photo
 
 _COPIES, _MOST_EXAMPLES = 40, 14_000
 _SIDES = 40, int(K("nside", 56))  # of the patch, for small objects and for large ones
-_SHRINKAGE = K("shrink", 2.0)  # in the variance of a usual cell
+_SHRINKAGE = K("shrink", 0.5)  # in the variance of a usual cell
 _SURFACE_GAIN = 1 / K("surf", 3.0)
 _RELIT = K("nrelit", 0.4)
 _LEAST_SIZE_DEVIATION = 0.06
