@@ -220,3 +220,12 @@ def test_an_index_keeps_its_settings_when_they_are_retuned(index, photos, tmp_pa
     monkeypatch.setattr(vectors.AppearanceTable, "side", 128)
     monkeypatch.setattr(keypoints.KeypointTable, "detector", hc.SIFT(limit=50))
     assert hc.load(tmp_path / "all.hci").search(photos["rocket"][9:]) == expected
+
+
+@pytest.mark.parametrize("method", ["auto", "words", "vlad"])
+def test_unrelated_images_score_low_wherever_they_rank(photos, method):
+    index = hc.Index.build([photo for name, photo in photos.items() if name != "astronaut"], method)
+    assert index.search(photos["astronaut"])[0].score < 0.45
+    first, second = index.search(photos["coffee"][10:-10, 20:], 2)
+    assert first.score > 0.6
+    assert second.score < 0.45

@@ -27,7 +27,7 @@ from handcraft.models.file import read_record, write_record
 from handcraft.search.feature_table import FeatureTable
 from handcraft.search.filling import SAMPLE, Described, describe_sources, learn_tables
 from handcraft.search.keypoints import KeypointTable
-from handcraft.search.methods import METHODS, Ranker, best, confirmed
+from handcraft.search.methods import METHODS, Ranker, absolute_scores, best, confirmed
 from handcraft.search.sources import (
     NO_FILE,
     Images,
@@ -69,6 +69,7 @@ class Index(Model):
     contents: Mapping[str, Mapping[str, Any]]  # of the method's tables
     bits: int | None = None  # in use in 16-bit images, if the user said so
     dropped: Array = field(default_factory=lambda: np.zeros(0, np.int64))  # rising ids, which are never used again
+    absolute: bool = False  # whether scores say how alike the images are, and not only their order
 
     def __post_init__(self) -> None:
         one_of("method", self.method, METHODS)
@@ -77,6 +78,7 @@ class Index(Model):
         require(isinstance(self.names, tuple) and self.names, "it lists no images")
         require(all(isinstance(name, str) for name in (self.folder, *self.names)), "its names are not all text")
         require(set(self.contents) == set(METHODS[self.method].tables), "its tables are not those of its method")
+        require(isinstance(self.absolute, bool), "its scale of scores is damaged")
         whole_number("bits", 16 if self.bits is None else self.bits, 8, 16)
         self._freeze(stamps=(np.int64, (len(self), 3)), dropped=(np.int64, (len(self.dropped),)))
         require(len(self._ids) == len(self), "its ids are damaged")
@@ -117,7 +119,7 @@ class Index(Model):
             tables = learn_tables(METHODS[method].tables, sources, seed, bits, **settings)
             new = describe_sources(tables, sources, len(sources), seed, bits, spread, progress)
         rows = _merged((), no_stamps, sources, new, folder, on_unreadable)
-        return cls(method, seed, len(rows["names"]), folder, **rows, bits=bits)
+        return cls(method, seed, len(rows["names"]), folder, **rows, bits=bits, absolute=True)
 
     def add(
         self,
@@ -176,12 +178,14 @@ class Index(Model):
         """The `k` best matches, best first. A query that is in the index is its own first match.
 
         With `same`, only images that show the same object or place are matches, so there may be none.
+        Without it they are the nearest, and an unrelated query shows in its low scores.
         Files that are gone or changed are left out, with a warning. An index that has none of its files at hand still
         names them, with a warning too. `bits` is the depth in use in a 16-bit query, if not the index's.
         """
         k, pixels = whole_number("k", k, 1), read_reduced(image, self.bits if bits is None else bits)
         described = {name: table.describe(pixels) for name, table in self._tables.items()}
-        scores = self._scorer(*described.values()).clip(0, 1)
+        ranking = self._scorer(*described.values())
+        scores = ranking.scores.clip(0, 1)
         path = full_path(image) if isinstance(image, str | os.PathLike) else None
         for copy in np.flatnonzero(self.stamps[:, 2] == fingerprint(pixels)).tolist():
             scores[copy] = 3 if self._image(copy) == path else 2  # above any that merely scores 1
@@ -205,6 +209,9 @@ class Index(Model):
                 HandcraftWarning,
                 stacklevel=2,
             )
+        if self.absolute:
+            others = [row for row in rows if scores[row] <= 1]
+            scores[others] = absolute_scores(ranking, others)
         return [Match(self._image(row), min(float(scores[row]), 1.0)) for row in rows]
 
     def check_confirms(self) -> KeypointTable:
@@ -274,8 +281,8 @@ class Index(Model):
 
     def __reduce__(self) -> Any:
         contents = {name: dict(table) for name, table in self.contents.items()}
-        rows = self.names, self.stamps, contents
-        return Index, (self.method, self.seed, self.learned_from, self.folder, *rows, self.bits, self.dropped)
+        rows = self.names, self.stamps, contents, self.bits, self.dropped, self.absolute
+        return Index, (self.method, self.seed, self.learned_from, self.folder, *rows)
 
     def _derived(self, index: "Index", **changes: object) -> "Index":
         """`index` with those changes, as a later version of this one."""

@@ -16,7 +16,15 @@ from handcraft.search.keypoints import Keypoints, KeypointTable
 from handcraft.search.tables import Table
 from handcraft.search.vectors import AppearanceTable, VectorTable
 
-Ranker = Callable[..., Array]  # from a query's description for each table, to a score in 0..1 for each image
+
+class Ranking(NamedTuple):
+    """For each image, in 0..1."""
+
+    scores: Array  # give the order. They may be relative to the best, however unlike that is
+    likeness: Array  # of the query and this image alone
+
+
+Ranker = Callable[..., Ranking]  # of a query's description for each table
 
 _CHECKED = 100  # candidates whose geometry is checked
 _DIFFUSED = 200
@@ -28,6 +36,7 @@ _ZOOM_PENALTY = 0.25  # of several views of one place, the one from the query's 
 _SLIGHT_ZOOM = 0.1  # octaves
 _HALF_SURE_COSINE = 0.01  # of tf-idf vectors
 _WORDS_WEIGHT = 0.25  # appearance and geometry have 1 each
+_ORDER_WEIGHT = 0.03  # enough to keep scores apart
 
 
 class Method(NamedTuple):
@@ -43,6 +52,12 @@ def best(scores: Array, count: int) -> Array:
     return above[np.argsort(-scores[above], kind="stable")[:count]]
 
 
+def absolute_scores(ranking: Ranking, rows: list[int]) -> Array:
+    """For matches in their order: each one's likeness, but never more than that of one before it."""
+    likeness = np.minimum.accumulate(ranking.likeness[rows].clip(0, 1))
+    return likeness + _ORDER_WEIGHT * (ranking.scores[rows].clip(0, 1) - likeness)
+
+
 def confirmed(keypoints: Keypoints, table: KeypointTable, scores: Array, count: int) -> Array:
     """Those of the best images whose geometry leaves no doubt that they show the query's object or place."""
     candidates = best(scores, max(count, _CHECKED))
@@ -50,19 +65,28 @@ def confirmed(keypoints: Keypoints, table: KeypointTable, scores: Array, count: 
 
 
 def _by_histogram(name: str, table: HistogramTable) -> Ranker:
-    return lambda histogram: SIMILARITIES[name](histogram, table.histograms)
+    def score(histogram: Array) -> Ranking:
+        shared = SIMILARITIES[name](histogram, table.histograms)
+        return Ranking(shared, shared)
+
+    return score
 
 
 def _by_cosine(table: VectorTable | FeatureTable) -> Ranker:
-    return lambda vector: (1 + table.similarities(vector)) / 2
+    def score(vector: Array) -> Ranking:
+        cosines = table.similarities(vector)
+        return Ranking((1 + cosines) / 2, cosines)
+
+    return score
 
 
 def _by_words(table: KeypointTable) -> Ranker:
     inverted = InvertedIndex(table)
 
-    def score(keypoints: Keypoints) -> Array:
+    def score(keypoints: Keypoints) -> Ranking:
         words = _saturated(inverted.similarities(keypoints), _HALF_SURE_COSINE)
-        return (_WORDS_WEIGHT * words + _geometry(keypoints, table, words)) / (_WORDS_WEIGHT + 1)
+        scores = (_WORDS_WEIGHT * words + _geometry(keypoints, table, words)) / (_WORDS_WEIGHT + 1)
+        return Ranking(scores, scores)
 
     return score
 
@@ -70,13 +94,14 @@ def _by_words(table: KeypointTable) -> Ranker:
 def _by_everything(appearance: AppearanceTable, table: KeypointTable) -> Ranker:
     inverted = InvertedIndex(table)
 
-    def score(vector: Array, keypoints: Keypoints) -> Array:
+    def score(vector: Array, keypoints: Keypoints) -> Ranking:
         looks = appearance.similarities(vector)
         words = _saturated(inverted.similarities(keypoints), _HALF_SURE_COSINE)
         geometry = _geometry(keypoints, table, looks + words)
         direct = (1 + looks + _WORDS_WEIGHT * words + geometry) / (3 + _WORDS_WEIGHT)
         # What geometry has confirmed needs no support from its neighbours.
-        return (direct + geometry + (1 - geometry) * _support(appearance, looks, direct)) / 2
+        scores = (direct + geometry + (1 - geometry) * _support(appearance, looks, direct)) / 2
+        return Ranking(scores, np.maximum(looks, geometry))
 
     return score
 
