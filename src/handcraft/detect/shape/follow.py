@@ -64,7 +64,7 @@ def _promising(template: ShapeTemplate, levels: Levels, octave: int, poses: Arra
     stage, (turns, grows) = levels.stage(template, template.score_level, octave).first(SCORE_POINTS), template.freedom
     fit(stage, poses, (turns, grows), (2.0,))
     scores = judge(template, levels, octave, poses).scores
-    kept, doubtful = [poses[scores >= threshold]], (scores >= max(threshold - _PROMISING, 0.2)) & (scores < 0.7)
+    kept, doubtful = [poses[scores >= threshold]], (scores >= max(threshold - _PROMISING, 0.2)) & (scores < 0.9)
     if len(unsure := poses[(scores >= threshold - _PROMISING) & (scores < threshold)]):
         finer = levels.stage(template, max(template.score_level - 1, 0), octave).first(_SOME)
         fit(finer, unsure, (turns, grows), (2.5, 1.5))

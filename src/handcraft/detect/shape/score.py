@@ -16,11 +16,12 @@ from handcraft.kernels.buffers import Array
 from handcraft.kernels.compile import inline, kernel
 
 SCORE_POINTS = 256
-_INVERTED, _MIXED = 0.88, 0.8  # what an inverted edge counts for, if all are and if only some are
+_INVERTED, _MIXED = 0.88, 0.75  # what an inverted edge counts for, if all are and if only some are
 _FAINT = 0.05, 0.15  # of the contrast that the others lead one to expect: from not counting to counting in full
 _LEAST_GAIN = 0.1
 _CLUTTER = 1.3  # the best of many poses gathers more by chance than the blanks of one do
 _MOST_CHANCE = 0.6
+_AGREEING = 0.3  # the logarithm of a ratio of contrasts
 _LUCKY_LENGTH = 38  # pixels
 _DIRECTIONS = np.array([np.cos(np.arange(8) * np.pi / 8), np.sin(np.arange(8) * np.pi / 8)], np.float32)
 _STRETCH = 2.5  # the score that is lost for each share by which the size is outside the range
@@ -67,26 +68,29 @@ def judge(template: ShapeTemplate, levels: Levels, octave: int, poses: Array, *,
     stage = levels.stage(template, max(template.score_level - strictly, 0), octave).first(SCORE_POINTS)
     tolerance = STRICT if strictly else LOOSE
     seen, gains, contrasts, edges = weigh(stage, poses, tolerance)
+    shares, logs = shares_of(stage.points), np.log(contrasts + 1e-3)
+    credits = seen * shares
+    parts = credits / np.maximum(credits.sum(axis=1, keepdims=True), 1e-6)
+    deviations = abs(logs - (parts * logs).sum(axis=1, keepdims=True))
     chances = np.full(len(poses), luck(template, stage.zooms[1] * (0.7 if strictly else 1)))
     if len(template.blanks):
         blanks = Stage(stage.image, template.blanks, (stage.zooms[0], 2.0**template.score_level))
-        clutter = weigh(blanks, poses * (1, 1, 1, 1, 0), tolerance, gains).seen.mean(axis=1)
-        chances += (1 - chances) * np.minimum(clutter * _CLUTTER, _MOST_CHANCE)
-    shares = shares_of(stage.points)
-    credits = seen * shares
+        clutter = weigh(blanks, poses * (1, 1, 1, 1, 0), tolerance, gains).seen.mean(axis=1) * _CLUTTER
+        # Clutter does not repeat the example's contrasts, so it explains less of a match that does.
+        agreement = (parts * (deviations < _AGREEING)).sum(axis=1)
+        clutter *= np.clip((1.8 if strictly else 2.4) - 2 * agreement, 0.3, 1)
+        chances += (1 - chances) * np.minimum(clutter, _MOST_CHANCE)
     worths = np.maximum(1 - _STRETCH * template.stretch(poses[:, 3]), 0) * _credibility(
-        stage, shares, credits, contrasts
+        stage, shares, parts, deviations
     )
     return Verdicts(above_chance(credits.sum(axis=1), chances) * worths, credits, edges, chances, worths)
 
 
-def _credibility(stage: Stage, shares: Array, credits: Array, contrasts: Array) -> Array:
+def _credibility(stage: Stage, shares: Array, parts: Array, deviations: Array) -> Array:
     """1, or less for the two signs of a coincidence: edges of one direction only, and contrasts that do not agree."""
-    parts = credits / np.maximum(credits.sum(axis=1, keepdims=True), 1e-6)
     facing = np.square(np.square(stage.points[:, 2:4] @ _DIRECTIONS))
     balance = (parts @ facing / (shares @ facing + 1e-6)).min(axis=1)
-    logs = np.log(contrasts + 1e-3)
-    scatter = (parts * abs(logs - (parts * logs).sum(axis=1, keepdims=True))).sum(axis=1)
+    scatter = (parts * deviations).sum(axis=1)
     return np.asarray(np.minimum(0.45 + balance, 1) * np.maximum(np.minimum(1.28 - 0.7 * scatter, 1), 0.8))
 
 

@@ -19,7 +19,7 @@ from handcraft.train.shape.symmetry import with_symmetry
 SMALLEST = 8  # pixels to a side
 _SEARCH_RADIUS, _SEARCH_LENGTH = 10, 32  # the least, in its own pixels, on the coarsest level
 _SCORE_RADIUS, _SCORE_LENGTH = 20, 100  # and on that of the score
-_SURVIVAL = 0.7  # the least that the search must give the example itself
+_SURVIVAL = 0.75  # the least that the search must give the example itself
 _FEWEST_POINTS = 16
 _COARSE_POINTS = 256
 _BLANK_DISTANCES = 3.5, -4, 5, -3.5, 4, -5, 6, -7, 7, -6, -3.5  # pixels
