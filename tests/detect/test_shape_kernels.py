@@ -1,6 +1,7 @@
 """The shape matcher's kernels against plain references."""
 
 import numpy as np
+import parts
 import pytest
 from scipy import ndimage
 
@@ -9,7 +10,6 @@ from handcraft.detect.shape.fit import fit
 from handcraft.detect.shape.levels import Levels, Stage
 from handcraft.kernels.buffers import frozen
 from handcraft.train.shape.edges import edge_points, spread
-from tests import parts
 
 pytestmark = pytest.mark.kernel
 

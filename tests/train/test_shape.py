@@ -6,15 +6,16 @@ from dataclasses import replace
 from functools import cache
 
 import numpy as np
+import parts
 import pytest
+from parts import bar, bracket, drilled_ring, example, gear, keyed_gear, notched_ring, ring, scene
 from PIL import Image
 from scipy import ndimage
 from skimage import data as pictures
+from support import data
 
 import handcraft as hc
 from handcraft.detect.geometry import wrapped
-from tests import parts
-from tests.parts import bar, bracket, drilled_ring, example, gear, keyed_gear, notched_ring, ring, scene
 
 
 @cache
@@ -190,13 +191,13 @@ def test_explain_shows_which_points_matched():
 
 
 @pytest.mark.parametrize(("name", "count"), [("clips", 3), ("leds", 36), ("bearing", 24), ("crosses", 4)])
-def test_every_part_of_the_patterns_is_found_and_nothing_in_photos(data, name, count):
-    detector = hc.train_detector(data / "patterns" / name / "example.png")
-    assert len(detector.detect(data / "patterns" / name / "scene.png")) == count
-    assert not any(len(detector.detect(photo)) for photo in sorted((data / "backgrounds").glob("*.jpg"))[::100])
+def test_every_part_of_the_patterns_is_found_and_nothing_in_photos(name, count):
+    detector = hc.train_detector(data("patterns") / name / "example.png")
+    assert len(detector.detect(data("patterns") / name / "scene.png")) == count
+    assert not any(len(detector.detect(photo)) for photo in sorted(data("backgrounds").glob("*.jpg"))[::100])
 
 
-def test_one_screw_finds_others_the_right_way_round(data):
-    first, *others = sorted((data / "defects/screw/train/good").glob("*.jpg"))[:4]
+def test_one_screw_finds_others_the_right_way_round():
+    first, *others = sorted(data("defects/screw/train/good").glob("*.jpg"))[:4]
     angles = np.concatenate([hc.train_detector(first).detect(other).angles for other in others])
     assert wrapped(angles - (146, 33, 168)) == pytest.approx([0, 0, 0], abs=6)
