@@ -33,8 +33,8 @@ def edge_points(image: Array, allowed: Array, corner: tuple[int, int], noise: fl
     strong = np.sort(values)[-min(max(sum(allowed.shape) // 4, 1), len(values) // 4 + 1)]
     chosen = (values >= _WEAK * strong).nonzero()[0]
     length = len(chosen)
-    if length > _MOST_CANDIDATES:
-        chosen = np.sort(np.random.default_rng(0).choice(chosen, _MOST_CANDIDATES, replace=False))
+    # Shuffled, so that ties between equally far points do not favour the top of the part.
+    chosen = np.random.default_rng(0).permutation(chosen)[:_MOST_CANDIDATES]
     rows, columns, values = rows[chosen], columns[chosen], values[chosen]
     normals = np.column_stack([gx[rows + 1, columns + 1], gy[rows + 1, columns + 1]]) / (32 * values[:, None])
     return _settled(image, np.column_stack([columns + left + 0.5, rows + top + 0.5, normals, values])), length
