@@ -23,7 +23,8 @@ from handcraft.models.detector import Detector, ScanOptions
 LEAST_NEAR = -2.5, -1.5, -1.5  # log odds that go on, at each correction
 EVIDENCE_WEIGHTS = 0.08, 0.05, 0.02  # of the judge, the straightener and the proposer
 MAX_PROPOSALS = 10_000
-_LARGEST_GROWTH = 6  # of an image's side, up to which it gets more proposals
+GROWTH_LIMITS = 0.4, 6.0  # of an image's side, between which its proposals follow its area
+LEAST_STRETCHED_SCALE = 0.7  # a smaller copy is enlarged no more than this, since its objects would be a blur
 
 
 class Judged(NamedTuple):
@@ -47,7 +48,7 @@ class TwoStageDetector(Detector):
     image_side: float  # of the training photos
     overlap: float = 0.3  # the IoU up to which two rectangles can be two objects
     calibration: tuple[float, float] = (0.0, 5.0)  # the evidence that scores 0.5, and the log odds per unit more
-    oriented: bool = False  # whether its objects turn
+    oriented: bool = False  # whether it reports angles
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -87,9 +88,18 @@ class TwoStageDetector(Detector):
         return self.oriented
 
     def scanned_sizes(self, image_size: tuple[int, int]) -> tuple[float, float]:
-        frame = self.proposer.frame
-        low, high = scan_range(frame, self.proposer.scales, image_size, self.image_side)
-        return low * min(frame.object), high * min(frame.object)
+        low, high = np.multiply(self.scan_scales(image_size), min(self.proposer.frame.object)).tolist()
+        return low, high
+
+    def scan_scales(
+        self, size: tuple[int, int], smallest: float | None = None, largest: float | None = None
+    ) -> tuple[float, float]:
+        frame, scales = self.proposer.frame, self.proposer.scales
+        low, high = scan_range(frame, scales, size, self.image_side, smallest, largest)
+        return low if smallest else max(low, min(scales[0], LEAST_STRETCHED_SCALE, high)), high
+
+    def weak_proposals(self, size: tuple[int, int]) -> int:
+        return max(round(self.proposals * min(max(self.growth(size), GROWTH_LIMITS[0]), GROWTH_LIMITS[1]) ** 2), 1)
 
     def describe(self) -> list[str]:
         proposer, namer = self.proposer, self.namer
@@ -119,11 +129,10 @@ class TwoStageDetector(Detector):
 
     def judged(self, pyramid: Pyramid, smallest: float | None = None, largest: float | None = None) -> Judged:
         """Every candidate, whatever its class and score."""
-        proposer, size = self.proposer, pyramid.size
-        scales = scan_range(proposer.frame, proposer.scales, size, self.image_side, smallest, largest)
-        weak = round(self.proposals * min(max(self.growth(size), 1), _LARGEST_GROWTH) ** 2)
-        rectangles, proposed = proposer.propose(pyramid, scales, weak)
-        rectangles, near, origins = straighten(self.straightener, pyramid, rectangles, LEAST_NEAR, turns=self.oriented)
+        size, turns = pyramid.size, len(self.proposer.angles) > 1
+        scales = self.scan_scales(size, smallest, largest)
+        rectangles, proposed = self.proposer.propose(pyramid, scales, self.weak_proposals(size))
+        rectangles, near, origins = straighten(self.straightener, pyramid, rectangles, LEAST_NEAR, turns=turns)
         odds = self.judge(pyramid, rectangles)[:, 0], near, proposed[origins]
         evidence = sum((weight * each for weight, each in zip(EVIDENCE_WEIGHTS, odds, strict=True)), 0 * near)
         order = (-evidence).argsort(kind="stable")

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from handcraft.core.arguments import one_of, whole_number, whole_pair
 from handcraft.core.errors import HandcraftError
@@ -20,7 +21,9 @@ from handcraft.models.detector import Detector
 from handcraft.train.detect.job import Job, Trained, TrainingInterrupted
 from handcraft.train.detect.objects import objects_of
 from handcraft.train.detect.windows import LEARNERS, train_windows
+from handcraft.train.two_stage.study import study_scenes
 from handcraft.train.two_stage.training import train_on_scenes
+from handcraft.train.two_stage.unfinished import without_unfinished
 
 MAX_WINDOW_AREA = 128 * 128
 _FEWEST_BOXES = 2
@@ -75,7 +78,11 @@ def train_detector(
 
 def _train(job: Job, method: str) -> Trained:
     """Crops show nothing around their objects, which a second stage needs."""
-    return train_on_scenes(job) if method == "channels" and not job.dataset.crops else train_windows(job, method)
+    if job.dataset.crops:
+        return train_windows(job, method)
+    with threadpool_limits(1):  # a sum's rounding would depend on the number of threads
+        job, study = without_unfinished(job, study_scenes(job))
+        return train_on_scenes(job, study) if method == "channels" else train_windows(job, method)
 
 
 def _negatives(backgrounds: PathLike | Dataset, dataset: Dataset) -> Dataset:

@@ -1,6 +1,5 @@
 """Training the straightener and the judge, in rounds that each draw fresh examples."""
 
-import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
@@ -28,15 +27,10 @@ from handcraft.train.two_stage.examples import Workshop, disturbed, misdirected,
 from handcraft.train.two_stage.photos import OpenPhoto, Photo, some_photos
 from handcraft.train.two_stage.proposing import any_rectangles, propose_in
 
-
-def K(name: str, default: float) -> float:
-    return float(os.environ.get(name) or default)
-
-
 ROUNDS = 4
-_COPIES, _EXAMPLES = 80, (3000, int(K("n", 9000)))  # positives in each round: of each object, and in all
-_EPOCHS = K("epochs", 4)  # a round's steps, in passes over its own examples; they are drawn from all rounds so far
-_MEMBERS, _UNITS = 2, int(K("units", 48))
+_COPIES, _EXAMPLES = 80, (3000, 9000)  # positives in each round: of each object, and in all
+_EPOCHS = 4  # a round's steps, in passes over its own examples; they are drawn from all rounds so far
+_MEMBERS, _UNITS = 2, 48
 _RELIT = 0.8
 _MOST_MINED, _MOST_PROPOSALS = 120, 300  # photos; in each
 _LENIENT = -6.0, -6.0  # the straightener has seen these photos, and lets more through in others
@@ -73,7 +67,7 @@ def _places(
 
 
 def straightener_rounds(shop: Workshop, mined: Mined, rounds: int) -> Iterator[Head]:
-    plan, turning, layout = shop.plan, shop.plan.turning, shop.layout(int(K("sside", 32)), 0.6)
+    plan, turning, layout = shop.plan, shop.plan.turning, shop.layout(32, 0.6)
 
     def examples(
         photo: OpenPhoto, rectangles: Array, truths: Array, overlaps: Array, random: np.random.Generator
@@ -91,7 +85,7 @@ def straightener_rounds(shop: Workshop, mined: Mined, rounds: int) -> Iterator[H
         return examples(photo, misdirected(moved, 0.7 * turning, random), truths, np.ones(count), random)
 
     def proposals(head: Head | None, photo: OpenPhoto, mirrored: bool, random: np.random.Generator) -> Examples:
-        rectangles = _favouring_first(mined.proposals[photo.sample, mirrored], mined.quota, 0, random)
+        rectangles = favouring_first(mined.proposals[photo.sample, mirrored], mined.quota, 0, random)
         rectangles = np.vstack(
             [rectangles, any_rectangles(plan, photo, (mined.quota - len(rectangles)) // 2 + 1, random)]
         )
@@ -109,23 +103,24 @@ def straightener_rounds(shop: Workshop, mined: Mined, rounds: int) -> Iterator[H
         )
         return examples(photo, rectangles, photo.rectangles[overlaps.argmax(axis=1)], overlaps.max(axis=1), random)
 
-    def gradient(outputs: Array, targets: Array) -> Array:
-        pull = np.empty_like(outputs)
-        pull[:, CORRECTION] = (3 * (outputs[:, CORRECTION] - targets[:, CORRECTION])).clip(-1, 1)
-        pull[:, FRONT] = turning * (softmax(outputs[:, FRONT]) - (targets[:, 5:6] == np.arange(4)))
-        pull[:, :NEAR] *= 0.5 * targets[:, 6:7]
-        pull[:, NEAR] = _logistic(outputs[:, NEAR]) - targets[:, -1]
-        return pull
-
     def draw(head: Head | None) -> list[Examples]:
         return shop.of_objects(positives, mined.examples) + shop.both_ways(partial(proposals, head), mined.photos)
 
     shapes = shop.rectangles
-    return _fit(layout, STRAIGHTENER_OUTPUTS, draw, gradient, rounds, shop.random)
+    return fit_head(layout, STRAIGHTENER_OUTPUTS, draw, partial(straightener_gradient, turning), rounds, shop.random)
+
+
+def straightener_gradient(turning: bool, outputs: Array, targets: Array) -> Array:
+    pull = np.empty_like(outputs)
+    pull[:, CORRECTION] = (3 * (outputs[:, CORRECTION] - targets[:, CORRECTION])).clip(-1, 1)
+    pull[:, FRONT] = turning * (softmax(outputs[:, FRONT]) - (targets[:, 5:6] == np.arange(4)))
+    pull[:, :NEAR] *= 0.5 * targets[:, 6:7]
+    pull[:, NEAR] = logistic(outputs[:, NEAR]) - targets[:, -1]
+    return pull
 
 
 def judge_rounds(shop: Workshop, mined: Mined, straightener: Head, rounds: int) -> Iterator[Head]:
-    plan, turning, layout, shapes = shop.plan, shop.plan.turning, shop.layout(int(K("jside", 40)), 0.4), shop.rectangles
+    plan, turning, layout, shapes = shop.plan, shop.plan.turning, shop.layout(40, 0.4), shop.rectangles
 
     def straightened(photo: OpenPhoto, mirrored: bool, _: np.random.Generator) -> Array:
         return straighten(
@@ -140,7 +135,7 @@ def judge_rounds(shop: Workshop, mined: Mined, straightener: Head, rounds: int) 
     def proposals(photo: OpenPhoto, mirrored: bool, random: np.random.Generator) -> Examples:
         found, others = survivors[photo.sample, mirrored], mined.proposals[photo.sample, mirrored]
         others = _reshaped(np.vstack([others, any_rectangles(plan, photo, mined.quota, random)]), shapes, random)
-        rectangles = _favouring_first(np.vstack([found, found[:20], others]), mined.quota, 0.1, random)
+        rectangles = favouring_first(np.vstack([found, found[:20], others]), mined.quota, 0.1, random)
         rectangles = disturbed(rectangles, random.random(len(rectangles)) * 0.5, turning, random)
         if len(photo.rectangles):
             misses = disturbed(random.choice(photo.rectangles, mined.quota // 8), 2.2, turning, random)
@@ -153,7 +148,7 @@ def judge_rounds(shop: Workshop, mined: Mined, straightener: Head, rounds: int) 
         return shop.of_objects(positives, mined.examples) + shop.both_ways(proposals, mined.photos)
 
     survivors = _places(shop, mined.photos, straightened)
-    return _fit(layout, 1, draw, lambda outputs, targets: _logistic(outputs) - targets, rounds, shop.random)
+    return fit_head(layout, 1, draw, lambda outputs, targets: logistic(outputs) - targets, rounds, shop.random)
 
 
 def _examples(
@@ -165,7 +160,7 @@ def _examples(
     return Examples(layout.describe(patches, rectangles[kept]), targets[kept].astype(np.float32))
 
 
-def _favouring_first(rectangles: Array, count: int, order: float, random: np.random.Generator) -> Array:
+def favouring_first(rectangles: Array, count: int, order: float, random: np.random.Generator) -> Array:
     """A random choice, which follows their order the more strictly the nearer `order` is to 1."""
     return rectangles[np.argsort(np.arange(len(rectangles)) * random.uniform(order, 1, len(rectangles)) ** 2)[:count]]
 
@@ -178,7 +173,7 @@ def _reshaped(rectangles: Array, shapes: Array, random: np.random.Generator) -> 
     return reshaped
 
 
-def _logistic(odds: Array) -> Array:
+def logistic(odds: Array) -> Array:
     return 0.5 + 0.5 * np.tanh(odds / 2)
 
 
@@ -191,13 +186,15 @@ def channel_gains(layout: PatchLayout, rows: Array) -> Array:
     )
 
 
-def _fit(
+def fit_head(
     layout: PatchLayout,
     outputs: int,
     draw: Callable[[Head | None], list[Examples]],
     gradient: Callable[[Array, Array], Array],
     rounds: int,
     random: np.random.Generator,
+    units: int = _UNITS,
+    epochs: float = _EPOCHS,
 ) -> Iterator[Head]:
     members: list[Member] = []
     pool, head = Examples(np.zeros((0, layout.length), np.uint8), np.zeros(0)), None
@@ -213,8 +210,8 @@ def _fit(
         if not members:
             some = pool.rows[:: 1 + len(pool.rows) // 4000]
             scaling = Scaling(some.mean(axis=0, dtype=np.float32), channel_gains(layout, some))
-            members = [Member(scaling, _UNITS, outputs, own) for own in random.spawn(_MEMBERS)]
-        steps = int(_EPOCHS * (len(pool.rows) - before))
+            members = [Member(scaling, units, outputs, own) for own in random.spawn(_MEMBERS)]
+        steps = int(epochs * (len(pool.rows) - before))
         parallel_map(
             learn, [(member, np.resize(random.permutation(len(pool.rows)), steps), number) for member in members]
         )

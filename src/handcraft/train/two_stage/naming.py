@@ -18,14 +18,14 @@ from handcraft.kernels.buffers import Array
 from handcraft.kernels.threads import parallel_map
 from handcraft.train.classify.calibration import fit_inverse_temperature
 from handcraft.train.two_stage.examples import Workshop, disturbed, misdirected, relit_patches
-from handcraft.train.two_stage.heads import K, channel_gains
+from handcraft.train.two_stage.heads import channel_gains
 from handcraft.train.two_stage.photos import OpenPhoto, Photo
 
 _COPIES, _MOST_EXAMPLES = 40, 14_000
-_SIDES = 40, int(K("nside", 56))  # of the patch, for small objects and for large ones
-_SHRINKAGE = K("shrink", 0.5)  # in the variance of a usual cell
-_SURFACE_GAIN = 1 / K("surf", 3.0)
-_RELIT = K("nrelit", 0.4)
+_SIDES = 40, 56  # of the patch, for small objects and for large ones
+_SHRINKAGE = 0.15  # in the variance of a usual cell
+_SURFACE_GAIN = 1 / 3.0
+_RELIT = 0.4
 _LEAST_SIZE_DEVIATION = 0.06
 _USUAL_LEAD = 4.0  # log odds of the right class, where nothing is held out to tell
 
@@ -38,7 +38,7 @@ class Named(NamedTuple):
 def train_namer(shop: Workshop, held_out: list[Photo], straightener: Head, count: int, image_side: float) -> Namer:
     """`held_out` photos tell whether mirror images mislead, and how sure it may be. They are not learned from."""
     side = np.clip(1.2 * np.exp(np.median(log_sizes(shop.rectangles))), *_SIDES)
-    layout = shop.layout(int(side), K("nctx", 0.2))
+    layout = shop.layout(int(side), 0.2)
     plain, mirrored = _draw(shop, layout, straightener, _COPIES)
     gains = np.r_[channel_gains(layout, plain.rows[::4]), np.full(SURFACE_VALUES, _SURFACE_GAIN)].astype(np.float32)
     both = Named(*map(np.concatenate, zip(plain, mirrored, strict=True)))
@@ -65,9 +65,7 @@ def _draw(shop: Workshop, layout: PatchLayout, straightener: Head, copies: int, 
         moved = corrected(straightener.layout, moved, straightener(photo.pyramid, moved), turns=turning)
         astray = rectangle_overlaps(moved, photo.rectangles).diagonal() < 0.5
         moved[astray] = photo.rectangles[astray]
-        moved = misdirected(
-            disturbed(moved, K("njit", 0.25), turning, random), K("nmis", 0.4) * turning * bool(relit), random
-        )
+        moved = misdirected(disturbed(moved, 0.25, turning, random), 0.4 * turning * bool(relit), random)
         return Named(naming_rows(layout, relit_patches(layout, photo, moved, relit, random), moved), photo.classes)
 
     parts = shop.of_objects(examples, min(max(copies * len(shop.rectangles), 50 * copies), _MOST_EXAMPLES))

@@ -51,6 +51,10 @@ class OpenPhoto(NamedTuple):
         return self._replace(pyramid=pyramid, rectangles=rectangles, doubtful=doubtful)
 
 
+def background(sample: Sample) -> Photo:
+    return Photo(sample, np.zeros((0, 5)), np.zeros(0, int), sample.boxes)
+
+
 def open_photo(photo: Photo, scenes: Scenes) -> OpenPhoto:
     (planes, shrink), sample = scenes[photo.sample], photo.sample
     rectangles = photo.rectangles / [shrink, shrink, shrink, shrink, 1]

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from handcraft.core.errors import HandcraftError
 from handcraft.detect.channels.compute import CELL, MARGIN, channel_count, patch_channels
 from handcraft.detect.channels.model import SoftCascade
 from handcraft.detect.channels.turning import ANGLE_STEP, turned_cells
@@ -19,7 +18,6 @@ from handcraft.kernels.buffers import Array
 from handcraft.learn.tree_boosting import BoostedTrees, arrange, boost_trees
 from handcraft.learn.trees import BATCH, UNIT
 from handcraft.train.detect.channels import draw_shifts, tree_sums
-from handcraft.train.detect.job import NO_NEGATIVES
 from handcraft.train.detect.positives import relight
 from handcraft.train.detect.scenes import Scenes
 from handcraft.train.two_stage.photos import OpenPhoto, Photo, draw_objects, some_photos, visit
@@ -75,19 +73,22 @@ def plan_proposer(rectangles: Array, window: tuple[int, int] | None, *, turning:
 
 
 def proposer_rounds(
-    plan: Plan, photos: Sequence[Photo], scenes: Scenes, random: np.random.Generator
+    plan: Plan, photos: Sequence[Photo], scenes: Scenes, random: np.random.Generator, *, quick: bool = False
 ) -> Iterator[tuple[Proposer, tuple[int, int]]]:
-    """The proposer after each round, with its numbers of negatives and trees."""
-    drawn = draw_objects(photos, min(3000 + 40 * sum(len(photo.classes) for photo in photos), _POSITIVES), random)
+    """The proposer after each round, with its numbers of negatives and trees. There is none without negatives."""
+    objects, thrift = sum(len(photo.classes) for photo in photos), 3 if quick else 1
+    drawn = draw_objects(photos, min(3000 + 40 * objects, _POSITIVES) // thrift, random)
     positives = np.concatenate(visit(partial(_positives, plan), drawn, scenes, random))
     negatives, proposer = positives[:0], None
     # Colour alone often tells the training examples apart, and then fails on a faded or oddly lit object.
     grey_cells, shifts = channel_count(False) * math.prod(plan.shape[1:]), partial(draw_shifts, plan.shape)
     for count, visits in _ROUNDS:
         some = some_photos(photos, min(visits, 8 * len(photos)), random)
-        mined = visit(partial(_negatives, plan, proposer, -(-_NEGATIVES // len(some))), some, scenes, random)
+        mined = visit(
+            partial(mine_windows, plan, proposer, -(-_NEGATIVES // (thrift * len(some)))), some, scenes, random
+        )
         if not len(negatives := np.concatenate([negatives, *mined])):
-            raise HandcraftError(NO_NEGATIVES)
+            return
         samples = arrange(positives, negatives)
         trees = boost_trees(samples, len(positives), count, _RATE, grey_cells, shifts, random, lambda _: None)
         strong = float(np.quantile(tree_sums(arrange(positives[::10]), trees)[-1], 0.25))
@@ -128,10 +129,10 @@ def _positives(plan: Plan, photo: OpenPhoto, random: np.random.Generator) -> Arr
     rectangles[:, 2:4] *= SCALE_RATIO ** random.uniform(-0.6, 0.6, (count, 1))
     reach = 0.55 * ANGLE_STEP if plan.turning else 6
     rectangles[:, 4] += random.uniform(-reach, reach, count) + 180 * plan.turning * random.integers(2, size=count)
-    return _windows(plan, photo, rectangles, random.choice(plan.angles, count), random.random(count) < 0.5, random)
+    return window_cells(plan, photo, rectangles, random.choice(plan.angles, count), random.random(count) < 0.5, random)
 
 
-def _negatives(
+def mine_windows(
     plan: Plan, proposer: Proposer | None, count: int, photo: OpenPhoto, random: np.random.Generator
 ) -> Array:
     photo = photo.mirrored(plan.turning) if random.random() < 0.5 else photo
@@ -143,7 +144,7 @@ def _negatives(
     wrong = (rectangle_overlaps(rectangles, truths) < _WRONG).all(axis=1) & ~photo.is_doubtful(rectangles)
     rectangles = rectangles[wrong]
     rectangles = rectangles[np.argsort(np.arange(len(rectangles)) * random.random(len(rectangles)))[:count]]
-    return _windows(plan, photo, rectangles, rectangles[:, 4], np.zeros(len(rectangles), bool), None)
+    return window_cells(plan, photo, rectangles, rectangles[:, 4], np.zeros(len(rectangles), bool), None)
 
 
 def any_rectangles(plan: Plan, photo: OpenPhoto, count: int, random: np.random.Generator) -> Array:
@@ -153,7 +154,7 @@ def any_rectangles(plan: Plan, photo: OpenPhoto, count: int, random: np.random.G
     return np.column_stack([centres, scales / photo.shrink * plan.frame.object, random.choice(plan.angles, count)])
 
 
-def _windows(
+def window_cells(
     plan: Plan, photo: OpenPhoto, rectangles: Array, angles: Array, mirrored: Array, light: np.random.Generator | None
 ) -> Array:
     """The cells that the cascade would read if it were turned by `angles` and each rectangle lay that way."""

@@ -1,17 +1,16 @@
 """One run: settle the poses, train the stages in turn, and calibrate the very model that is saved."""
 
-from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import islice
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
+from handcraft.core.arguments import require
 from handcraft.core.progress import Countdown, Progress
 from handcraft.datasets.dataset import Sample
-from handcraft.detect.geometry import rectangle_overlaps, upright_rectangles
+from handcraft.detect.geometry import rectangle_overlaps
 from handcraft.detect.template import Template, describe_sizes, evidence_of
 from handcraft.detect.two_stage.patches import PatchLayout
 from handcraft.detect.two_stage.proposer import Proposer
@@ -21,57 +20,43 @@ from handcraft.kernels.threads import parallel_map
 from handcraft.models.training_record import TrainingLog, TrainingRecord, row_cells
 from handcraft.models.two_stage_detector import TwoStageDetector
 from handcraft.models.window_detector import WindowDetector
-from handcraft.train.detect.job import Job, Material, Trained, TrainingInterrupted, divide_material
+from handcraft.train.detect.job import NO_NEGATIVES, Job, Trained, TrainingInterrupted, divide_material
 from handcraft.train.detect.scenes import Scenes
 from handcraft.train.detect.validation import RIGHT_ENOUGH, fit_calibration
 from handcraft.train.detect.windows import train_windows
 from handcraft.train.two_stage.examples import Workshop
 from handcraft.train.two_stage.heads import ROUNDS, judge_rounds, mine, straightener_rounds
 from handcraft.train.two_stage.naming import train_namer
-from handcraft.train.two_stage.photos import Photo, with_rectangles
-from handcraft.train.two_stage.poses import UNKNOWN_ROUNDNESS, find_poses
+from handcraft.train.two_stage.photos import Photo, background
+from handcraft.train.two_stage.poses import UNKNOWN_ROUNDNESS
 from handcraft.train.two_stage.proposing import COLUMNS, plan_proposer, proposer_rounds
+from handcraft.train.two_stage.study import SURELY_TURNING, SURELY_UPRIGHT, Study
 
-MOST_OBJECTS = 5_000  # more add little, and are neither learned nor taken for background
-_UPRIGHT = 0.35, 0.7  # the uprightness below which objects surely turn, and that above which they surely do not
 _FEW_OBJECTS = 60  # of one upright class, of which a single stage makes more
-_PATCH_SIDE = 56  # photos are kept large enough to give their objects this many pixels
 
 
-def train_on_scenes(job: Job) -> Trained:
+def train_on_scenes(job: Job, study: Study) -> Trained:
     """The method `channels`, in the form that suits the objects."""
-    material, random = divide_material(job), np.random.default_rng(job.seed)
-    photos, outlines = _photos([*material.mining, *material.held_out], job.labels, random)
-    sides = np.concatenate([photo.rectangles[:, 2:4] for photo in photos]).prod(axis=1) ** 0.5
-    scenes = Scenes(job.colour, float(np.quantile(sides, 0.05)) / _PATCH_SIDE)
-    job.progress.status("Comparing the objects at every angle")
-
-    def attempt(photos: list[Photo], roundness: Array, turning: bool) -> Trained:
-        return _train(job, material, photos, scenes, roundness, turning, random)
-
-    with threadpool_limits(1):  # a sum's rounding would depend on the number of threads
-        rectangles, roundness, uprightness = find_poses(photos, outlines, scenes, random)
-        turned = partial(attempt, with_rectangles(photos, rectangles), roundness, True)
-        if uprightness < _UPRIGHT[0] or (job.rotations and uprightness < _UPRIGHT[1]):
-            job.progress.note("The objects lie at many angles, so each is straightened, and gets its angle.")
-            return turned()
-        if job.rotations:
-            return attempt(photos, np.full(len(job.labels), UNKNOWN_ROUNDNESS), True)
-        job.progress.note("The objects stand one way up. --rotations would find them at any angle.")
-        if len(job.labels) == 1 and len(rectangles) < _FEW_OBJECTS:
-            upright = train_windows(job, "channels")
-        else:
-            upright = attempt(photos, np.ones(len(job.labels)), False)
-        return _better(upright, turned, job.progress) if uprightness < _UPRIGHT[1] else upright
+    turned = partial(_train, job, study.turned, study.scenes, study.roundness, turning=True)
+    as_labelled = partial(_train, job, study.upright, study.scenes)
+    if study.uprightness < (SURELY_UPRIGHT if job.rotations else SURELY_TURNING):
+        job.progress.note("The objects lie at many angles, so each is straightened, and gets its angle.")
+        return turned()
+    if job.rotations:
+        return as_labelled(np.full(len(job.labels), UNKNOWN_ROUNDNESS), turning=True)
+    job.progress.note("The objects stand one way up. --rotations would find them at any angle.")
+    if len(job.labels) == 1 and sum(len(photo.classes) for photo in study.upright) < _FEW_OBJECTS:
+        upright = train_windows(job, "channels")
+    else:
+        upright = as_labelled(np.ones(len(job.labels)), turning=False)
+    return _better(upright, turned, job.progress) if study.uprightness < SURELY_UPRIGHT else upright
 
 
 def _better(first: Trained, other: Callable[[], Trained], progress: Progress) -> Trained:
     """Turning gets a try unless the upright model is nearly perfect, or too few objects are held out to tell."""
     if not first.evaluation or first.evaluation.overall.objects < 15 or first.average_precision >= 0.98:
         return first
-    progress.note(
-        f"\nThat validates at {first.average_precision:.3f}. Some objects may turn, so that is tried too."
-    )
+    progress.note(f"\nThat validates at {first.average_precision:.3f}. Some objects may turn, so that is tried too.")
     try:
         second = other()
     except KeyboardInterrupt:
@@ -81,39 +66,16 @@ def _better(first: Trained, other: Callable[[], Trained], progress: Progress) ->
     return second if kept else first
 
 
-def _photos(
-    samples: Sequence[Sample], labels: Sequence[str], random: np.random.Generator
-) -> tuple[list[Photo], list[Array | None]]:
-    """With upright rectangles; and the outline of each object."""
-    places = {label: index for index, label in enumerate(labels)}
-    counts = Counter(
-        label
-        for sample in samples
-        for label, ignored in zip(sample.labels, sample.ignored, strict=True)
-        if label in places and not ignored
-    )
-    photos, outlines, most = [], [], MOST_OBJECTS * np.sqrt(np.array(list(counts.values())) / counts.total())
-    chances = dict(zip(counts, most * MOST_OBJECTS / most.sum() / list(counts.values()), strict=True))
-    for sample in samples:
-        chance = [1 if counts.total() <= MOST_OBJECTS else chances.get(label, 0) for label in sample.labels]
-        own = np.isin(sample.labels, labels) & ~sample.ignored & (random.random(len(chance)) < chance)
-        classes = np.array([places[sample.labels[index]] for index in np.flatnonzero(own)], int)
-        photos.append(Photo(sample, upright_rectangles(sample.boxes[own]), classes, sample.boxes[~own]))
-        outlines += [sample.outlines[index] if sample.outlines else None for index in np.flatnonzero(own)]
-    return photos, outlines
-
-
-def _train(
-    job: Job,
-    material: Material,
-    photos: list[Photo],
-    scenes: Scenes,
-    roundness: Array,
-    turning: bool,
-    random: np.random.Generator,
-) -> Trained:
+def _train(job: Job, photos: list[Photo], scenes: Scenes, roundness: Array, *, turning: bool) -> Trained:
     progress, countdown, side = job.progress, Countdown(job.progress), job.image_side or 1.0
-    training, held_out = photos[: len(material.mining)], photos[len(material.mining) :]
+    material, random, labelled = (
+        divide_material(job),
+        np.random.default_rng(job.seed),
+        {each.sample: each for each in photos},
+    )
+    training, held_out = (
+        [labelled.get(sample) or background(sample) for sample in part] for part in (material.mining, material.held_out)
+    )
     rectangles = np.concatenate([photo.rectangles for photo in photos])
     plan = plan_proposer(rectangles, job.window, turning=turning, colour=job.colour)
     shop, rounds = Workshop(plan, training, scenes, random), min(job.stages or ROUNDS, ROUNDS)
@@ -126,6 +88,7 @@ def _train(
             rows.append((len(rows) + 1, *figures))
             progress.row(row_cells(rows[-1]))
             countdown.status("Learning where to look", 0.08 * len(rows))
+        require(rows, NO_NEGATIVES)
         mined = mine(shop, proposer)
         for number, straightener in enumerate(straightener_rounds(shop, mined, rounds), 1):  # noqa: B007
             countdown.status("Learning to straighten", 0.3 + 0.27 * number / rounds)
