@@ -21,6 +21,7 @@ from handcraft.kernels.lanes import (
     select,
     splat,
     store,
+    total,
 )
 
 SHIFT = 10  # a layer's weights are in 1024ths
@@ -51,18 +52,29 @@ class Layer:
 
 
 class Nearest:
-    """Exact search among rows of an even length, whose norms are under 2**14."""
+    """Exact search among rows whose length is a multiple of 16, and whose norms are under 2**14.
+
+    The table is sorted by its widest column, the key. A search spreads out from the row's own key, and ends where the
+    gap in that column alone exceeds the best distance. Where position matters, that leaves most of the table out.
+    """
 
     def __init__(self, table: Array) -> None:
+        self._key = int(np.square(table - table.mean(axis=0)).sum(axis=0).argmax())
+        self._order = np.argsort(table[:, self._key], kind="stable")
+        table = table[self._order]
         self._panels = _panels(table)
-        self._start = np.full(16 * len(self._panels), _FAR, np.int32)
-        self._start[: len(table)] = -(np.square(table, dtype=np.int32).sum(axis=1) >> 1)
+        padding = 0, -len(table) % 32
+        start = np.pad(-(np.square(table, dtype=np.int32).sum(axis=1) >> 1), padding, constant_values=_FAR)
+        self._start, self._keys = (
+            frozen(start, np.int32),
+            frozen(np.pad(table[:, self._key], padding, "edge"), np.int32),
+        )
 
     def __call__(self, rows: Array) -> tuple[Array, Array]:
-        """For each row, the nearest one's number and the squared distance, or 1 less."""
+        """For each row, the nearest one's number and the squared distance, give or take 1."""
         found = np.empty((2, len(rows)), np.int32)
-        _search(frozen(rows, np.int16), self._panels, frozen(self._start), found)
-        return found[0], found[1]
+        _search(frozen(rows, np.int16), self._panels, self._start, self._keys, self._key, found)
+        return self._order[found[0]], found[1]
 
 
 @inline
@@ -123,29 +135,56 @@ def _better(best: tuple[Lanes, Lanes], left: Lanes, right: Lanes, first: int) ->
 
 
 @inline
-def _report(rows: Array, row: int, best: tuple[Lanes, Lanes], found: Array) -> None:
+def _norm(rows: Array, start: int) -> int:
+    sums = splat(0, np.int32, 8)
+    for k in range(start, start + rows.shape[1], 16):
+        sums += multiply_pairs(load(rows, k, 16), load(rows, k, 16))
+    return int(total(sums))
+
+
+@inline
+def _settled(best: tuple[Lanes, Lanes], norm: int, gap: int) -> bool:
+    return gap > 0 and bits(best[0] > (norm - gap * gap) >> 1) != 0
+
+
+@inline
+def _report(row: int, norm: int, best: tuple[Lanes, Lanes], found: Array) -> None:
     eight = maximum(part(best[0], 0, 8, 1), part(best[0], 8, 8, 1))
     four = maximum(part(eight, 0, 4, 1), part(eight, 4, 4, 1))
     top = max(max(lane(four, 0), lane(four, 1)), max(lane(four, 2), lane(four, 3)))
-    place, norm = lowest_bit(bits(best[0] == top)), 0
-    for k in range(row * rows.shape[1], (row + 1) * rows.shape[1]):
-        norm += at(rows, k) * at(rows, k)
+    place = lowest_bit(bits(best[0] == top))
     put(found, row, lane(best[1], place) + place)
-    put(found, len(rows) + row, min(max(norm - 2 * top, 0), -_FAR))
+    put(found, found.shape[1] + row, min(max(norm - 2 * top, 0), -_FAR))
 
 
 @kernel
-def _search(rows: Array, panels: Array, start: Array, found: Array) -> None:
+def _search(rows: Array, panels: Array, start: Array, keys: Array, key: int, found: Array) -> None:
     count, length = rows.shape
     for row in range(0, count, 4):
         second, third, fourth = min(row + 1, count - 1), min(row + 2, count - 1), min(row + 3, count - 1)
-        starts = row * length, second * length, third * length, fourth * length
+        p, q, r, s = row * length, second * length, third * length, fourth * length
+        norms = _norm(rows, p), _norm(rows, q), _norm(rows, r), _norm(rows, s)
+        own = at(rows, p + key), at(rows, q + key), at(rows, r + key), at(rows, s + key)
         one = two = three = four = splat(_FAR, np.int32, 16), splat(0, np.int32, 16)
-        for first in range(0, len(start), 32):
-            a, e, b, f, c, g, d, h = _block(rows, starts, panels, first, start)
-            one, two = _better(one, a, e, first), _better(two, b, f, first)
-            three, four = _better(three, c, g, first), _better(four, d, h, first)
-        _report(rows, row, one, found)
-        _report(rows, second, two, found)
-        _report(rows, third, three, found)
-        _report(rows, fourth, four, found)
+        middle = 0
+        while middle + 32 < len(keys) and at(keys, middle + 32) < own[1]:
+            middle += 32
+        for sign in (1, -1):
+            first = middle if sign > 0 else middle - 32
+            while 0 <= first < len(keys):
+                edge = at(keys, first if sign > 0 else first + 31)
+                if (
+                    _settled(one, norms[0], sign * (edge - own[0]))
+                    and _settled(two, norms[1], sign * (edge - own[1]))
+                    and _settled(three, norms[2], sign * (edge - own[2]))
+                    and _settled(four, norms[3], sign * (edge - own[3]))
+                ):
+                    break
+                a, e, b, f, c, g, d, h = _block(rows, (p, q, r, s), panels, first, start)
+                one, two = _better(one, a, e, first), _better(two, b, f, first)
+                three, four = _better(three, c, g, first), _better(four, d, h, first)
+                first += 32 * sign
+        _report(row, norms[0], one, found)
+        _report(second, norms[1], two, found)
+        _report(third, norms[2], three, found)
+        _report(fourth, norms[3], four, found)

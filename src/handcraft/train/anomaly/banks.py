@@ -11,6 +11,7 @@ from handcraft.anomaly.bank import AXES, LENGTH, PatchBank, Projection
 from handcraft.anomaly.cells import CHANNELS
 from handcraft.anomaly.products import SHIFT, Nearest
 from handcraft.kernels.buffers import Array
+from handcraft.kernels.threads import chunks
 from handcraft.train.anomaly.coreset import choose_coreset
 from handcraft.train.anomaly.lessons import Lesson, Shot, lesson_patches
 from handcraft.train.anomaly.scene import RIGID, Scene
@@ -41,7 +42,9 @@ def fit_banks(
     drawn = _draw(good, octave, T["cand"] // len(good), random)
     projection = _fit_projection(drawn.some(slice(2 * _FITTED)), _draw(flawed, octave, 24, random), scene.stride)
     points = projection(drawn.rows, drawn.places)
-    chosen = choose_coreset(points, T["kept"][octave] * (2 if scene.agreement >= RIGID else 1), random)
+    # A small view needs fewer. A rigid part needs some for each place, but its search is short.
+    room = np.clip(good[0].cells[0][..., 0].size / 6000, 0.25, 2 if scene.agreement >= RIGID else 1)
+    chosen = choose_coreset(points, round(T["kept"][octave] * room), random)
     kept, owners = points[chosen], drawn.folds[chosen]
     counts, sums = np.zeros((2, folds, len(kept)))
     others = [
@@ -128,8 +131,9 @@ def _quantised(axes: Array, rows: Array, stride: float) -> Projection:
 def _neighbours(points: Array) -> Array:
     """Each point's six nearest, itself among them."""
     values = points.astype(np.float32)  # whose products are exact
-    distances = np.square(values).sum(axis=1) - 2 * values @ values.T
-    return np.argpartition(distances, min(5, len(points) - 1), axis=1)[:, :6]
+    norms, last = np.square(values).sum(axis=1) / 2, min(5, len(points) - 1)
+    parts = (np.argpartition(norms - values[part] @ values.T, last)[:, :6].copy() for part in chunks(len(points), 64))
+    return np.concatenate(list(parts))
 
 
 class _PlaceMeans:

@@ -50,7 +50,7 @@ def fit(scene: Scene, good: Sequence[Sample], flawed: Sequence[Sample], random: 
     mirrors = allowed_mirrors(scene, shots[:1] if lone else shots, random)
     teacher = Teacher(scene, len(good), mirrors)
     lessons, made_up = teacher.good(shots, random), teacher.made_up(shots, random)
-    known = teacher.known(take_shots(scene, flawed, flawed_folds, random) if flawed else [], random)
+    known = teacher.known(take_shots(scene, flawed, flawed_folds, random) if flawed else [], shots, random)
 
     progress.status("Choosing the good patches to keep")
     marked = made_up + [lesson for lesson in known if not np.all(lesson.cover)]

@@ -36,6 +36,30 @@ def add_flaw(planes: Array, places: Array, random: Random) -> Array:
     return mask
 
 
+def transplant(source: Array, mask: Array, planes: Array, random: Random) -> Array:
+    """Fade a known flaw from `source` into `planes`, more or less faintly, and give its mask there."""
+    moved, (height, width) = np.zeros(planes.shape[1:], bool), planes.shape[1:]
+    rows, columns = (np.flatnonzero(mask.any(axis=axis)) for axis in (1, 0))
+    top, left = max(rows[0] - 4, 0), max(columns[0] - 4, 0)
+    window = slice(top, min(rows[-1] + 5, top + height)), slice(left, min(columns[-1] + 5, left + width))
+    piece, inside = source[:, *window].astype(np.float32), mask[window]
+    corner = []
+    for start, length, whole, side in zip((top, left), inside.shape, mask.shape, (height, width), strict=True):
+        at_edge = start == 0 or start + length >= whole  # a chip belongs there
+        same = round(start / max(whole - length, 1) * (side - length))
+        corner.append(random.integers(side - length + 1) if not at_edge else same)
+    target = tuple(slice(at, at + length) for at, length in zip(corner, inside.shape, strict=True))
+    before = planes[:, *target].astype(np.float32)
+    around = ~inside if not inside.all() else inside
+    piece[0] *= (before[0][around].mean() + 1) / (piece[0][around].mean() + 1)
+    cover = ndimage.uniform_filter(ndimage.maximum_filter(inside, 3).astype(np.float32), 5) * random.uniform(0.6, 1)
+    # Mixing two grains smooths them, which must not become the sign of a flaw.
+    low, own_low = (ndimage.uniform_filter(each, (1, 15, 15)) for each in (piece, before))
+    grain = (cover * (piece - low) + (1 - cover) * (before - own_low)) / np.hypot(cover, 1 - cover)
+    planes[:, *target], moved[target] = (own_low + cover * (low - own_low) + grain + 0.5).clip(0, 255), inside
+    return moved
+
+
 def _between(random: Random, low: float, high: float) -> float:
     return float(low * (high / low) ** random.random())
 
@@ -59,6 +83,10 @@ def _spot(random: Random) -> Array:
 
 def _piece(random: Random) -> Array:
     return _blob(_between(random, 6, 32), _between(random, 0.05, 0.5), random)
+
+
+def _section(random: Random) -> Array:
+    return _blob(_between(random, 25, 60), 0.1, random)
 
 
 def _cloud(random: Random) -> Array:
@@ -140,4 +168,5 @@ _KINDS: list[tuple[Callable[[Random], Array], Callable[[Array, Array, Window, Ra
     (_piece, _moved),
     (_piece, _turned),
     (_piece, _worn),
+    (_section, _moved),
 ]

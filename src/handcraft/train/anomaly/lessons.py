@@ -15,16 +15,16 @@ from handcraft.datasets.dataset import Sample
 from handcraft.datasets.inspected import flaw_mask
 from handcraft.kernels.buffers import Array
 from handcraft.kernels.threads import parallel_map
-from handcraft.train.anomaly.flaws import add_flaw
+from handcraft.train.anomaly.flaws import add_flaw, transplant
 from handcraft.train.anomaly.part import part_mask
 from handcraft.train.anomaly.scene import Scene
-from handcraft.train.anomaly.variants import Mirror, draw_shift, mirrored, relit, retaken, shifted
+from handcraft.train.anomaly.variants import Mirror, clipped, draw_shift, mirrored, relit, retaken, shifted
 
 Random = np.random.Generator
 _PIECE = 512  # a texture's views are cut to this length
 _PIXELS = 20_000_000  # of each kind of lesson, which bounds time and memory
 _FEW = 12  # images, under which their copies are also turned, blurred and noisy
-T = {"good": 240, "flawed": 240, "flaws": 5}
+T = {"good": 240, "flawed": 240, "flaws": 5, "moved": 0.5}
 
 
 class Shot(NamedTuple):
@@ -119,20 +119,27 @@ class Teacher:
 
         return parallel_map(teach, _jobs(shots, _room(shots, T["flawed"]), random))
 
-    def known(self, shots: Sequence[Shot], random: Random) -> list[Lesson]:
+    def known(self, shots: Sequence[Shot], good: Sequence[Shot], random: Random) -> list[Lesson]:
+        """Each flawed shot as it is, and then varied, or with its flaw moved to a good shot."""
+
         def teach(job: tuple[int, Shot, Random]) -> Lesson:
             number, shot, own = job
             shot = shot if number < len(shots) else self.varied(shot, own)
-            marked = shot.flaws is not None and shot.flaws.any()
-            cover = _cover(shot.flaws > 0 if marked else np.ones(shot.planes.shape[1:], bool))  # type: ignore[operator]
-            return Lesson(self._framing.cells(shot.planes), shot.fold, cover)
+            if shot.flaws is None or not shot.flaws.any():
+                return Lesson(self._framing.cells(shot.planes), shot.fold, _cover(np.ones(shot.planes.shape[1:], bool)))
+            planes, mask, hosts = shot.planes, shot.flaws > 0, [each for each in good if each.fold == shot.fold]
+            if number >= len(shots) and hosts and not self._framing.stretches and own.random() < T["moved"]:
+                planes = np.array(self.varied(hosts[own.integers(len(hosts))], own).planes)
+                mask = transplant(shot.planes, mask, planes, own)
+            return Lesson(self._framing.cells(planes), shot.fold, _cover(mask))
 
-        return parallel_map(teach, _jobs(shots, _room(shots, min(12 * len(shots), 200)), random)) if shots else []
+        return parallel_map(teach, _jobs(shots, _room(shots, min(16 * len(shots), 240)), random)) if shots else []
 
     def varied(self, shot: Shot, random: Random) -> Shot:
         mirror, shift = self._mirrors[random.integers(len(self._mirrors))], draw_shift(random)
         planes = shifted(mirrored(shot.planes, mirror), shift)
         planes = retaken(planes, random) if self._few and random.random() < 0.7 else planes
+        planes = clipped(planes, random) if self._framing.alignment and random.random() < 0.5 else planes
         part = None if shot.part is None else mirrored(shot.part[None], mirror)[0]
         flaws = None if shot.flaws is None else shifted(mirrored(shot.flaws[None], mirror), shift)[0]
         return Shot(relit(planes, random) if random.random() < 0.7 else planes, shot.fold, part, flaws)

@@ -7,7 +7,7 @@ from handcraft.image.resize import halve
 from handcraft.kernels.buffers import Array
 
 GRAIN = 4  # pixels to one of a mask's
-_BESIDE = 0.35  # the attention that the background gets
+_BESIDE = 0.25  # the attention that the background gets
 
 
 def part_mask(planes: Array) -> Array | None:

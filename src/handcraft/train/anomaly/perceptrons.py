@@ -11,7 +11,7 @@ from handcraft.anomaly.products import SHIFT
 from handcraft.kernels.buffers import Array
 
 Random = np.random.Generator
-T = {"rounds": (200, 300, 500), "wd": 0.3, "lr": 4e-3, "hard": 48, "top": 0.5, "known": 48, "noise": 0.0}
+T = {"rounds": (200, 300, 500), "wd": 1.0, "lr": 4e-3, "hard": 48, "top": 0.5, "known": 48, "noise": 0.0}
 _MINED = 3000
 
 

@@ -37,6 +37,6 @@ def strays(peaks: Array) -> Array:
     for count in range(max(int(_MOST_LEFT_OUT * len(peaks)), int(len(peaks) >= 5)), 0, -1):
         rest = peaks[order[count:]]
         line = threshold_for(rest, len(rest), 0.05 / len(peaks))
-        if peaks[order[count - 1]] > max(line, rest.max() + centre_and_spread(rest)[1], np.median(rest) + 3):
+        if peaks[order[count - 1]] > max(line, rest.max() + centre_and_spread(rest)[1], np.median(rest) + 5):
             return np.sort(order[:count])
     return order[:0]

@@ -40,6 +40,13 @@ def shifted(planes: Array, shift: Array) -> Array:
     return padded[:, top : top + planes.shape[1], left : left + planes.shape[2]]
 
 
+def clipped(planes: Array, random: Random) -> Array:
+    """As an aligned view looks where it reaches beyond the image: the image's edge repeats."""
+    ends = [(max(int(cut), 0), max(-int(cut), 0)) for cut in random.integers(-7, 8, 2)]
+    rows, columns = (slice(first, side - last) for (first, last), side in zip(ends, planes.shape[1:], strict=True))
+    return np.pad(planes[:, rows, columns], [(0, 0), *ends], mode="edge")
+
+
 def draw_shift(random: Random) -> Array:
     return random.integers(-_SHIFT + 1, _SHIFT, 2)
 
