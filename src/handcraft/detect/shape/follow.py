@@ -15,18 +15,30 @@ from handcraft.kernels.buffers import Array
 
 _FEW, _SOME = 64, 128  # points
 _MARK_POINTS = 32
+_SURE, _LOST = 0.75, 0.7  # a share of the points; and the part of it below which the next level is started again
+_RESTARTS = np.array([(x, y, 0, 0, 0) for x in (-1.5, 0, 1.5) for y in (-1.5, 0, 1.5) if x or y])  # pixels
 _PROMISING = 0.2  # below the threshold: a loose score from which a strict one, or another size, may yet pass
 _MOST_STRETCH = 0.115  # for a template of one size; one with a range gets only the room that a fit may err by
 
 
 def follow(template: ShapeTemplate, levels: Levels, octave: int, poses: Array, least: float) -> Array:
     """Fit poses of the coarsest level on each level down to that of the score. Gives those that keep `least`."""
-    top = len(template.counts) - 1
+    top, shares = len(template.counts) - 1, np.zeros(len(poses))
     for level in range(top, max(template.score_level, -octave) - 1, -1):
         stage, reaches = levels.stage(template, level, octave).first(_FEW), (2.0 if level == top else 2.5, 2.0)
+        starts, before = poses.copy(), shares
         shares = fit(stage, poses, template.freedom, reaches, 0.85 * least)
+        # Shading moves the edges of a coarse level, which can start a good pose nearer to the wrong ones of the next.
+        if len(lost := starts[(before >= _SURE) & (shares < _LOST * before)]):
+            retries = (lost[:, None] + _RESTARTS * stage.zooms[0]).reshape(-1, 5)
+            poses, shares = (
+                np.vstack([poses, retries]),
+                np.hstack([shares, fit(stage, retries, template.freedom, reaches, least)]),
+            )
         order = (-shares).argsort(kind="stable")
-        poses = distinct(poses[order[shares[order] >= least]], stage.zooms[0], template.radii[0])
+        order = order[shares[order] >= least]
+        order = order[distinct(poses[order], stage.zooms[0], template.radii[0])]
+        poses, shares = poses[order], shares[order]
     return poses
 
 

@@ -86,8 +86,8 @@ def _claims(
     peaks[:, :2] *= zooms[0]
     strong = peaks[:, 5] >= share
     groups = (peaks[strong, :5], _FOLLOW_STRONG * share), (peaks[~strong, :5], _FOLLOW * share)
-    followed = [follow(template, levels, octave, np.ascontiguousarray(poses), least) for poses, least in groups]
-    poses = distinct(np.concatenate(followed), 2.0 ** max(template.score_level + octave, 0), template.radii[0])
+    poses = np.vstack([follow(template, levels, octave, np.ascontiguousarray(some), least) for some, least in groups])
+    poses = poses[distinct(poses, 2.0 ** max(template.score_level + octave, 0), template.radii[0])]
     for part in chunks(len(poses), 256):
         yield from finish(template, levels, octave, poses[part], threshold)
 

@@ -29,12 +29,12 @@ class Claim(NamedTuple):
 
 
 def distinct(poses: Array, pixel: float, radius: float) -> Array:
-    """The first of the poses in each cell of about a pixel."""
+    """The indices of the first pose in each cell of about a pixel."""
     if len(poses) < 2:
-        return poses
+        return np.arange(len(poses))
     cells = np.rint(poses * (1 / pixel, 1 / pixel, radius / pixel, radius / pixel, 1)).astype(np.int64)
     keys = cells @ np.array([1, 1 << 17, 1 << 34, 1 << 47, 1 << 60])
-    return np.asarray(poses[np.sort(np.unique(keys, return_index=True)[1])])
+    return np.sort(np.unique(keys, return_index=True)[1])
 
 
 def settle(claims: list[Claim], threshold: float) -> list[tuple[Claim, float]]:

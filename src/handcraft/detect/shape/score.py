@@ -101,7 +101,7 @@ def luck(template: ShapeTemplate, pixel: float) -> float:
 
 def shares_of(points: Array) -> Array:
     """Each point's part of the score. Faint edges, such as shadows and reflections, count for less."""
-    weights = np.minimum(points[:, 4], np.sort(points[:, 4])[len(points) * 3 // 5])
+    weights = np.minimum(points[:, 4], np.sort(points[:, 4])[len(points) * 4 // 5]) ** 1.5
     return np.asarray(weights / weights.sum())
 
 

@@ -122,8 +122,8 @@ def _edges(levels: Levels, allowed: Array, depth: int) -> list[tuple[Array, int]
     for level in range(depth + 1):
         points, length = _level_edges(levels[level], allowed, noise / 2**level)
         if level == 0:
-            clear = (points[:, 4] > 1.5 * noise).sum()
-            require(clear >= _FEWEST_POINTS // 2, "the example has no edges: it is flat, or they are lost in its noise")
+            clear = (points[:, 4] > max(1.5 * noise, 2)).sum()
+            require(clear >= _FEWEST_POINTS // 2, "the example has no edges: it is flat, or they are too faint")
             require(len(points) >= _FEWEST_POINTS, f"the example has too few edges, at {len(points)} pixels of them")
         elif len(points) < _SEARCH_LENGTH:
             break
