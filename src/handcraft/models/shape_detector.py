@@ -56,7 +56,7 @@ class ShapeDetector(Detector):
     def describe(self) -> list[str]:
         """The lines that `handcraft inspect` prints."""
         heading = f"Detector of {', '.join(self.labels)}; method shape; threshold {self.threshold:g}"
-        return [heading, *map(describe_template, self.templates), *self.training.describe()]
+        return [heading, f"Trained on {self.training.data or 'an example'}", *map(describe_template, self.templates)]
 
     def find(self, pixels: Array, options: ScanOptions) -> Detections:
         """`detect`, for standard pixels that are not empty."""

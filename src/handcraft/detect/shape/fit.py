@@ -29,6 +29,10 @@ _JOB = 1 << 15  # probes
 _DAMPING = 1e-3
 _FIXED = 1e12
 _NARROWEST = 0.25  # pixels
+_WIDEST, _SPREADS = 1.5, 4  # Tukey's range: at first in reaches, and then in mean residuals
+_SOLVES = 3
+_HOME = 1.5  # pixels: from this far, a point adds nothing to the share
+_MOST_GROWTH = 0.2  # in a round
 
 
 def fit(stage: Stage, poses: Array, free: tuple[bool, bool], reaches: tuple[float, ...], least: float = 0.0) -> Array:
@@ -70,13 +74,16 @@ def _fit(
         x, y, scale = x / zoom, y / zoom, scale * points_zoom / zoom
         for reach in reaches:
             measure_pose(image, points, (x, y, angle, scale, polarity), reach, pixels, found)
-            system[:, 5], width, arm = 0, 1.5 * reach, radius * scale
-            for _ in range(3):
+            system[:, 5], width, arm = 0, _WIDEST * reach, radius * scale
+            for _ in range(_SOLVES):
                 spread, shares[index] = _accumulate(found, len(points), (x, y, arm), width, system)
                 _solve(system, free)
-                width = max(min(width, 4 * spread), width / 2, _NARROWEST)
+                width = max(min(width, _SPREADS * spread), width / 2, _NARROWEST)
             x, y = x + system[0, 5], y + system[1, 5]
-            angle, scale = angle + system[2, 5] / arm, scale * (1 + min(max(system[3, 5] / arm, -0.2), 0.2))
+            angle, scale = (
+                angle + system[2, 5] / arm,
+                scale * (1 + min(max(system[3, 5] / arm, -_MOST_GROWTH), _MOST_GROWTH)),
+            )
             if shares[index] < least:
                 break
         poses[index, 0], poses[index, 1], poses[index, 2] = x * zoom, y * zoom, angle
@@ -107,7 +114,7 @@ def _accumulate(
         aligned = select(used, maximum(1 - slant * slant * 2, 0), 0)
         near = maximum(1 - residual * residual * (1 / (width * width)), 0)
         weight = select(used, aligned * near * near * square_root(contrast), 0)
-        home += aligned * maximum(1 - residual * residual * 0.44, 0)
+        home += aligned * maximum(1 - residual * residual * (1 / _HOME**2), 0)
         wx, wy, wa, ws = weight * nx, weight * ny, weight * turn, weight * grow
         xx, xy, xa, xs, xr = xx + wx * nx, xy + wx * ny, xa + wx * turn, xs + wx * grow, xr + wx * offset
         yy, ya, ys, yr = yy + wy * ny, ya + wy * turn, ys + wy * grow, yr + wy * offset

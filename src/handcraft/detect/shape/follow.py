@@ -15,6 +15,13 @@ from handcraft.kernels.buffers import Array
 
 _FEW, _SOME = 64, 128  # points
 _MARK_POINTS = 32
+# How far the probes reach, in pixels, in each round of a fit.
+_TOP, _DOWN, _SETTLE, _BETWEEN, _FINEST = (2.0, 2.0), (2.5, 2.0), (2.0,), (2.5,), (2.0, 1.5)
+_UNSURE, _STRETCHING = (2.5, 1.5), (4.0, 4.0, 3.0, 2.0)
+_GIVE_UP = 0.85  # of the share that a level asks for, after any round
+_MARGIN, _MARK_MARGIN = 0.05, 0.15  # by which a score, and a share of marks, must differ to matter
+_DOUBTFUL = 0.2, 0.9  # the scores at which another size is tried
+_LEAST_SLACK = 0.02
 _SURE, _LOST = 0.75, 0.7  # a share of the points; and the part of it below which the next level is started again
 _RESTARTS = np.array([(x, y, 0, 0, 0) for x in (-1.5, 0, 1.5) for y in (-1.5, 0, 1.5) if x or y])  # pixels
 _PROMISING = 0.2  # below the threshold: a loose score from which a strict one, or another size, may yet pass
@@ -25,9 +32,9 @@ def follow(template: ShapeTemplate, levels: Levels, octave: int, poses: Array, l
     """Fit poses of the coarsest level on each level down to that of the score. Gives those that keep `least`."""
     top, shares = len(template.counts) - 1, np.zeros(len(poses))
     for level in range(top, max(template.score_level, -octave) - 1, -1):
-        stage, reaches = levels.stage(template, level, octave).first(_FEW), (2.0 if level == top else 2.5, 2.0)
+        stage, reaches = levels.stage(template, level, octave).first(_FEW), _TOP if level == top else _DOWN
         starts, before = poses.copy(), shares
-        shares = fit(stage, poses, template.freedom, reaches, 0.85 * least)
+        shares = fit(stage, poses, template.freedom, reaches, _GIVE_UP * least)
         # Shading moves the edges of a coarse level, which can start a good pose nearer to the wrong ones of the next.
         if len(lost := starts[(before >= _SURE) & (shares < _LOST * before)]):
             retries = (lost[:, None] + _RESTARTS * stage.zooms[0]).reshape(-1, 5)
@@ -49,18 +56,20 @@ def finish(template: ShapeTemplate, levels: Levels, octave: int, poses: Array, t
         return
     poses, free, finest = rough.copy(), template.freedom, levels.stage(template, -octave, octave)
     for level in range(template.score_level - 1, -octave - 1, -1):
-        fit(levels.stage(template, level, octave).first(_SOME), poses, free, (2.5,))
+        fit(levels.stage(template, level, octave).first(_SOME), poses, free, _BETWEEN)
     if template.symmetry > 1:
         turns = [_best_turn(template, finest.image, pose) for pose in poses] - poses[:, 2]
         poses[:, 2] += turns
         rough[:, 2] += turns
-    fine = fit(finest, poses, (free[0] or (template.round and len(template.marks) > 0), free[1]), (2.0, 1.5))
+    fine = fit(finest, poses, (free[0] or (template.round and len(template.marks) > 0), free[1]), _FINEST)
     # Fine edges that differ from the example's, such as a screw's thread, can lead the fit astray.
     both, count = np.concatenate([poses, rough]), len(poses)
     loose, strict = judge(template, levels, octave, both), judge(template, levels, octave, poses, strictly=True)
     for row in range(count):
         choices = (loose, row), (strict, row), (loose, row + count)
-        verdicts, place = choices[np.argmax([loose.scores[row], strict.scores[row], loose.scores[row + count] - 0.05])]
+        verdicts, place = choices[
+            np.argmax([loose.scores[row], strict.scores[row], loose.scores[row + count] - _MARGIN])
+        ]
         pose, score = both[place], verdicts.scores[place]
         if score >= threshold and _beyond(template, pose[2]) <= _slack(template):
             length, pixel = template.length * pose[3], 2.0 ** max(template.score_level + octave, 0)
@@ -74,16 +83,19 @@ def finish(template: ShapeTemplate, levels: Levels, octave: int, poses: Array, t
 def _promising(template: ShapeTemplate, levels: Levels, octave: int, poses: Array, threshold: float) -> Array:
     """Those worth a fine fit, fitted on the score's level, with other sizes and contrasts that they may have."""
     stage, (turns, grows) = levels.stage(template, template.score_level, octave).first(SCORE_POINTS), template.freedom
-    fit(stage, poses, (turns, grows), (2.0,))
+    fit(stage, poses, (turns, grows), _SETTLE)
     scores = judge(template, levels, octave, poses).scores
-    kept, doubtful = [poses[scores >= threshold]], (scores >= max(threshold - _PROMISING, 0.2)) & (scores < 0.9)
+    kept, doubtful = (
+        [poses[scores >= threshold]],
+        (scores >= max(threshold - _PROMISING, _DOUBTFUL[0])) & (scores < _DOUBTFUL[1]),
+    )
     if len(unsure := poses[(scores >= threshold - _PROMISING) & (scores < threshold)]):
         finer = levels.stage(template, max(template.score_level - 1, 0), octave).first(_SOME)
-        fit(finer, unsure, (turns, grows), (2.5, 1.5))
-        kept.append(unsure[judge(template, levels, octave, unsure, strictly=True).scores >= threshold - 0.05])
+        fit(finer, unsure, (turns, grows), _UNSURE)
+        kept.append(unsure[judge(template, levels, octave, unsure, strictly=True).scores >= threshold - _MARGIN])
     if not grows and len(stretched := poses[doubtful]):  # a part that is nearer than its example looks larger
-        fit(stage.first(_SOME), stretched, (turns, True), (4.0, 4.0, 3.0, 2.0))
-        needed = np.maximum(scores[doubtful] + 0.05, threshold + 0.03)
+        fit(stage.first(_SOME), stretched, (turns, True), _STRETCHING)
+        needed = np.maximum(scores[doubtful] + _MARGIN, threshold)
         kept.append(stretched[judge(template, levels, octave, stretched).scores >= needed])
     poses = np.concatenate(kept)
     poses = poses[template.stretch(poses[:, 3]) <= (_slack(template) if grows else _MOST_STRETCH)]
@@ -102,7 +114,7 @@ def _best_turn(template: ShapeTemplate, image: Array, pose: Array) -> float:
     poses = np.tile(pose, (len(angles), 1))
     poses[:, 2] = angles
     shares = weigh(Stage(image, template.marks[:_MARK_POINTS]), poses).seen.mean(axis=1)
-    return float(angles[(shares >= shares.max() - 0.05).argmax() if shares.max() > shares[0] + 0.15 else 0])
+    return float(angles[(shares >= shares.max() - _MARGIN).argmax() if shares.max() > shares[0] + _MARK_MARGIN else 0])
 
 
 def _beyond(template: ShapeTemplate, angles: Array) -> Array:
@@ -113,4 +125,4 @@ def _beyond(template: ShapeTemplate, angles: Array) -> Array:
 
 def _slack(template: ShapeTemplate) -> float:
     """How far a fit may err at the end of a range, in radians or as a share of the size."""
-    return max(1 / template.radii[0], 0.02)
+    return max(1 / template.radii[0], _LEAST_SLACK)

@@ -32,7 +32,7 @@ class Levels:
         return self._images[level]
 
     def stage(self, template: ShapeTemplate, level: int, octave: int = 0) -> Stage:
-        """For a level of the template, or the nearest that the image has too, when the part is `octave` levels larger."""
+        """For a level of the template, or the nearest that the image has, when the part is `octave` levels larger."""
         level = max(level, -octave)
         own = max(level, 0)
         return Stage(self[level + octave], template.levels[own], (2.0 ** (level + octave), 2.0**own))

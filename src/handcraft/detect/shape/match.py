@@ -21,6 +21,8 @@ LOWEST_SCORE = 0.25  # below it, nearly every pose is a candidate
 # Of the share that the threshold asks for: what a peak of the search must reach; what it must keep on each level; and
 # what it must keep if it reached all of that share.
 _SEARCH, _FOLLOW, _FOLLOW_STRONG = 0.75, 0.85, 0.6
+_MOST_ASKED = 0.7  # a coarse level cannot be relied on for more
+_FAINT, _LEAST_FAINT = 0.04, 0.5  # of the example's contrast; grey levels a pixel
 _plans: WeakKeyDictionary[ShapeTemplate, dict[int, list[SearchPlan]]] = WeakKeyDictionary()
 
 
@@ -77,8 +79,8 @@ def _claims(
     image, points, zooms = levels.stage(template, len(template.counts) - 1, octave)
     if min(image.shape) < 2:
         return
-    share = min(threshold + luck(template, 2.0**template.score_level / 2) * (1 - threshold), 0.7)
-    faint, found = max(0.04 * float(points[:, 4].mean()), 0.5), []
+    share = min(threshold + luck(template, 2.0**template.score_level / 2) * (1 - threshold), _MOST_ASKED)
+    faint, found = max(_FAINT * float(points[:, 4].mean()), _LEAST_FAINT), []
     for plan in plans:
         found.append(search(image, plan, faint, _SEARCH * share))
         found[-1][:, 3] *= 2**octave

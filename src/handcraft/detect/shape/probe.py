@@ -144,7 +144,7 @@ def measure_pose(
         nx, ny = cos * pnx + sin * pny, cos * pny - sin * pnx
         found[X, index], found[Y, index], found[NORMAL_X, index], found[NORMAL_Y, index] = x, y, nx, ny
         found[OFFSET, index] = found[CONTRAST, index] = found[SLANT, index] = 0
-        if not (0 <= x <= width and 0 <= y <= height):
+        if not (0 < x < width and 0 < y < height):
             continue
         level = abs(nx) >= abs(ny)
         along, across, forward, sideways = (x + 0.5, y + 0.5, nx, ny) if level else (y + 0.5, x + 0.5, ny, nx)

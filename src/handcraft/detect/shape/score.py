@@ -22,7 +22,14 @@ _LEAST_GAIN = 0.1
 _CLUTTER = 1.3  # the best of many poses gathers more by chance than the blanks of one do
 _MOST_CHANCE = 0.6
 _AGREEING = 0.3  # the logarithm of a ratio of contrasts
-_LUCKY_LENGTH = 38  # pixels
+_EXPLAINED = 1.2, 0.9  # the agreement at which clutter would count for nothing: judged loosely, and strictly
+_LEAST_CLUTTER = 0.3
+_LUCKY_LENGTH, _FREE_LUCK, _MOST_LUCK = 38, 0.12, 0.5  # pixels; shares
+_STRICT_PIXEL = 0.7
+_SQUARE, _SQUARE_LUCK = (0.5, 0.8), 0.15
+_ONE_WAY = 0.45  # the credibility of a match whose edges all run one way
+_SCATTER, _SCATTER_COST, _SCATTERED = 0.4, 0.7, 0.8  # of log contrasts: what is free, the slope, and the least left
+_GAIN_QUANTILE, _FULL_QUANTILE, _CONTRAST_POWER = 2 / 3, 0.8, 1.5
 _DIRECTIONS = np.array([np.cos(np.arange(8) * np.pi / 8), np.sin(np.arange(8) * np.pi / 8)], np.float32)
 _STRETCH = 2.5  # the score that is lost for each share by which the size is outside the range
 
@@ -57,7 +64,7 @@ def weigh(stage: Stage, poses: Array, tolerance: Tolerance = LOOSE, gains: Array
     found, count = measure(stage, poses, tolerance.offset[1]), len(stage.points)
     ratios = abs(found[:, CONTRAST]) / stage.points[:, 4]
     if gains is None:
-        gains = np.maximum(np.sort(ratios, axis=1)[:, count * 2 // 3], _LEAST_GAIN)
+        gains = np.maximum(np.sort(ratios, axis=1)[:, int(count * _GAIN_QUANTILE)], _LEAST_GAIN)
     ratios /= gains[:, None]
     seen, edges = ratios.copy(), np.empty((len(poses), 4, count), np.float32)
     _weigh(found, np.where(poses[:, 4] == 0, _MIXED, _INVERTED), *tolerance, stage.zooms[0], seen, edges)
@@ -72,13 +79,15 @@ def judge(template: ShapeTemplate, levels: Levels, octave: int, poses: Array, *,
     credits = seen * shares
     parts = credits / np.maximum(credits.sum(axis=1, keepdims=True), 1e-6)
     deviations = abs(logs - (parts * logs).sum(axis=1, keepdims=True))
-    chances = np.full(len(poses), luck(template, stage.zooms[1] * (0.7 if strictly else 1)))
+    chances = np.full(len(poses), luck(template, stage.zooms[1] * (_STRICT_PIXEL if strictly else 1)))
+    if not strictly:  # rooms and buildings are full of right angles
+        chances += (1 - chances) * np.interp(template.squareness, _SQUARE, (0, _SQUARE_LUCK))
     if len(template.blanks):
         blanks = Stage(stage.image, template.blanks, (stage.zooms[0], 2.0**template.score_level))
         clutter = weigh(blanks, poses * (1, 1, 1, 1, 0), tolerance, gains).seen.mean(axis=1) * _CLUTTER
         # Clutter does not repeat the example's contrasts, so it explains less of a match that does.
         agreement = (parts * (deviations < _AGREEING)).sum(axis=1)
-        clutter *= np.clip((1.8 if strictly else 2.4) - 2 * agreement, 0.3, 1)
+        clutter *= np.clip(2 * (_EXPLAINED[strictly] - agreement), _LEAST_CLUTTER, 1)
         chances += (1 - chances) * np.minimum(clutter, _MOST_CHANCE)
     worths = np.maximum(1 - _STRETCH * template.stretch(poses[:, 3]), 0) * _credibility(
         stage, shares, parts, deviations
@@ -91,17 +100,19 @@ def _credibility(stage: Stage, shares: Array, parts: Array, deviations: Array) -
     facing = np.square(np.square(stage.points[:, 2:4] @ _DIRECTIONS))
     balance = (parts @ facing / (shares @ facing + 1e-6)).min(axis=1)
     scatter = (parts * deviations).sum(axis=1)
-    return np.asarray(np.minimum(0.45 + balance, 1) * np.maximum(np.minimum(1.28 - 0.7 * scatter, 1), 0.8))
+    return np.asarray(
+        np.minimum(_ONE_WAY + balance, 1) * np.clip(1 - _SCATTER_COST * (scatter - _SCATTER), _SCATTERED, 1)
+    )
 
 
 def luck(template: ShapeTemplate, pixel: float) -> float:
     """The share of so short an outline that some place in any photo will fit, to within about `pixel`."""
-    return min(max(_LUCKY_LENGTH * pixel / template.length - 0.12, 0.0), 0.5)
+    return min(max(_LUCKY_LENGTH * pixel / template.length - _FREE_LUCK, 0.0), _MOST_LUCK)
 
 
 def shares_of(points: Array) -> Array:
     """Each point's part of the score. Faint edges, such as shadows and reflections, count for less."""
-    weights = np.minimum(points[:, 4], np.sort(points[:, 4])[len(points) * 4 // 5]) ** 1.5
+    weights = np.minimum(points[:, 4], np.sort(points[:, 4])[int(len(points) * _FULL_QUANTILE)]) ** _CONTRAST_POWER
     return np.asarray(weights / weights.sum())
 
 

@@ -38,6 +38,7 @@ _FULL = 15  # the response to a perfect edge, before the mean is taken off; eigh
 _MEAN = 3 / 16
 _COLUMNS, _ROWS = 128, 66  # of a tile, whose outermost positions only serve as neighbours
 _STEP = 1.5  # pixels that the farthest point moves from one angle or scale to the next
+_LEAST_RADIUS = 10  # pixels: a smaller part still gets angles closer than its directions
 _MOST_PEAKS = 4096  # in a tile, at one scale
 _EITHER = 21  # in 16ths: brings the total of the two sums to 0.82 of the difference's range
 _COSINES = np.cos(np.arange(DIRECTIONS) * 2 * np.pi / DIRECTIONS).astype(np.float32)
@@ -62,7 +63,7 @@ def plan_search(points: Array, scale: float, first: float, span: float, *, wraps
     """For angles from `first` over `span` radians."""
     points = points[np.arange(min(round_up(len(points), 8), SEARCH_POINTS)) % len(points)]
     radius = float(np.hypot(points[:, 0], points[:, 1]).max()) * scale
-    count = max(1, math.ceil(span * max(radius, 10) / _STEP))
+    count = max(1, math.ceil(span * max(radius, _LEAST_RADIUS) / _STEP))
     angles = first + span * (np.arange(count) + 0.5) / count
     turns, reach = np.exp(-1j * angles)[:, None], math.ceil(radius)
     places = (points[:, 0] + 1j * points[:, 1]) * scale * turns
@@ -90,7 +91,7 @@ def search(image: Array, plan: SearchPlan, faint: float, least: float) -> Array:
         peaks, needed = scratch("shape peaks", (_MOST_PEAKS, 5), np.int32), max(1, int(least * full))
         while (count := _scan(maps, plan.offsets, plan.wraps, size, needed, planes, peaks)) > _MOST_PEAKS:
             needed += full // 16  # a texture that matches everywhere: keep its best
-        return peaks[:count] + (*corner, 0, 0, 0)
+        return np.add(peaks[:count], (*corner, 0, 0, 0))
 
     corners = [(x, y) for y in range(-1, height - 1, _ROWS - 2) for x in range(-1, width - 1, _COLUMNS - 2)]
     found = np.concatenate(parallel_map(search_tile, corners))

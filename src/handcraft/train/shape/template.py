@@ -125,7 +125,7 @@ def _edges(levels: Levels, allowed: Array, depth: int) -> list[tuple[Array, int]
             clear = (points[:, 4] > max(1.5 * noise, 2)).sum()
             require(clear >= _FEWEST_POINTS // 2, "the example has no edges: it is flat, or they are too faint")
             require(len(points) >= _FEWEST_POINTS, f"the example has too few edges, at {len(points)} pixels of them")
-        elif len(points) < _SEARCH_LENGTH:
+        elif len(points) < (_SEARCH_LENGTH if np.ptp(found[-1][0][:, :2], axis=0).max() < MOST_SEARCH_RADIUS else 8):
             break
         found.append((points, length))
         allowed = allowed[:-1:2] | allowed[1::2]
@@ -200,13 +200,18 @@ def _blanks(template: ShapeTemplate, levels: Levels, corner: complex) -> Array:
     return np.asarray(blanks[seen < 0.1][:96])
 
 
+def _crosswise(points: Array) -> int:
+    """How many of the points' edges run across the rest."""
+    normals = points[:, 2:4].astype(np.float64)
+    return int((abs(normals @ np.linalg.eigh(normals.T @ normals)[1][:, 0]) > 0.5).sum())
+
+
 def _check_pose_is_fixed(template: ShapeTemplate) -> None:
     """Refuse edges that can slide along themselves."""
-    x, y, nx, ny, _ = template.levels[template.score_level].T.astype(np.float64)
-    normals = np.column_stack([nx, ny])
-    way = np.linalg.eigh(normals.T @ normals)[1][:, 0]
+    points = template.levels[template.score_level]
+    x, y, nx, ny, _ = points.T.astype(np.float64)
     require(
-        (abs(normals @ way) > 0.5).sum() >= max(3, 0.01 * len(x)),
+        _crosswise(points) >= 3 or _crosswise(template.levels[0]) >= 8,  # a thin part's ends show only at full size
         "the example's edges all run one way, like a straight line, so its position along them is ambiguous; "
         "include a corner or an end",
     )
