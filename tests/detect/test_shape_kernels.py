@@ -86,7 +86,7 @@ def test_the_evidence_is_a_product_of_ramps():
     expected = np.interp(abs(found[probe.OFFSET]), score.LOOSE.offset, (1, 0))
     expected *= np.interp(abs(found[probe.SLANT]), score.LOOSE.slant, (1, 0))
     expected *= np.interp(abs(found[probe.CONTRAST]) / stage.points[:, 4], (0.05, 0.15), (0, 1))
-    expected *= np.where(found[probe.CONTRAST] < 0, [[1], [0.88], [0.75]], 1)
+    expected *= np.where(found[probe.CONTRAST] < 0, [[1], [0.88], [0.8]], 1)
     assert expected.sum() > 10
     assert evidence.seen == pytest.approx(expected, abs=1e-4)
 

@@ -20,7 +20,7 @@ _TOP, _DOWN, _SETTLE, _BETWEEN, _FINEST = (2.0, 2.0), (2.5, 2.0), (2.0,), (2.5,)
 _UNSURE, _STRETCHING = (2.5, 1.5), (4.0, 4.0, 3.0, 2.0)
 _GIVE_UP = 0.85  # of the share that a level asks for, after any round
 _MARGIN, _MARK_MARGIN = 0.05, 0.15  # by which a score, and a share of marks, must differ to matter
-_DOUBTFUL = 0.2, 0.9  # the scores at which another size is tried
+_DOUBTFUL = 0.25, 0.9  # the scores at which another size is tried
 _LEAST_SLACK = 0.02
 _SURE, _LOST = 0.75, 0.7  # a share of the points; and the part of it below which the next level is started again
 _RESTARTS = np.array([(x, y, 0, 0, 0) for x in (-1.5, 0, 1.5) for y in (-1.5, 0, 1.5) if x or y])  # pixels
@@ -87,7 +87,7 @@ def _promising(template: ShapeTemplate, levels: Levels, octave: int, poses: Arra
     scores = judge(template, levels, octave, poses).scores
     kept, doubtful = (
         [poses[scores >= threshold]],
-        (scores >= max(threshold - _PROMISING, _DOUBTFUL[0])) & (scores < _DOUBTFUL[1]),
+        (scores >= _DOUBTFUL[0]) & (scores < _DOUBTFUL[1]),
     )
     if len(unsure := poses[(scores >= threshold - _PROMISING) & (scores < threshold)]):
         finer = levels.stage(template, max(template.score_level - 1, 0), octave).first(_SOME)

@@ -16,7 +16,7 @@ from handcraft.kernels.buffers import Array
 from handcraft.kernels.compile import inline, kernel
 
 SCORE_POINTS = 256
-_INVERTED, _MIXED = 0.88, 0.75  # what an inverted edge counts for, if all are and if only some are
+_INVERTED, _MIXED = 0.88, 0.8  # what an inverted edge counts for, if all are and if only some are
 _FAINT = 0.05, 0.15  # of the contrast that the others lead one to expect: from not counting to counting in full
 _LEAST_GAIN = 0.1
 _CLUTTER = 1.3  # the best of many poses gathers more by chance than the blanks of one do
@@ -26,7 +26,7 @@ _EXPLAINED = 1.2, 0.9  # the agreement at which clutter would count for nothing:
 _LEAST_CLUTTER = 0.3
 _LUCKY_LENGTH, _FREE_LUCK, _MOST_LUCK = 38, 0.12, 0.5  # pixels; shares
 _STRICT_PIXEL = 0.7
-_SQUARE, _SQUARE_LUCK = (0.5, 0.8), 0.15
+_MIXED_LUCK = 0.15
 _ONE_WAY = 0.45  # the credibility of a match whose edges all run one way
 _SCATTER, _SCATTER_COST, _SCATTERED = 0.4, 0.7, 0.8  # of log contrasts: what is free, the slope, and the least left
 _GAIN_QUANTILE, _FULL_QUANTILE, _CONTRAST_POWER = 2 / 3, 0.8, 1.5
@@ -80,8 +80,8 @@ def judge(template: ShapeTemplate, levels: Levels, octave: int, poses: Array, *,
     parts = credits / np.maximum(credits.sum(axis=1, keepdims=True), 1e-6)
     deviations = abs(logs - (parts * logs).sum(axis=1, keepdims=True))
     chances = np.full(len(poses), luck(template, stage.zooms[1] * (_STRICT_PIXEL if strictly else 1)))
-    if not strictly:  # rooms and buildings are full of right angles
-        chances += (1 - chances) * np.interp(template.squareness, _SQUARE, (0, _SQUARE_LUCK))
+    if not strictly:  # an edge of either contrast is twice as easy to come by
+        chances += (1 - chances) * _MIXED_LUCK * (poses[:, 4] == 0)
     if len(template.blanks):
         blanks = Stage(stage.image, template.blanks, (stage.zooms[0], 2.0**template.score_level))
         clutter = weigh(blanks, poses * (1, 1, 1, 1, 0), tolerance, gains).seen.mean(axis=1) * _CLUTTER

@@ -72,12 +72,6 @@ class ShapeTemplate(Checked):
         """How far each level's points reach from the origin, in its own pixels."""
         return [float(np.hypot(points[:, 0], points[:, 1]).max()) for points in self.levels]
 
-    @cached_property
-    def squareness(self) -> float:
-        """1 if all its edges are parallel or at right angles to each other, and 0 if they run every way alike."""
-        points = self.levels[self.score_level]
-        return float(abs(np.average((points[:, 2] + 1j * points[:, 3]) ** 4, weights=points[:, 4])))
-
     @property
     def rest(self) -> float:
         """The angle, in radians, that is preferred among those that look alike: 0, or else the range's middle."""
