@@ -40,7 +40,7 @@ class Places(NamedTuple):
         return np.column_stack([cells, _SURFACE_WEIGHT * surface, _SIZE_WEIGHT * log_sizes(self.rectangles)])
 
     def compare(self, others: "Places") -> tuple[Array, Array]:
-        """To each of the others: the squared distance of the cells, and how well the pixels correlate, in either sign."""
+        """To each of the others: the squared distance of the cells, and the pixels' correlation, in either sign."""
         own, theirs = (each.rows[..., :-SURFACE_VALUES].astype(np.float32) for each in (self, others))
         squares = (theirs**2).sum(axis=2) - 2 * np.tensordot(own[:, 0], theirs, (1, 2))
         correlations = np.tensordot(_standardised(self.pixels[:, 0]), _standardised(others.pixels), (1, 2))

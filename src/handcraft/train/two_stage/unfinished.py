@@ -26,7 +26,7 @@ _FEWEST = 3  # labelled objects whose likest place must be unlabelled
 _UNBOXED = 0.4  # the share of them from which boxed photos count as unfinished
 _AS_FULL = 0.35  # how full photos without boxes must seem, as a share of the others
 _RESEMBLANCE = 0.65  # the correlation of pixels below which the likest place is merely the least unlike
-_MISTAKEN = 0.15  # the share of the look-alikes that a classifier must take for labelled objects; at most half are
+_MISTAKEN = 0.17  # how often a classifier must confuse them with labelled objects; if they are the same, half the time
 _FOLDS = 5
 
 
@@ -42,7 +42,8 @@ def without_unfinished(job: Job, study: Study) -> tuple[Job, Study]:
     some = [photo for part in (boxed, bare) for photo in some_photos(part, min(len(part), _MOST_PHOTOS), random)]
     if proposer is None or (places := find_places(proposer, some, study.scenes, random)).labelled.sum() <= _FEWEST:
         return job, study
-    places = places.take(places.labelled | (places.scores > np.quantile(places.scores[places.labelled], 0.1)))
+    usual = np.median(places.scores[places.labelled])  # too high, since the proposer has learned these very objects
+    places = places.take(places.labelled | (places.scores > 0.4 * usual))
     in_bare = places.photos >= min(len(boxed), _MOST_PHOTOS)
     sources = np.unique([photo.sample.source for photo in some], return_inverse=True)[1][places.photos]
     # Objects in one photo share their light and their ground, so where there are other photos, only those count.
@@ -57,7 +58,7 @@ def without_unfinished(job: Job, study: Study) -> tuple[Job, Study]:
         if strays.sum() < max(_FEWEST, least * len(strays), 0.2 * least * len(known)):
             return False
         nearness = np.where(resemblances > _RESEMBLANCE, distances, np.inf).min(axis=0)
-        count = min((suspects & np.isfinite(nearness)).sum(), 2 * strays.sum(), _MOST_COMPARED)
+        count = min((suspects & np.isfinite(nearness)).sum(), 2 * strays.sum() + 10, _MOST_COMPARED)
         rivals = np.argsort(np.where(suspects & np.isfinite(nearness), -places.scores, np.inf))[:count]
         return _mistaken(places, known, rivals, groups) > _MISTAKEN
 
@@ -70,13 +71,13 @@ def without_unfinished(job: Job, study: Study) -> tuple[Job, Study]:
         for part in chunks(len(boxed), _MOST_PHOTOS):
             found = find_places(proposer, boxed[part], study.scenes, random)
             like = (examples.compare(found)[1].max(axis=0) > _RESEMBLANCE - 0.1) & ~found.labelled
-            like &= found.scores > examples.scores.min() - examples.scores.std()
+            like &= found.scores > 0.1 * usual
             for index in np.unique(found.photos[like]).tolist():
                 photo, boxes = boxed[part][index], shape_boxes(found.rectangles[like & (found.photos == index)], 1.5)
                 samples[photo.sample], counts[photo.sample.name] = _with_ignored(photo, boxes, job.labels), len(boxes)
         job.progress.note(
-            f"The labelling seems unfinished: {sum(counts.values()):,} places without a box look like the objects. They "
-            f"are left out of training and validation; boxing them would give a better model: {first_few(list(counts))}"
+            f"The labelling seems unfinished: {sum(counts.values()):,} places without a box look like the objects. "
+            f"They are left out of training and validation; boxing them gives a better model: {first_few(list(counts))}"
         )
     upright, turned = (_on_samples(each, samples) for each in (study.upright, study.turned))
     dataset = replace(job.dataset, samples=tuple(samples.values()))
@@ -84,7 +85,7 @@ def without_unfinished(job: Job, study: Study) -> tuple[Job, Study]:
 
 
 def _mistaken(places: Places, known: Array, rivals: Array, groups: Array) -> float:
-    """The share of the rivals that score above the median labelled object, in a cross-validated ridge regression."""
+    """How often a rival scores above a labelled object, in a cross-validated ridge regression."""
     both = np.r_[known, rivals]
     rows, own = places.details[both] - places.details[both].mean(axis=0), np.arange(len(both)) < len(known)
     products, folds = rows @ rows.T, np.unique(groups[both], return_inverse=True)[1] % _FOLDS
@@ -92,7 +93,7 @@ def _mistaken(places: Places, known: Array, rivals: Array, groups: Array) -> flo
     for held in (folds == fold for fold in np.unique(folds)):
         gram = products[~held][:, ~held] + 0.2 * products.diagonal().mean() * np.eye((~held).sum())
         scores[held] = products[held][:, ~held] @ np.linalg.solve(gram, own[~held] - own[~held].mean())
-    return float(np.mean(scores[~own] > np.median(scores[own])))
+    return float(np.mean(scores[~own, None] > scores[own]))
 
 
 def _with_ignored(photo: Photo, boxes: Array, labels: Sequence[str]) -> Sample:
