@@ -23,7 +23,8 @@ _MARGIN, _MARK_MARGIN = 0.05, 0.15  # by which a score, and a share of marks, mu
 _DOUBTFUL = 0.25, 0.9  # the scores at which another size is tried
 _LEAST_SLACK = 0.02
 _SURE, _LOST = 0.75, 0.7  # a share of the points; and the part of it below which the next level is started again
-_RESTARTS = np.array([(x, y, 0, 0, 0) for x in (-1.5, 0, 1.5) for y in (-1.5, 0, 1.5) if x or y])  # pixels
+_SHIFTS = [(x, y, 0, 0, 0) for x in (-1.5, 0, 1.5) for y in (-1.5, 0, 1.5) if x or y]
+_RESTARTS = np.array([*_SHIFTS, (0, 0, -2, 0, 0), (0, 0, 2, 0, 0)])  # pixels by which the farthest point moves
 _PROMISING = 0.2  # below the threshold: a loose score from which a strict one, or another size, may yet pass
 _MOST_STRETCH = 0.115  # for a template of one size; one with a range gets only the room that a fit may err by
 
@@ -37,7 +38,8 @@ def follow(template: ShapeTemplate, levels: Levels, octave: int, poses: Array, l
         shares = fit(stage, poses, template.freedom, reaches, _GIVE_UP * least)
         # Shading moves the edges of a coarse level, which can start a good pose nearer to the wrong ones of the next.
         if len(lost := starts[(before >= _SURE) & (shares < _LOST * before)]):
-            retries = (lost[:, None] + _RESTARTS * stage.zooms[0]).reshape(-1, 5)
+            units = stage.zooms[0], stage.zooms[0], template.freedom[0] / template.radii[level], 0, 0
+            retries = (lost[:, None] + _RESTARTS * units).reshape(-1, 5)
             poses, shares = (
                 np.vstack([poses, retries]),
                 np.hstack([shares, fit(stage, retries, template.freedom, reaches, least)]),

@@ -62,7 +62,8 @@ def _centre(template: ShapeTemplate, levels: Levels, origin: complex) -> complex
     fit(levels.stage(template, len(template.counts) - 1).first(64), poses, (True, False), (3.5, 3.5))
     poses = follow(template, levels, 0, poses, 0.6)
     shares = fit(levels.stage(template, 0), poses, (True, False), (3.0, 2.0, 1.5))
-    if not len(poses) or math.cos(poses[shares.argmax(), 2]) > 0:
+    shares[np.cos(poses[:, 2]) > 0.5] = 0  # a small turn would place the centre badly
+    if not shares.any():
         return None
     x, y, angle = poses[shares.argmax(), :3]
     turn = complex(math.cos(angle), -math.sin(angle))
