@@ -39,15 +39,19 @@ RESULT_TABLE = FileKind("a table of results as handcraft wrote it", _holds_rows)
 
 
 @contextmanager
-def writing_csv(path: Path, job: Job, columns: Sequence[str]) -> Iterator[Callable[[Outcome], None]]:
+def writing_csv(path: Path, job: Job, columns: Sequence[str]) -> Iterator[Callable[[Outcome], object]]:
     with writing(path, RESULT_TABLE) as file:
+        file.write(csv_header(columns))
+        yield lambda outcome: file.write(csv_rows(job, outcome, columns))
 
-        def write(outcome: Outcome) -> None:
-            for row in rows_of(job, outcome):
-                file.write(csv_line([_cell(name, row.get(name)) for name in (*columns, "error")]))
 
-        file.write(BYTE_ORDER_MARK.encode() + csv_line([*columns, "error"]))
-        yield write
+def csv_header(columns: Sequence[str]) -> bytes:
+    return BYTE_ORDER_MARK.encode() + csv_line([*columns, "error"])
+
+
+def csv_rows(job: Job, outcome: Outcome, columns: Sequence[str]) -> bytes:
+    names = *columns, "error"
+    return b"".join(csv_line([_cell(name, row.get(name)) for name in names]) for row in rows_of(job, outcome))
 
 
 def _cell(column: str, value: object) -> str:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
+from handcraft.core.addresses import without_passwords
 from handcraft.core.errors import HandcraftError
 from handcraft.kernels.threads import set_threads
 
@@ -25,7 +26,12 @@ Threads = Annotated[
 Json = Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")]
 Seed = Annotated[int, typer.Option(min=0, help="Seed of the random choices.")]
 Images = Annotated[list[Path], typer.Argument(help="Images, or folders of them.")]
-Inputs = Annotated[list[Path], typer.Argument(help="Images, videos, or folders of them.")]
+Inputs = Annotated[
+    list[str],
+    typer.Argument(
+        help="Images, videos, or folders of them. Or one live source: camera:0, rtsp://..., http://... or -."
+    ),
+]
 Model = Annotated[str, typer.Argument(help="A model file, a bundled name (face, person), or an OpenCV cascade's XML.")]
 Output = Annotated[
     Path | None, typer.Option("--output", "-o", help="A .csv file, or a .jsonl file that a killed run continues.")
@@ -48,7 +54,7 @@ def printable(text: str) -> str:
 
 def printable_lines(message: str) -> str:
     """An error or a warning, which may go on in indented lines."""
-    return "\n  ".join(map(printable, message.split("\n  ")))
+    return "\n  ".join(map(printable, without_passwords(message).split("\n  ")))
 
 
 def _escaped(text: str) -> str:

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 
+from handcraft.core.addresses import ADDRESS, public_address
 from handcraft.core.errors import HandcraftError, HandcraftWarning
 from handcraft.core.files import PathLike
 
@@ -127,6 +128,8 @@ class Listing:
         wanted = tuple(IMAGE_SUFFIXES | VIDEO_SUFFIXES if videos else IMAGE_SUFFIXES)
         known = (*wanted, *_COMPANIONS)
         for path in self.inputs:
+            if ADDRESS.match(address := path.as_posix()) and not path.exists():
+                raise HandcraftError(f"{public_address(address)}: is an address, where a file or folder is needed")
             if not path.is_dir():
                 self._add(path.parent, [path.name])
                 continue

@@ -1,4 +1,4 @@
-"""Reading video files, through PyAV, and TIFF stacks as upright frames."""
+"""Reading videos, through PyAV, and TIFF stacks as upright frames."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from handcraft.core.addresses import without_passwords
 from handcraft.core.arguments import whole_number
 from handcraft.core.errors import HandcraftError, MissingFileError, import_extra
 from handcraft.core.files import PathLike
@@ -16,13 +17,13 @@ from handcraft.image.arrays import Stored
 from handcraft.image.turns import UPRIGHT, Turn
 from handcraft.io.image_file import opened
 from handcraft.io.listing import IMAGE_FORMATS
+from handcraft.io.live_source import CONTAINERS, live_source
 from handcraft.kernels.buffers import Array
 from handcraft.kernels.threads import thread_count
 
 MAX_FRAME_PIXELS = 1 << 26  # twice 8K
-# A playlist, whatever its file is called, would make FFmpeg open other files and addresses.
 _OPTIONS = {
-    "format_whitelist": "mov,matroska,avi,mpeg,mpegts,mpegvideo,asf,flv,ogg,h264,hevc,mjpeg,yuv4mpegpipe,mxf,dv",
+    "format_whitelist": CONTAINERS,
     "protocol_whitelist": "file",
     "fflags": "-genpts",  # the time stamps that it makes up for AVI are out of order
 }
@@ -35,11 +36,21 @@ _LENGTH_SLACK = 0.25  # seconds
 
 @dataclass(frozen=True, eq=False)
 class VideoFrame:
-    """One upright frame of a video, or page of a stack. Give it to a model like any image, or take its `pixels`."""
+    """One upright frame of a video, or page of a stack. Give it to a model like any image, or take its `pixels`.
 
-    number: int  # from 0
-    time: float  # in seconds from the first frame; a page's is its number
-    pixel_aspect: Fraction = field(repr=False)  # a pixel's width over its height
+    Attributes:
+        number: From 0. A live source's skipped frames count too.
+        time: In seconds from the first frame; a page's is its number.
+        pixel_aspect: A pixel's width over its height.
+
+    Example:
+        >>> frame = next(hc.read_video("clip.mp4"))
+        >>> frame.number, frame.time, frame.pixels.shape
+    """
+
+    number: int
+    time: float
+    pixel_aspect: Fraction = field(repr=False)
     _source: "Stored | _Decoded" = field(repr=False)
 
     @property
@@ -53,6 +64,13 @@ class VideoFrame:
         stored = self.stored
         converted = stored.path is None and stored.values.dtype == np.uint8
         return stored.values if converted else np.array(stored.pixels())
+
+    @property
+    def nbytes(self) -> int:
+        """The memory that it holds."""
+        if isinstance(self._source, Stored):
+            return int(self._source.values.nbytes)
+        return sum(plane.buffer_size for plane in self._source.frame.planes)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.array(self.pixels, dtype, copy=copy or None)
@@ -82,21 +100,27 @@ class _Decoded(NamedTuple):
 
 
 def read_video(path: PathLike, *, every: int = 1) -> Iterator[VideoFrame]:
-    """The frames of a video file or the pages of a TIFF stack, each as it is needed.
+    """The frames of a video file or a live source, or the pages of a TIFF stack, each as it is needed.
 
-    A damaged file gives what it can, and then an error.
+    A damaged file gives what it can, and then an error. A live source gives its newest frame each time, and is
+    connected again, with a warning, whenever it is lost.
 
     Parameters:
-        path: A video (which needs the extra `video`), or a `.tif` file.
+        path: A video (which needs the extra `video`), or a `.tif` file. As text, and never as a `Path`, it can also be
+            `"camera:0"`, `"-"` for standard input, or an `rtsp://` or `http://` address.
         every: Give only each `every`th frame, from the first on.
 
     Example:
-        >>> for frame in hc.read_video("belt.mp4", every=5):
+        >>> for frame in hc.read_video("clip.mp4", every=5):
         ...     print(frame.time, len(detector.detect(frame)))
     """
     every = whole_number("every", every, 1)
+    if source := live_source(path):
+        from handcraft.io.live import LiveFrames
+
+        return LiveFrames(source, every)
     if not Path(path).exists():
-        raise MissingFileError(f"{path}: no such file")
+        raise MissingFileError(without_passwords(f"{path}: no such file"))
     if Path(path).suffix.lower() in IMAGE_FORMATS["TIFF"].split():
         return _pages(path, every)
     return _frames(import_extra("av", "video", f"{path}: reading video"), path, every)
@@ -113,30 +137,36 @@ def _pages(path: PathLike, every: int) -> Iterator[VideoFrame]:
 def _frames(av: Any, path: PathLike, every: int) -> Iterator[VideoFrame]:
     try:
         with av.open(f"file:{Path(path)}", container_options=_OPTIONS) as container:
-            stream = container.streams.best("video")
-            if stream is None or stream.codec_context is None:
-                raise HandcraftError(f"{path}: holds no video that can be decoded")
-            if stream.codec_context.width * stream.codec_context.height > MAX_FRAME_PIXELS:
-                raise HandcraftError(f"{path}: its frames have more than {MAX_FRAME_PIXELS:,} pixels")
-            stream.codec_context.options = {"max_pixels": str(MAX_FRAME_PIXELS)}
-            stream.codec_context.thread_type = "AUTO"
-            stream.codec_context.thread_count = min(thread_count(), _MOST_THREADS)
-            turn, aspect = None, stream.sample_aspect_ratio or Fraction(1)
-            for number, (time, frame) in enumerate(_timed(_decoded(av, container, stream, path), stream)):
-                turn = turn or _turn_of(av, frame)
-                if number % every == 0:
-                    yield VideoFrame(number, time, 1 / aspect if turn.swap else aspect, _Decoded(frame, turn))
-            if turn is None:
-                raise HandcraftError(f"{path}: holds no frames")
+            yield from islice(container_frames(av, container, container.demux(), path), 0, None, every)
     except av.FFmpegError as error:
         cause = "not a video, or a damaged one" if isinstance(error, ValueError) else error.strerror
         raise HandcraftError(f"{path}: cannot read the video: {cause}") from None
 
 
-def _decoded(av: Any, container: Any, stream: Any, path: PathLike) -> Iterator[Any]:
+def container_frames(
+    av: Any, container: Any, packets: Iterable[Any], path: PathLike, *, prompt: bool = False
+) -> Iterator[VideoFrame]:
+    """Of an open container, which errors call `path`. With `prompt`, no frame waits in a thread for later ones."""
+    stream = container.streams.best("video") or next(iter(container.streams.video), None)
+    if stream is None or stream.codec_context is None:
+        raise HandcraftError(f"{path}: holds no video that can be decoded")
+    if stream.codec_context.width * stream.codec_context.height > MAX_FRAME_PIXELS:
+        raise HandcraftError(f"{path}: its frames have more than {MAX_FRAME_PIXELS:,} pixels")
+    stream.codec_context.options = {"max_pixels": str(MAX_FRAME_PIXELS)}
+    stream.codec_context.thread_type = "SLICE" if prompt else "AUTO"
+    stream.codec_context.thread_count = min(thread_count(), _MOST_THREADS)
+    turn, aspect = None, stream.sample_aspect_ratio or Fraction(1)
+    for number, (time, frame) in enumerate(_timed(_decoded(av, container, packets, stream, path), stream)):
+        turn = turn or _turn_of(av, frame)
+        yield VideoFrame(number, time, 1 / aspect if turn.swap else aspect, _Decoded(frame, turn))
+    if turn is None:
+        raise HandcraftError(f"{path}: holds no frames")
+
+
+def _decoded(av: Any, container: Any, packets: Iterable[Any], stream: Any, path: PathLike) -> Iterator[Any]:
     """The frames, on past damaged packets. Damage and a missing end are raised last."""
     reached, damaged, count = 0.0, None, 0
-    for packet in container.demux():
+    for packet in packets:
         if packet.pts is not None:
             reached = max(reached, float((packet.pts + (packet.duration or 0)) * packet.time_base))
         if packet.stream is not stream:

@@ -63,13 +63,14 @@ class _Encoder:
     def _encode(self, frame: Any) -> None:
         stream = self._stream = self._stream or self._start(frame)
         colours = {"dst_colorspace": _BT709, "dst_color_range": _LIMITED_RANGE}
-        self._mux(stream.encode(frame.reformat(stream.width, stream.height, "yuv420p", **colours, threads=1)))
+        size = stream.codec_context.width, stream.codec_context.height
+        self._mux(stream.encode(frame.reformat(*size, "yuv420p", **colours, threads=1)))
 
     def _start(self, first: Any) -> Any:
         rate = (1 / (self._interval * _TICK)).limit_denominator(1001)
         stream = self._container.add_stream("h264", rate or 1, {"preset": "superfast", "crf": "22"})
-        stream.width, stream.height, stream.time_base = first.width, first.height, _TICK
-        codec = stream.codec_context
+        codec, stream.time_base = stream.codec_context, _TICK
+        codec.width, codec.height = first.width, first.height
         codec.time_base, codec.colorspace, codec.color_range = _TICK, _BT709, _LIMITED_RANGE
         codec.thread_count, codec.thread_type, codec.max_b_frames = thread_count(), "FRAME", 0
         codec.sample_aspect_ratio = self._pixel_aspect

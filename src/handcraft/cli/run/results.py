@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
@@ -20,9 +20,11 @@ from handcraft.cli.common import say
 from handcraft.cli.run.outputs import PRELABELS, Opened, open_output, output_format
 from handcraft.cli.run.screen import ResultTable, Screen
 from handcraft.cluster import attempt, local_executor, workers
+from handcraft.core.arguments import require
 from handcraft.core.errors import HandcraftError, MissingFileError
-from handcraft.core.files import real_path, relative_name
+from handcraft.core.files import PathLike, real_path, relative_name
 from handcraft.io.listing import Listing, is_stack, is_video
+from handcraft.io.live_source import LiveSource, live_source
 
 
 @dataclass(frozen=True)
@@ -37,8 +39,10 @@ class Run:
     every: int | None = None  # None for a job that takes stacks, but no video
     cluster: str | None = None
 
-    def over(self, inputs: Iterable[Path]) -> None:
+    def over(self, inputs: Sequence[PathLike]) -> None:
         format = self._format()
+        if source := next(filter(None, map(live_source, inputs)), None):
+            return self._follow(source, format, alone=len(inputs) == 1)
         files = self._listing(inputs, videos=self.every is not None and format not in PRELABELS)
         frames = files.videos or (self.every is None and any(map(is_stack, files)))
         columns = ["image", *(("frame", "time") if frames else ()), *self.job.columns]
@@ -67,6 +71,15 @@ class Run:
         if screen.errors:
             raise typer.Exit(1)
 
+    def _follow(self, source: LiveSource, format: str, *, alone: bool) -> None:
+        from handcraft.cli.run.live import run_live
+
+        require(alone, f"{source}: a live source must be the only input; start a command for each")
+        require(not self.cluster, f"{source}: a live source runs on this machine, so leave out --cluster")
+        require(format not in PRELABELS, f"{source}: is a live source, and this format takes only images")
+        outputs = {"output": self.output, "draw": self.draw}
+        run_live(source, self.job, every=self.every or 1, as_json=self.as_json, csv=format == "csv", **outputs)
+
     def _format(self) -> str:
         if self.output is None:
             if self.format:
@@ -76,7 +89,7 @@ class Run:
             raise HandcraftError(f"{self.output}: is the model; write the results to another file")
         return output_format(self.output, self.format, boxes=self.job.finds_boxes)
 
-    def _listing(self, inputs: Iterable[Path], *, videos: bool) -> Listing:
+    def _listing(self, inputs: Iterable[PathLike], *, videos: bool) -> Listing:
         files = Listing(inputs, videos=videos)
         if self.output and not any(path.exists() for path in files.inputs):  # a typo must not cost earlier results
             raise MissingFileError(f"{files.inputs[0]}: no such file or folder")

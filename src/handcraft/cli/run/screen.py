@@ -27,6 +27,7 @@ class Screen:
         self._terminal = sys.stderr.isatty()
         self._bar: Any = None
         self._held: list[str] = []
+        self._printed = False
         self.errors = 0
 
     def __enter__(self) -> "Screen":
@@ -38,6 +39,7 @@ class Screen:
             self._bar.stop()
 
     def result(self, line: str) -> None:
+        self._printed = True
         if self._bar and sys.stdout.isatty():
             self._held.append(line)  # printing above the bar draws it again, which takes longer than an image
         else:
@@ -52,6 +54,8 @@ class Screen:
 
     def advance(self, *, files: int = 1, frames: int = 0) -> None:
         self._done, self._frames, now = self._done + files, self._frames + frames, time.monotonic()
+        if not self._files and (not self._terminal or sys.stdout.isatty()) and self._printed:
+            return  # a live source's results are its progress, and must not wait for a bar
         if self._terminal and now - self._shown > (_REDRAW_SECONDS if self._bar else _PATIENCE):
             self._shown, self._bar = now, self._bar or self._start_bar()
             self._redraw()
@@ -60,6 +64,8 @@ class Screen:
             print(f"{self._counts()} in {now - self._started:.0f} s", file=sys.stderr)
 
     def _counts(self) -> str:
+        if not self._files:  # a live source
+            return f"{self._frames:,} frames"
         return f"{self._done:,} of {self._files:,} files" + f", {self._frames:,} frames" * (self._frames > 0)
 
     def _start_bar(self) -> Any:
