@@ -37,7 +37,7 @@ def plain_scores(image, points, angles, faint):
             place, normal = complex(x, y) * np.exp(-1j * angle), complex(nx, ny) * np.exp(-1j * angle)
             window = maps[:, 20 + round(place.imag) :, 20 + round(place.real) :][:, : len(image), : image.shape[1]]
             sums[:, index] += window[(round(np.angle(normal) * 8 / np.pi) + np.array([0, 8])) % 16].astype(int)
-    return np.maximum(abs(sums[0] - sums[1]), sums.sum(axis=0) * 21 >> 4) / (15 * len(points))
+    return np.maximum(abs(sums[0] - sums[1]), sums.sum(axis=0) * 24 >> 4) / (15 * len(points))
 
 
 @pytest.mark.parametrize("shape", [(70, 135), (9, 5), (64, 126)])
@@ -86,7 +86,7 @@ def test_the_evidence_is_a_product_of_ramps():
     expected = np.interp(abs(found[probe.OFFSET]), score.LOOSE.offset, (1, 0))
     expected *= np.interp(abs(found[probe.SLANT]), score.LOOSE.slant, (1, 0))
     expected *= np.interp(abs(found[probe.CONTRAST]) / stage.points[:, 4], (0.05, 0.15), (0, 1))
-    expected *= np.where(found[probe.CONTRAST] < 0, [[1], [0.88], [0.8]], 1)
+    expected *= np.where(found[probe.CONTRAST] < 0, 0.88, 1)
     assert expected.sum() > 10
     assert evidence.seen == pytest.approx(expected, abs=1e-4)
 

@@ -16,7 +16,7 @@ from handcraft.kernels.buffers import Array
 from handcraft.kernels.compile import inline, kernel
 
 SCORE_POINTS = 256
-_INVERTED, _MIXED = 0.88, 0.8  # what an inverted edge counts for, if all are and if only some are
+_INVERTED = 0.88  # what an edge of the other contrast counts for
 _FAINT = 0.05, 0.15  # of the contrast that the others lead one to expect: from not counting to counting in full
 _LEAST_GAIN = 0.1
 _CLUTTER = 1.3  # the best of many poses gathers more by chance than the blanks of one do
@@ -26,7 +26,7 @@ _EXPLAINED = 1.2, 0.9  # the agreement at which clutter would count for nothing:
 _LEAST_CLUTTER = 0.3
 _LUCKY_LENGTH, _FREE_LUCK, _MOST_LUCK = 38, 0.12, 0.5  # pixels; shares
 _STRICT_PIXEL = 0.7
-_MIXED_LUCK = 0.15
+_MIXED_LUCK = 0.2
 _ONE_WAY = 0.45  # the credibility of a match whose edges all run one way
 _SCATTER, _SCATTER_COST, _SCATTERED = 0.4, 0.7, 0.8  # of log contrasts: what is free, the slope, and the least left
 _GAIN_QUANTILE, _FULL_QUANTILE, _CONTRAST_POWER = 2 / 3, 0.8, 1.5
@@ -67,7 +67,7 @@ def weigh(stage: Stage, poses: Array, tolerance: Tolerance = LOOSE, gains: Array
         gains = np.maximum(np.sort(ratios, axis=1)[:, int(count * _GAIN_QUANTILE)], _LEAST_GAIN)
     ratios /= gains[:, None]
     seen, edges = ratios.copy(), np.empty((len(poses), 4, count), np.float32)
-    _weigh(found, np.where(poses[:, 4] == 0, _MIXED, _INVERTED), *tolerance, stage.zooms[0], seen, edges)
+    _weigh(found, *tolerance, stage.zooms[0], seen, edges)
     return Evidence(seen, gains, ratios, edges)
 
 
@@ -128,7 +128,6 @@ def _rise(value: float, span: tuple[float, float]) -> float:
 @kernel
 def _weigh(
     found: Array,
-    inverted: Array,
     offsets: tuple[float, float],
     slants: tuple[float, float],
     zoom: float,
@@ -141,7 +140,7 @@ def _weigh(
         for point in range(one.shape[1]):
             offset, sign = one[OFFSET, point], 1 - 2 * (one[CONTRAST, point] < 0)
             fits = (1 - _rise(abs(offset), offsets)) * (1 - _rise(abs(one[SLANT, point]), slants))
-            seen[pose, point] = fits * _rise(seen[pose, point], _FAINT) * (1.0 if sign > 0 else inverted[pose])
+            seen[pose, point] = fits * _rise(seen[pose, point], _FAINT) * (1.0 if sign > 0 else _INVERTED)
             nx, ny = one[NORMAL_X, point], one[NORMAL_Y, point]
             out[0, point], out[1, point] = (one[X, point] + nx * offset) * zoom, (one[Y, point] + ny * offset) * zoom
             out[2, point], out[3, point] = nx * sign, ny * sign

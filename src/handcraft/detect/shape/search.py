@@ -40,7 +40,7 @@ _COLUMNS, _ROWS = 128, 66  # of a tile, whose outermost positions only serve as 
 _STEP = 1.5  # pixels that the farthest point moves from one angle or scale to the next
 _LEAST_RADIUS = 10  # pixels: a smaller part still gets angles closer than its directions
 _MOST_PEAKS = 4096  # in a tile, at one scale
-_EITHER = 21  # in 16ths: brings the total of the two sums to 0.82 of the difference's range
+_EITHER = 24  # in 16ths: brings the total of the two sums to 0.94 of the difference's range
 _COSINES = np.cos(np.arange(DIRECTIONS) * 2 * np.pi / DIRECTIONS).astype(np.float32)
 
 
