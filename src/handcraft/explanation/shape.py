@@ -69,7 +69,7 @@ def explain_shape(model: ShapeDetector, pixels: Array, label: str | None, box: S
     upright = (points - rectangle[:2]) @ rotations(rectangle[4:])[0] / rectangle[2:4] + 0.5
     cells = np.ceil(rectangle[2:4] * _CELLS / rectangle[2:4].max()).astype(int)
     votes = (seen - 0.5) * shares.astype(np.float64)
-    heat = np.histogram2d(*upright.clip(0, 1).T, cells.tolist(), [(0, 1), (0, 1)], weights=votes)[0].T
+    heat = np.histogramdd(upright.clip(0, 1), cells.tolist(), [(0, 1), (0, 1)], weights=votes)[0].T
     corners = rectangle_corners(rectangle[None])
     region, total = tuple(enclosing_boxes(corners)[0].tolist()), float(heat.sum() + 0.5)
     return ShapeExplanation(

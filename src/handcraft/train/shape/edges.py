@@ -81,7 +81,7 @@ def _thin(gx: Array, gy: Array, allowed: Array, least: float, contrasts: Array) 
 @kernel
 def _farthest(points: Array, weights: Array, gaps: Array, order: Array) -> None:
     xs, ys, nxs, nys = points[0], points[1], points[2], points[3]
-    last, keys = weights.argmax(), gaps.view(np.int32)  # positive floats sort as their bits do, which vectorises
+    last, keys = int(weights.argmax()), gaps.view(np.int32)  # positive floats sort as their bits do, which vectorises
     for place in range(len(order)):
         order[place] = last
         x, y, nx, ny = xs[last], ys[last], nxs[last], nys[last]

@@ -110,7 +110,7 @@ def _noise(grey: Array, allowed: Array) -> float:
 
 
 def _level_edges(image: Array, allowed: Array, noise: float) -> tuple[Array, int]:
-    rows, columns = allowed.any(axis=1).nonzero()[0], allowed.any(axis=0).nonzero()[0]
+    rows, columns = np.flatnonzero(allowed.any(axis=1)), np.flatnonzero(allowed.any(axis=0))
     return edge_points(
         image, allowed[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1], (columns[0], rows[0]), noise
     )
@@ -118,7 +118,8 @@ def _level_edges(image: Array, allowed: Array, noise: float) -> tuple[Array, int
 
 def _edges(levels: Levels, allowed: Array, depth: int) -> list[tuple[Array, int]]:
     """Each level's points and their length, for as long as there are enough."""
-    found, noise = [], _noise(levels[0], allowed)
+    found: list[tuple[Array, int]] = []
+    noise = _noise(levels[0], allowed)
     for level in range(depth + 1):
         points, length = _level_edges(levels[level], allowed, noise / 2**level)
         if level == 0:
