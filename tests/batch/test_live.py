@@ -91,7 +91,8 @@ def test_rtsp_skips_frames_and_outlives_its_server(tmp_path):
     camera, port = Camera(), free_port()
     with pytest.warns(hc.HandcraftWarning, match=f"^rtsp://127.0.0.1:{port}/belt: (lost|connected again)"):
         with rtsp_camera(camera, tmp_path, port) as address:
-            assert skips(list(slowly(frames := hc.read_video(address), camera, 6)))
+            frames = hc.read_video(address)
+            assert skips(list(slowly(frames, camera, 6)))
             with pytest.raises(hc.HandcraftError, match="refuses this user name and password"):
                 next(hc.read_video(address.replace(PASSWORD, "wrong")))
         before = camera.shown
