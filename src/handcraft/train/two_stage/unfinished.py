@@ -25,7 +25,7 @@ _MOST_PHOTOS, _MOST_COMPARED = 40, 300
 _FEWEST = 3  # labelled objects whose likest place must be unlabelled
 _UNBOXED = 0.4  # the share of them from which boxed photos count as unfinished
 _AS_FULL = 0.35  # how full photos without boxes must seem, as a share of the others
-_RESEMBLANCE = 0.65  # the correlation of pixels below which the likest place is merely the least unlike
+_RESEMBLANCE = 0.63  # the correlation of pixels below which the likest place is merely the least unlike
 _MISTAKEN = 0.17  # how often a classifier must confuse them with labelled objects; if they are the same, half the time
 _FOLDS = 5
 
