@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from handcraft.core.arguments import one_of, whole_number, whole_pair
+from handcraft.core.arguments import one_of, require, whole_number, whole_pair
 from handcraft.core.errors import HandcraftError
 from handcraft.core.files import PathLike
 from handcraft.core.progress import Progress, checked_progress
@@ -17,10 +17,12 @@ from handcraft.datasets.notes import Notes
 from handcraft.datasets.read import read_backgrounds, read_dataset
 from handcraft.datasets.seen import remembered
 from handcraft.evaluation.boxes import DetectorEvaluation
+from handcraft.io.images import ImageLike
 from handcraft.models.detector import Detector
 from handcraft.train.detect.job import Job, Trained, TrainingInterrupted
 from handcraft.train.detect.objects import objects_of
 from handcraft.train.detect.windows import LEARNERS, train_windows
+from handcraft.train.shape.examples import are_single_examples, is_one_image, read_example, train_shapes
 from handcraft.train.two_stage.study import study_scenes
 from handcraft.train.two_stage.training import train_on_scenes
 from handcraft.train.two_stage.unfinished import without_unfinished
@@ -30,7 +32,7 @@ _FEWEST_BOXES = 2
 
 
 def train_detector(
-    data: PathLike | Dataset,
+    data: ImageLike | Dataset,
     *,
     backgrounds: PathLike | Dataset | None = None,
     label: str | Sequence[str] | None = None,
@@ -38,6 +40,8 @@ def train_detector(
     window: tuple[int, int] | None = None,
     object: Sequence[float] | None = None,
     rotations: bool = False,
+    angles: tuple[float, float] | None = None,
+    scales: tuple[float, float] | None = None,
     stages: int | None = None,
     seed: int = 0,
     progress: Progress | None = None,
@@ -49,19 +53,36 @@ def train_detector(
     the (width, height) that is slid over images, and `object` the object's (x, y, width, height) in each crop.
     `rotations` finds objects at any angle. `stages` limits a cascade's stages, or the rounds of mining.
 
+    One image or array, or a set with one example of each class, is learned by the method "shape". Then `object` is
+    the part's box in a photo, and `angles` (degrees) and `scales` are the (least, greatest) at which to seek it.
+
     The result depends on `seed`, not on the number of threads. Its `.training` holds the validation figures.
     """
-    one_of("method", method, ("auto", *LEARNERS))
+    one_of("method", method, ("auto", *LEARNERS, "shape"))
     stages = None if stages is None else whole_number("stages", stages, 1, 100)
     seed, progress = whole_number("seed", seed, 0), checked_progress(progress)
     window = None if window is None else _checked_window(window)
     progress.status("Reading the images")
     if isinstance(data, Dataset) and (label is not None or object is not None):
         raise HandcraftError("label and object apply as the data is read: give them to read_dataset, or give a path")
-    dataset = data if isinstance(data, Dataset) else read_dataset(data, labels=label, window=window, object_box=object)
+    if isinstance(data, Dataset):
+        dataset = data
+    elif is_one_image(data):
+        dataset = read_example(data, label, object)
+    else:
+        dataset = read_dataset(data, labels=label, window=window, object_box=object)
+    named, has_backgrounds = label is not None, backgrounds is not None
+    if method == "shape" or (
+        method == "auto" and are_single_examples(dataset, named=named, backgrounds=has_backgrounds)
+    ):
+        if window or stages or has_backgrounds:
+            progress.note("Single examples are matched by shape, which takes no backgrounds, window or stages.")
+        return train_shapes(dataset, named=named, angles=angles, scales=scales, progress=progress)
+    require(angles is None and scales is None, "angles and scales are for the method shape: one example of each class")
     if dataset.crops and backgrounds is None:
         raise HandcraftError(
-            f"{dataset.name}: these are crops, so give backgrounds too: a folder of images without the object"
+            f"{dataset.name}: these are crops, so give backgrounds too: a folder of images without the object. "
+            "If each file is a class of its own, use the method shape"
         )
     negatives = None if backgrounds is None else _negatives(backgrounds, dataset)
     labels = _survey(dataset, negatives, progress)
