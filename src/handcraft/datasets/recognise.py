@@ -18,6 +18,7 @@ from handcraft.datasets.formats.label_studio import is_label_studio, read_label_
 from handcraft.datasets.formats.labelme import read_labelme
 from handcraft.datasets.formats.lists import read_image_list, read_info
 from handcraft.datasets.formats.masks import pair_masks, read_masks
+from handcraft.datasets.formats.revisions import REVISIONS, read_revisions, revised
 from handcraft.datasets.formats.table import read_table
 from handcraft.datasets.formats.vec import read_vec
 from handcraft.datasets.formats.via import read_via, via_entries, via_table_entries
@@ -49,6 +50,11 @@ def read_records(path: Path, labels: Sequence[str], window: tuple[int, int] | No
         elif isinstance(record.image, Path) and ".rf." in record.image.name:
             record.empty = True  # Roboflow exports an image without boxes only if it was marked so
     return [record for record in records if not record.unfinished]
+
+
+def read_for_revision(folder: Path, notes: Notes) -> list[RawSample]:
+    """All that is known of a folder of scenes, with the unfinished records. Having none is no fault."""
+    return _Reader(notes).folder(folder, (), None, revising=True)
 
 
 def read_document(file: Path, finder: ImageFinder, notes: Notes) -> list[RawSample]:
@@ -140,15 +146,20 @@ class _Reader:
         images = [own] if own.image is not None else read_image_list(file, self.finder)
         return yolo.attach_labels(images, file.parent, self.notes) or read_table(file, self.finder)
 
-    def folder(self, folder: Path, labels: Sequence[str], window: tuple[int, int] | None) -> list[RawSample]:
+    def folder(
+        self, folder: Path, labels: Sequence[str], window: tuple[int, int] | None, *, revising: bool = False
+    ) -> list[RawSample]:
         files = list_files(folder)
+        own = [file for file in reversed(files) if file.name == REVISIONS]  # the outermost comes last, and wins
+        revisions = [record for file in own for record in read_revisions(file, self.notes)]
+        files, revising = [file for file in files if file.name != REVISIONS], revising or bool(own)
         masked = pair_masks(folder, list(filter(is_image, files)))
         images, others = masked.photos, [file for file in files if not is_image(file)]
         records = self.annotations(folder, images + others) or self._annotations_beside(folder, images)
-        if not records and self.broken:
+        if not records and self.broken and not revising:
             raise self.notes.error(f"{folder}: its annotations cannot be read")
         if records:
-            note_unmentioned(images, self.mentioned + records, self.notes)
+            note_unmentioned(images, self.mentioned + records + revisions, self.notes)
             for mask in (*(mask for own in masked.masks.values() for mask in own), *masked.unpaired):
                 self.notes.add(f"Masks beside {records[0].format} annotations, not read", mask)
         elif masked.masks:
@@ -156,6 +167,8 @@ class _Reader:
             self.read.update(file for file in others if file.name == "_classes.csv")
             for record in records:
                 record.split = split_below(folder, record.image) if isinstance(record.image, Path) else ""
+        elif revising:
+            note_unmentioned(images, revisions, self.notes)
         elif not images:
             vecs = [file for file in others if file.suffix.lower() == ".vec"]
             records = [record for file in vecs for record in read_vec(file, window, self.notes)]
@@ -164,7 +177,7 @@ class _Reader:
             _refuse_possible_annotations(folder, others, images)
             records = read_crops(folder, images, labels, self.notes)
         note_unread((file for file in others if file not in self.read and not _is_listing(file)), images, self.notes)
-        return records
+        return revised(folder, records, revisions) if revising else records
 
     def annotations(self, folder: Path, files: list[Path]) -> list[RawSample]:
         """The records of one format among `files`, which lie in or below `folder`."""

@@ -66,12 +66,16 @@ def is_corrected(origin: Path | None) -> bool:
     return bool(origin and _CORRECTED.search(origin.name))
 
 
-def _without_prelabels(records: list[RawSample], notes: Notes) -> list[RawSample]:
-    """A model's guesses are not read beside what a person made of them, not even for the images still to do."""
+def guessed_origins(records: list[RawSample]) -> set[Path]:
+    """The files whose boxes a model made."""
     origins = {record.origin for record in records if record.origin and record.boxes}
     by_hand = {record.origin for record in records if record.boxes and not record.scored}
-    guessed = {o for o in origins if (o not in by_hand or _PRELABELS.search(o.name)) and not is_corrected(o)}
-    if not guessed:
+    return {o for o in origins if (o not in by_hand or _PRELABELS.search(o.name)) and not is_corrected(o)}
+
+
+def _without_prelabels(records: list[RawSample], notes: Notes) -> list[RawSample]:
+    """A model's guesses are not read beside what a person made of them, not even for the images still to do."""
+    if not (guessed := guessed_origins(records)):
         return records
     checked = {r.key: r.origin for r in records if r.origin not in guessed and (r.boxes or r.empty)}
     replaced = {r.origin: checked[r.key] for r in records if r.origin in guessed and r.key in checked}
