@@ -12,6 +12,7 @@ from handcraft.cli import (
     features,
     fetch,
     inspect,
+    label,
     search,
     train_anomaly,
     train_detector,
@@ -28,6 +29,7 @@ train.command("detector")(train_detector.train_detector)
 train.command("classifier")(classify.train)
 train.command("anomaly")(train_anomaly.train_anomaly)
 app.command()(demo.demo)
+app.command()(label.label)
 app.add_typer(train, name="train")
 app.command()(detect.detect)
 app.command()(classify.classify)

@@ -1,0 +1,1 @@
+"""The labelling page: its labels on disk, the learning behind it, and its server."""

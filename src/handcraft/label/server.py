@@ -1,0 +1,52 @@
+"""Serving the page on loopback."""
+
+import secrets
+import socket
+import threading
+
+import numpy as np
+import uvicorn
+
+from handcraft.core.errors import HandcraftError
+from handcraft.detect.geometry import rectangle_overlaps
+from handcraft.label.copies import example_of, find_copies
+from handcraft.label.guard import LOOPBACK, Guard
+from handcraft.label.learner import Learner
+from handcraft.label.proposals import Proposer
+from handcraft.label.routes import make_app
+
+
+class PageServer:
+    """It listens as soon as it is made, so `address` can be opened before `run` is called. Port 0 is any free one."""
+
+    def __init__(self, learner: Learner, port: int = 0) -> None:
+        try:
+            self._socket = socket.create_server((LOOPBACK, port))
+        except OSError as error:
+            raise HandcraftError(f"cannot listen on port {port}: {error.strerror}; give another --port") from None
+        token, port = secrets.token_hex(16), self._socket.getsockname()[1]
+        self.address = f"http://{LOOPBACK}:{port}/?token={token}"
+        app = Guard(make_app(learner, Proposer(learner.store), token), token, port)
+        quiet = {"log_config": None, "log_level": "error", "access_log": False, "server_header": False}
+        config = uvicorn.Config(
+            app, ws="none", lifespan="off", proxy_headers=False, timeout_graceful_shutdown=2, **quiet
+        )  # type: ignore[arg-type]
+        self._server = uvicorn.Server(config)
+
+    def run(self) -> None:
+        """Until Ctrl-C, or `stop` from another thread."""
+        threading.Thread(target=_warm_up, daemon=True).start()
+        with self._socket:
+            self._server.run([self._socket])
+
+    def stop(self) -> None:
+        self._server.should_exit = True
+
+
+def _warm_up() -> None:
+    """Load or compile the matcher while the user looks at the first photo."""
+    pixels = np.zeros((96, 96, 3), np.uint8)
+    pixels[28:68, 36:60] = 200
+    if example := example_of(pixels, (48, 48, 28, 44, 0)):
+        rectangles, _ = find_copies(example, pixels)
+        rectangle_overlaps(rectangles, rectangles)
