@@ -13,6 +13,7 @@ import traceback
 from dataclasses import replace
 from itertools import islice, pairwise
 from pathlib import Path
+from types import SimpleNamespace
 
 import av
 import pytest
@@ -24,8 +25,9 @@ from videos import moving_face, write_video
 
 import handcraft as hc
 from handcraft.core.addresses import public_address, without_passwords
-from handcraft.io.live import LiveFrames
-from handcraft.io.live_source import live_source
+from handcraft.io.live.packets import fresh_packets
+from handcraft.io.live.reader import LiveFrames
+from handcraft.io.live.source import live_source
 
 SLOW_READER = """
 import time, handcraft as hc
@@ -52,6 +54,24 @@ def skips(numbers):
 def test_a_slow_reader_skips_frames(path):
     with http_camera(camera := Camera()) as (address, _):
         assert skips(list(slowly(hc.read_video(address + path), camera, 6)))
+
+
+@pytest.mark.parametrize(("keys", "kept"), [(1, [0, 29]), (12, [0, *range(24, 30)]), (100, list(range(30)))])
+def test_a_slow_decoder_jumps_to_the_newest_key_frame(keys, kept):
+    decoding, sent = threading.Event(), threading.Event()
+
+    def packets():
+        for at in range(30):
+            yield SimpleNamespace(number=at, is_keyframe=at % keys == 0, stream=SimpleNamespace(type="video"))
+            decoding.wait()
+        sent.set()
+
+    taken = [next(fresh := fresh_packets(av, packets()))]
+    decoding.set()
+    sent.wait()
+    taken += fresh
+    assert [packet.number for packet, _ in taken] == kept
+    assert sum(1 + dropped for _, dropped in taken) == 30
 
 
 def test_stream_takes_no_frame_ahead_and_lets_go(monkeypatch):
@@ -81,7 +101,7 @@ def test_a_lost_stream_is_connected_again():
     with http_camera(Camera(), per_connection=10) as (address, asked), pytest.warns(hc.HandcraftWarning) as said:
         frames = list(islice(hc.read_video(address + "/mjpeg", every=2), 12))
     assert len(asked) > 2
-    assert all(a.number < b.number and a.time <= b.time and b.number % 2 == 0 for a, b in pairwise(frames))
+    assert all(a.number < b.number and a.time <= b.time and a.number // 2 < b.number // 2 for a, b in pairwise(frames))
     assert "reconnecting" in str(said[0].message)
     assert not any(PASSWORD in str(each.message) for each in said)
 

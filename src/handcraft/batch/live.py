@@ -17,7 +17,7 @@ from handcraft.batch.rows import csv_header, csv_rows
 from handcraft.core.errors import HandcraftError
 from handcraft.core.file_kinds import VIDEO
 from handcraft.core.files import FileKind, check_output, is_stream, reserving
-from handcraft.io.live_source import LiveSource
+from handcraft.io.live.source import LiveSource
 from handcraft.io.video import VideoFrame
 from handcraft.io.video_writer import writing_video
 

@@ -12,8 +12,8 @@ from handcraft.core.errors import HandcraftError
 from handcraft.core.files import PathLike
 from handcraft.io.images import ImageLike, is_batch
 from handcraft.io.listing import Listing, is_image, is_stack
-from handcraft.io.live import LiveFrames
-from handcraft.io.live_source import live_source
+from handcraft.io.live.reader import LiveFrames
+from handcraft.io.live.source import live_source
 from handcraft.io.video import read_video
 from handcraft.kernels.threads import parallel_stream
 

@@ -17,7 +17,7 @@ from handcraft.image.arrays import Stored
 from handcraft.image.turns import UPRIGHT, Turn
 from handcraft.io.image_file import opened
 from handcraft.io.listing import IMAGE_FORMATS
-from handcraft.io.live_source import CONTAINERS, live_source
+from handcraft.io.live.source import CONTAINERS, live_source
 from handcraft.kernels.buffers import Array
 from handcraft.kernels.threads import thread_count
 
@@ -116,7 +116,7 @@ def read_video(path: PathLike, *, every: int = 1) -> Iterator[VideoFrame]:
     """
     every = whole_number("every", every, 1)
     if source := live_source(path):
-        from handcraft.io.live import LiveFrames
+        from handcraft.io.live.reader import LiveFrames
 
         return LiveFrames(source, every)
     if not Path(path).exists():

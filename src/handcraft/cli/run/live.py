@@ -14,8 +14,8 @@ from handcraft.batch.live import PLACE, live_outcome, logging_results, recording
 from handcraft.cli.common import say
 from handcraft.cli.run.screen import ResultTable, Screen
 from handcraft.core.errors import HandcraftError
-from handcraft.io.live import LiveFrames
-from handcraft.io.live_source import LiveSource
+from handcraft.io.live.reader import LiveFrames
+from handcraft.io.live.source import LiveSource
 
 
 def run_live(

@@ -24,7 +24,7 @@ from handcraft.core.arguments import require
 from handcraft.core.errors import HandcraftError, MissingFileError
 from handcraft.core.files import PathLike, real_path, relative_name
 from handcraft.io.listing import Listing, is_stack, is_video
-from handcraft.io.live_source import LiveSource, live_source
+from handcraft.io.live.source import LiveSource, live_source
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """Frames from a camera, a pipe or a network stream. A thread reads all the time, and the user gets the newest.
 
-A recording that comes the same way loses no frame. It is known by having a size or, in a pipe, by never keeping the
+A recording that comes the same way loses no frame. It is known by having a length or, in a pipe, by never keeping the
 reader waiting as long as a camera would.
 """
 
@@ -11,11 +11,13 @@ import time
 import warnings
 from collections import deque
 from collections.abc import Generator, Iterator
+from contextlib import closing
 from dataclasses import replace
 from typing import Any
 
 from handcraft.core.errors import HandcraftError, HandcraftWarning, import_extra
-from handcraft.io.live_source import SILENCE_SECONDS, LiveSource
+from handcraft.io.live.packets import fresh_packets
+from handcraft.io.live.source import SILENCE_SECONDS, LiveSource
 from handcraft.io.video import VideoFrame, container_frames
 
 _AHEAD_BYTES, _AHEAD_FRAMES = 200 << 20, 200  # a live pipe is known only past what piled up while we started
@@ -110,7 +112,7 @@ class _Reader:
 
     def __init__(self, av: Any, source: LiveSource, every: int, inbox: _Inbox) -> None:
         self._av, self._source, self._every, self._inbox = av, source, every, inbox
-        self._count, self._time = 0, 0.0
+        self._count, self._wanted, self._time = 0, 0, 0.0
         self._started = self._waited = 0.0
         self._lost = False
 
@@ -152,14 +154,15 @@ class _Reader:
         with (
             av.logging.Capture() as log,  # where a program has turned FFmpeg's log on, it would show the address
             av.open(source.location, format=source.format, container_options=options, timeout=patience) as container,
+            closing(self._packets(container, log)) as packets,
         ):
-            recorded = (container.size or 0) > 0
+            recorded = (container.size or 0) > 0 or (source.location.startswith("http") and bool(container.duration))
             inbox.live |= source.kind != "pipe" and not recorded
             pace, offset = _Pace(), None
             untimed = container.format.name.endswith(_UNTIMED)
-            for frame in container_frames(av, container, self._packets(container, log), source.name, prompt=True):
+            for frame in container_frames(av, container, packets, source.name, prompt=True):
                 now = time.monotonic()
-                self._started = self._started if self._count else now
+                self._started = self._started or now
                 offset = now - self._started if offset is None else offset
                 if not (inbox.live or recorded):
                     inbox.live, self._waited = pace.is_live(frame.time, self._waited), 0.0
@@ -169,20 +172,26 @@ class _Reader:
                 if inbox.closed.is_set():
                     return
 
-    def _packets(self, container: Any, log: list[Any]) -> Iterator[Any]:
-        asked = time.monotonic()
-        for packet in container.demux():
+    def _packets(self, container: Any, log: list[Any]) -> Generator[Any]:
+        packets, asked = container.demux(), time.monotonic()
+        while not self._inbox.live and (packet := next(packets, None)) is not None:
             self._waited += time.monotonic() - asked
             log.clear()
             yield packet
             asked = time.monotonic()
+        with closing(fresh_packets(self._av, packets)) as fresh:
+            for packet, dropped in fresh:
+                self._count += dropped
+                log.clear()
+                yield packet
 
     def _deliver(self, frame: VideoFrame, seconds: float) -> None:
         if self._lost:
             self._lost = False
             self._inbox.warn(f"{self._source}: connected again at frame {self._count}")
         self._time = max(round(seconds, 6), self._time)
-        if self._count % self._every == 0:
+        if self._count >= self._wanted:
+            self._wanted = (self._count // self._every + 1) * self._every
             self._inbox.put(replace(frame, number=self._count, time=self._time))
         self._count += 1
 

@@ -1,0 +1,1 @@
+"""Cameras, pipes and network streams."""
