@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 
 from handcraft.detect import geometry
+from handcraft.detect.suppression import suppress_rectangles
 
 
 def some_rectangles(seed, count=40):
@@ -45,3 +46,17 @@ def test_a_discs_box_does_not_grow_as_it_turns():
     assert geometry.shape_boxes(rectangle, 1) == pytest.approx(
         geometry.enclosing_boxes(geometry.rectangle_corners(rectangle))
     )
+
+
+@pytest.mark.kernel
+@pytest.mark.parametrize(("overlap", "contained"), [(0.2, 1), (0.5, 0.75), (0.7, 1)])
+def test_suppression_equals_a_plain_loop(overlap, contained):
+    rectangles, kept = some_rectangles(4, 300), []
+    overlaps, areas = geometry.rectangle_overlaps(rectangles, rectangles), rectangles[:, 2:4].prod(axis=1)
+    shares = overlaps / (1 + overlaps) * (areas[:, None] + areas) / np.minimum(areas[:, None], areas)
+    for index in range(300):
+        if not ((overlaps[index, kept] > overlap) | (shares[index, kept] > contained + 1e-6)).any():
+            kept.append(index)
+    assert len(kept) > 16
+    assert suppress_rectangles(rectangles, overlap, contained).tolist() == kept
+    assert suppress_rectangles(rectangles, overlap, contained, most=5).tolist() == kept[:5]

@@ -34,25 +34,42 @@ def suppress_rectangles(rectangles: Array, overlap: float, contained: float = 1.
     One goes if its IoU with a kept one exceeds `overlap`, or if they share more than `contained` of the smaller.
     """
     kept = np.empty(len(rectangles) if most is None else min(most, len(rectangles)), np.int64)
-    return kept[: _suppress_rectangles(with_axes(rectangles), float(overlap), float(contained), kept)]
+    circles = np.zeros((3, round_up(len(kept), 16)), np.float32)
+    return kept[: _suppress_rectangles(with_axes(rectangles), float(overlap), float(contained), circles, kept)]
 
 
 @kernel
-def _suppress_rectangles(rectangles: Array, overlap: float, contained: float, kept: Array) -> int:
+def _suppress_rectangles(rectangles: Array, overlap: float, contained: float, circles: Array, kept: Array) -> int:
     count = 0
     for index in range(len(rectangles)):
         if count == len(kept):
             break
-        area = 4 * rectangles[index, 2] * rectangles[index, 3]
-        for other in kept[:count]:
-            shared = shared_area(rectangles, other, rectangles, index)
-            if shared > 0:
-                others = 4 * rectangles[other, 2] * rectangles[other, 3]
-                if shared > overlap * (area + others - shared) or shared > 1.000001 * contained * min(area, others):
-                    break
-        else:
-            kept[count], count = index, count + 1
+        if not _is_suppressed(rectangles, index, overlap, contained, circles, kept[:count]):
+            circles[0, count], circles[1, count] = rectangles[index, 0], rectangles[index, 1]
+            circles[2, count], kept[count], count = rectangles[index, 6], index, count + 1
     return count
+
+
+@inline
+def _is_suppressed(
+    rectangles: Array, index: int, overlap: float, contained: float, circles: Array, kept: Array
+) -> bool:
+    """Only those whose circles touch its own can overlap it."""
+    area, size = 4 * rectangles[index, 2] * rectangles[index, 3], circles.shape[1]
+    for start in range(0, len(kept), 16):
+        across, down = (
+            load(circles, start, 16) - rectangles[index, 0],
+            load(circles, size + start, 16) - rectangles[index, 1],
+        )
+        reach = load(circles, 2 * size + start, 16) + rectangles[index, 6]
+        touching = bits(across * across + down * down < reach * reach) & (1 << min(len(kept) - start, 16)) - 1
+        while touching:
+            other, touching = kept[start + lowest_bit(touching)], touching & touching - 1
+            others = 4 * rectangles[other, 2] * rectangles[other, 3]
+            limit = min((area + others) * overlap / (1 + overlap), 1.000001 * contained * min(area, others))
+            if limit < min(area, others) and shared_area(rectangles, other, rectangles, index) > limit:
+                return True
+    return False
 
 
 def _workspace(count: int) -> tuple[Array, Array]:

@@ -1,6 +1,6 @@
 """The first stage: one soft cascade for all classes, scanned coarsely at a few angles. It only has to come near."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -13,9 +13,11 @@ from handcraft.detect.pyramid import Hits, Pyramid, hit_boxes
 from handcraft.detect.suppression import suppress_rectangles
 from handcraft.detect.template import MAX_HITS, MIN_SCALE, plan_scan
 from handcraft.kernels.buffers import Array
+from handcraft.learn.ranking import best_first
 
 SCALE_RATIO = 2 ** (1 / 3)
 PROPOSAL_OVERLAP = 0.5
+_NEVER = 1e6
 _HITS_PER_PROPOSAL = 30  # the weaker ones are not looked at
 
 
@@ -25,7 +27,7 @@ class Proposer:
     frame: WindowLayout
     angles: tuple[int, ...]
     scales: tuple[float, float]  # the range that is scanned by default
-    strong: float = 1e6  # a window that scores this much is proposed, however many others do
+    strong: float = _NEVER  # a window that scores this much is proposed, however many others do
 
     def __post_init__(self) -> None:
         require(isinstance(self.cascade, SoftCascade) and isinstance(self.frame, WindowLayout), "it has no proposer")
@@ -35,7 +37,7 @@ class Proposer:
         low, high = self.scales
         require(MIN_SCALE <= low <= high < 1e9, "its scales are out of range")
         vars(self).update(angles=tuple(map(int, self.angles)), scales=(float(low), float(high)))
-        real_number("strong", self.strong, -1e6, 1e6)
+        real_number("strong", self.strong, -_NEVER, _NEVER)
         require(self.turned, "it cannot be turned")
 
     @cached_property
@@ -48,12 +50,17 @@ class Proposer:
         share = np.divide(self.frame.object, self.frame.window).min()
         return tuple(WindowLayout(each.window, tuple(share * np.array(each.window))) for each in self.turned)
 
+    @cached_property
+    def capped(self) -> "Proposer":
+        """One for which no window is strong, so that it never proposes more than it is asked for."""
+        return replace(self, strong=_NEVER)
+
     def scan(self, pyramid: Pyramid, scales: tuple[float, float], weak: int) -> tuple[Array, Array]:
         """The rectangles and scores of the strong windows, and of `weak` more, best first."""
         levels, spans = plan_scan(pyramid.size, self.frames, (scales,) * len(self.angles), SCALE_RATIO)
         found = SoftCascade.scan(pyramid, levels, self.turned, spans)
         hits = Hits(*map(np.concatenate, zip(*found, strict=True)))
-        order = (-hits.scores).argsort(kind="stable")[: min(weak + (hits.scores >= self.strong).sum(), MAX_HITS)]
+        order = best_first(hits.scores, min(weak + int((hits.scores >= self.strong).sum()), MAX_HITS))
         turns = np.cumsum([len(each.x) for each in found]).searchsorted(order, "right")
         middles = np.array([each.window for each in self.turned])[turns] / 2
         pixels = hit_boxes(hits.take(order), levels, np.hstack([middles, middles + 1]))

@@ -17,7 +17,7 @@ from handcraft.kernels.buffers import Array
 from handcraft.train.detect.scenes import Scenes
 from handcraft.train.two_stage.photos import OpenPhoto, Photo, visit
 
-_WEAK = 200  # proposals in each photo
+_WEAK = 150  # proposals in each photo
 _SIDE = 24
 _SURFACE_WEIGHT, _SIZE_WEIGHT = 4, 400  # beside the cells
 

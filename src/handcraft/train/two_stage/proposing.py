@@ -119,7 +119,7 @@ def _affordable_rejection(
 def propose_in(photo: OpenPhoto, proposer: Proposer, most: int, random: np.random.Generator) -> tuple[Array, Array]:
     """On levels of its own at each visit."""
     low, high = np.array(proposer.scales) / photo.shrink * SCALE_RATIO ** random.uniform(-0.3, 0.7)
-    return proposer.propose(photo.pyramid, (float(low), float(high)), most)
+    return proposer.capped.propose(photo.pyramid, (float(low), float(high)), most)
 
 
 def _positives(plan: Plan, photo: OpenPhoto, random: np.random.Generator) -> Array:

@@ -40,7 +40,10 @@ def without_unfinished(job: Job, study: Study) -> tuple[Job, Study]:
     plan = plan_proposer(np.vstack([photo.rectangles for photo in boxed]), None, turning=turning, colour=job.colour)
     proposer, _ = next(proposer_rounds(plan, boxed, study.scenes, random, quick=True), (None, None))
     some = [photo for part in (boxed, bare) for photo in some_photos(part, min(len(part), _MOST_PHOTOS), random)]
-    if proposer is None or (places := find_places(proposer, some, study.scenes, random)).labelled.sum() <= _FEWEST:
+    if (
+        proposer is None
+        or (places := find_places(proposer.capped, some, study.scenes, random)).labelled.sum() <= _FEWEST
+    ):
         return job, study
     usual = np.median(places.scores[places.labelled])  # too high, since the proposer has learned these very objects
     places = places.take(places.labelled | (places.scores > 0.4 * usual))
