@@ -25,7 +25,7 @@ from handcraft.learn.backpropagation import Member, Scaling, joined
 from handcraft.learn.scorers import softmax
 from handcraft.train.two_stage.examples import Workshop, disturbed, misdirected, relit_patches
 from handcraft.train.two_stage.photos import OpenPhoto, Photo, some_photos
-from handcraft.train.two_stage.proposing import any_rectangles, propose_in
+from handcraft.train.two_stage.proposing import any_rectangles, propose_enlarged, propose_in
 
 ROUNDS = 4
 _COPIES, _EXAMPLES = 80, (3000, 9000)  # positives in each round: of each object, and in all
@@ -54,8 +54,15 @@ class Mined(NamedTuple):
 
 
 def mine(shop: Workshop, proposer: Proposer) -> Mined:
+    def proposals(photo: OpenPhoto, mirrored: bool, random: np.random.Generator) -> Array:
+        found = [propose_in(photo, proposer, _MOST_PROPOSALS, random)]
+        if mirrored:
+            found.append(propose_enlarged(photo, proposer, _MOST_PROPOSALS // 10, random))
+        rectangles, scores = map(np.concatenate, zip(*found, strict=True))
+        return np.asarray(rectangles[(-scores).argsort(kind="stable")])
+
     photos = some_photos(shop.photos, min(len(shop.photos), _MOST_MINED), shop.random)
-    places = _places(shop, photos, lambda photo, _, random: propose_in(photo, proposer, _MOST_PROPOSALS, random)[0])
+    places = _places(shop, photos, proposals)
     return Mined(photos, places, int(np.clip(_COPIES * len(shop.rectangles), *_EXAMPLES)))
 
 

@@ -12,6 +12,7 @@ from handcraft.detect.channels.model import SoftCascade
 from handcraft.detect.channels.turning import ANGLE_STEP, turned_cells
 from handcraft.detect.frame import WindowLayout
 from handcraft.detect.geometry import rectangle_overlaps, rotations
+from handcraft.detect.pyramid import Pyramid
 from handcraft.detect.template import MIN_SCALE
 from handcraft.detect.two_stage.proposer import SCALE_RATIO, Proposer
 from handcraft.kernels.buffers import Array
@@ -120,6 +121,21 @@ def propose_in(photo: OpenPhoto, proposer: Proposer, most: int, random: np.rando
     """On levels of its own at each visit."""
     low, high = np.array(proposer.scales) / photo.shrink * SCALE_RATIO ** random.uniform(-0.3, 0.7)
     return proposer.capped.propose(photo.pyramid, (float(low), float(high)), most)
+
+
+def propose_enlarged(
+    photo: OpenPhoto, proposer: Proposer, most: int, random: np.random.Generator
+) -> tuple[Array, Array]:
+    """In a part of the photo, below the objects' sizes: the specks that a camera with more pixels would offer."""
+    zoom = random.uniform(2, 4)
+    size = np.ceil(np.divide(photo.pyramid.size, 1.3 * zoom)).astype(int)
+    left, top = random.integers(photo.pyramid.size - size + 1)
+    part, low = (
+        Pyramid(photo.pyramid.octave(0)[:, top : top + size[1], left : left + size[0]]),
+        proposer.scales[0] / photo.shrink,
+    )
+    rectangles, scores = proposer.capped.propose(part, (low / zoom, low / 1.5), most)
+    return rectangles + np.array([left, top, 0, 0, 0]), scores
 
 
 def _positives(plan: Plan, photo: OpenPhoto, random: np.random.Generator) -> Array:
