@@ -4,23 +4,25 @@ import argparse
 import importlib
 import re
 import sys
+import time
 from pathlib import Path
 
 import cv2
 from threadpoolctl import threadpool_limits
 
 import handcraft as hc
-from benchmarks.harness import Row, time_in_turns
+from benchmarks.harness import Row, processor_seconds, time_in_turns
 from handcraft.kernels.threads import thread_count
 
 _WORST = 15
 
 
-def measure(row: Row, threads: int, seconds: float) -> list[str]:
+def measure(row: Row, threads: int, options: argparse.Namespace) -> list[str]:
     hc.set_threads(threads)
     cv2.setNumThreads(threads)
+    clock = processor_seconds if options.cpu else time.perf_counter
     with threadpool_limits(threads):
-        ours, *peer = time_in_turns([row.ours, row.peer] if row.peer else [row.ours], seconds)
+        ours, *peer = time_in_turns([row.ours, row.peer] if row.peer else [row.ours], options.seconds, clock)
     return [f"{ours * 1e3:.3g}", *([f"{peer[0] * 1e3:.4g}", f"{peer[0] / ours:.1f}×"] if peer else ["", ""])]
 
 
@@ -31,6 +33,7 @@ def main() -> int:
     parser.add_argument("--only", default="", help="a regular expression that the job must match")
     parser.add_argument("--threads", type=int, nargs="*", default=sorted({1, thread_count()}), help="none: only check")
     parser.add_argument("--seconds", type=float, default=0.5, help="time to spend on each figure")
+    parser.add_argument("--cpu", action="store_true", help="count the processor's time, for a busy machine")
     options = parser.parse_args()
 
     header = ["Job", "Peer", "Same result"]
@@ -45,7 +48,7 @@ def main() -> int:
             ours = row.ours()
             verdict = "" if not (row.agree and row.peer) else "yes" if row.agree(ours, row.peer()) else "NO"
             failed |= verdict == "NO"
-            figures = [cell for threads in options.threads for cell in measure(row, threads, options.seconds)]
+            figures = [cell for threads in options.threads for cell in measure(row, threads, options)]
             print("|", " | ".join([row.job, row.peer_name, verdict, *figures]), "|", flush=True)
             if row.peer and figures:
                 ratios.append((float(figures[2].rstrip("×")), row.job))

@@ -39,15 +39,22 @@ def photo(width: int, height: int, *, colour: bool = False) -> np.ndarray:
     return np.pad(pixels, padding, mode="symmetric")[:height, :width].copy()
 
 
-def time_in_turns(calls: list[Callable[[], Any]], seconds: float) -> list[float]:
+def processor_seconds() -> float:
+    """Of this process and the commands that it has run."""
+    return time.process_time() + sum(os.times()[2:4])
+
+
+def time_in_turns(
+    calls: list[Callable[[], Any]], seconds: float, clock: Callable[[], float] = time.perf_counter
+) -> list[float]:
     """The median seconds of each call. They take turns, so that a busy machine slows all alike."""
     samples: list[list[float]] = [[] for _ in calls]
     end = time.perf_counter() + seconds
     while not samples[0] or time.perf_counter() < end + _PATIENCE * (len(samples[0]) < 3):
         for call, times in zip(calls, samples, strict=True):
-            start, count = time.perf_counter(), 0
-            while (spent := time.perf_counter() - start) < 0.02 or not count:
+            start, stop, count = clock(), time.perf_counter() + 0.02, 0
+            while time.perf_counter() < stop or not count:
                 call()
                 count += 1
-            times.append(spent / count)
+            times.append((clock() - start) / count)
     return [statistics.median(times) for times in samples]
