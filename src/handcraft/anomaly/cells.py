@@ -40,7 +40,7 @@ CHANNELS = 32  # the last three are zero
 PATCH = 6 * CHANNELS
 BRIGHTNESS = 26  # the channel
 USED = 29
-_RIDGES, _DARKEST, _BRIGHTEST = 16, 24, 25
+RIDGES, _DARKEST, _BRIGHTEST = 16, 24, 25
 _TWO_CELLS = 2 * CHANNELS
 _MARGIN = REACH + STEP
 _TENT = 400  # the sum of a cell's weights
@@ -194,7 +194,7 @@ def _cells(padded: Array, ridges: Array, light: int, lines: Array, cells: Array)
                 _scatter(_root(sums, factor * 16384), lines, channel * width + column)
             for channel in range(len(ridges)):
                 peaks = load(ridges, (channel * rows + row) * ridges.shape[2] + column, 8)
-                _scatter(_root(peaks, factor * (4096 * _TENT)), lines, (_RIDGES + channel) * width + column)
+                _scatter(_root(peaks, factor * (4096 * _TENT)), lines, (RIDGES + channel) * width + column)
             darkest = maximum(level + _most_across(lines, _DARKEST * width + x) * _TENT, 0)
             brightest = maximum(_most_across(lines, _BRIGHTEST * width + x) * _TENT - level, 0)
             _scatter(_root(darkest, factor * 32768), lines, _DARKEST * width + column)

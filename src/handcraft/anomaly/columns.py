@@ -3,16 +3,18 @@
 import numpy as np
 
 from handcraft.anomaly.bank import EVIDENCE, RELATIVE, PatchBank
-from handcraft.anomaly.cells import patches
+from handcraft.anomaly.cells import RIDGES, patches
 from handcraft.kernels.buffers import Array
 from handcraft.kernels.compile import inline, kernel
-from handcraft.kernels.lanes import Lanes, convert, load, maximum, put, splat, store
+from handcraft.kernels.lanes import Lanes, at, convert, load, maximum, put, splat, store
 
 OCTAVES = 4
 PLACE = 8  # pixels to a side
-# The first octave's greatest and mean evidence, each other octave's, and the distances to the nearest edges.
+# The first octave's greatest and mean evidence, each other octave's, the distances to the nearest edges, and for each
+# direction the first octave's ridges and relative distance, as means over a line of five places.
 COLUMN = 256
 _EDGES = (OCTAVES + 1) * EVIDENCE
+_LINES = _EDGES + 2
 
 
 def image_columns(banks: tuple[PatchBank, ...], cells: list[Array]) -> Array:
@@ -59,3 +61,17 @@ def _columns(first: Array, second: Array, third: Array, fourth: Array, result: A
             store(result, target + _EDGES, splat(0, np.uint8, 16))
             put(result, target + _EDGES, 16 * min(row, rows - 1 - row, 4))
             put(result, target + _EDGES + 1, 16 * min(column, columns - 1 - column, 4))
+    for row in range(rows):
+        for column in range(columns):
+            for direction in range(4):
+                down, across, dark, bright, far = (1, 0, 1, 1)[direction], (0, 1, -1, 1)[direction], 2, 2, 2
+                for step in range(-2, 3):
+                    y, x = min(max(row + step * down, 0), rows - 1), min(max(column + step * across, 0), columns - 1)
+                    source = (y * columns + x) * COLUMN
+                    dark += at(result, source + RIDGES + 2 * direction)
+                    bright += at(result, source + RIDGES + 2 * direction + 1)
+                    far += at(result, source + RELATIVE)
+                target = (row * columns + column) * COLUMN + _LINES + 3 * direction
+                put(result, target, dark // 5)
+                put(result, target + 1, bright // 5)
+                put(result, target + 2, far // 5)

@@ -2,6 +2,7 @@
 
 Small perceptrons, which learned from made-up and known flaws, weigh the evidence. Novelty, the plain distance from the
 good patches, is added, and also stands alone: what is far from all good patches is a flaw, whatever they make of it.
+Where real flaws were known, a second output seeks just those.
 """
 
 from dataclasses import dataclass
@@ -12,28 +13,28 @@ import numpy as np
 from handcraft.anomaly.bank import USUAL
 from handcraft.anomaly.columns import COLUMN, novelty
 from handcraft.anomaly.products import Layer
-from handcraft.core.arguments import require, settle
+from handcraft.core.arguments import real_number, require, settle
 from handcraft.kernels.buffers import Array
 from handcraft.kernels.checked import Checked
 
 HIDDEN = 32
 UNIT = 16  # a hidden value of 1, and log odds of 1
 MOST_PERCEPTRONS = 8
-_QUIET = np.array([-3, USUAL], np.float32)[:, None, None]  # log odds and novelty that are plainly good
+QUIET = np.array([-3, -3, USUAL], np.float32)[:, None, None]  # signs that are plainly good
 
 
 @dataclass(frozen=True, eq=False)
 class Perceptron(Checked):
-    """Two hidden layers of bytes, and the log odds of a flaw. Weights are int16, and they and biases in 1024ths."""
+    """Two hidden layers of bytes, and the log odds of any flaw and of a known one. Weights (int16) are in 1024ths."""
 
     first: Array  # (HIDDEN, COLUMN)
     second: Array  # (HIDDEN, HIDDEN)
-    last: Array  # (1, HIDDEN)
-    biases: Array  # (2 × HIDDEN + 1,) int32
+    last: Array  # (2, HIDDEN)
+    biases: Array  # (2 × HIDDEN + 2,) int32
 
     def __post_init__(self) -> None:
         self._freeze(first=(np.int16, (HIDDEN, COLUMN)), second=(np.int16, (HIDDEN, HIDDEN)))
-        self._freeze(last=(np.int16, (1, HIDDEN)), biases=(np.int32, (2 * HIDDEN + 1,)))
+        self._freeze(last=(np.int16, (2, HIDDEN)), biases=(np.int32, (2 * HIDDEN + 2,)))
 
     @cached_property
     def _layers(self) -> tuple[Layer, Layer, Layer]:
@@ -41,40 +42,43 @@ class Perceptron(Checked):
         return Layer(self.first, first, 0, 255), Layer(self.second, second, 0, 255), Layer(self.last, last, -4095, 4095)
 
     def __call__(self, columns: Array) -> Array:
-        """The log odds of (..., COLUMN) bytes."""
+        """(2, ...) log odds of (..., COLUMN) bytes."""
         values = columns.reshape(-1, COLUMN)
         for layer in self._layers:
             values = layer(values)
-        return (values * np.float32(1 / UNIT)).reshape(columns.shape[:-1])
+        return (values.T * np.float32(1 / UNIT)).reshape(2, *columns.shape[:-1])
 
 
 @dataclass(frozen=True, eq=False)
 class Judge(Checked):
     perceptrons: tuple[Perceptron, ...]
     attention: Array  # (rows, columns) uint8: 255 on the part and less beside it; empty if all places count alike
-    mixes: Array  # (2, 3): weights of the log odds, of novelty and of 1. The map is the greater of the two sums.
+    mixes: Array  # (3, 4): weights of the three signs and of 1. The map is the greatest of the three sums.
+    damping: float = 1.0  # of the first two sums above the threshold, so that known kinds of flaw rank first
 
     def __post_init__(self) -> None:
         settle(self, perceptrons=tuple(self.perceptrons))
         sound = all(isinstance(each, Perceptron) for each in self.perceptrons) and np.ndim(self.attention) == 2
         require(sound and 1 <= len(self.perceptrons) <= MOST_PERCEPTRONS, "its perceptrons are damaged")
-        self._freeze(attention=(np.uint8, np.shape(self.attention)), mixes=(np.float32, (2, 3)))
+        self._freeze(attention=(np.uint8, np.shape(self.attention)), mixes=(np.float32, (3, 4)))
+        settle(self, damping=real_number("damping", self.damping, 0.01, 1))
 
     def signs(self, columns: Array, seen: Array | None = None) -> Array:
-        """(2, rows, columns): the smoothed log odds and novelty. `seen` marks the places that lie in the image."""
+        """(3, rows, columns): both log odds and novelty, smoothed. `seen` marks the places that lie in the image."""
         odds = sum(perceptron(columns) for perceptron in self.perceptrons) / np.float32(len(self.perceptrons))
-        signs = np.stack([odds, novelty(columns)])
+        signs = np.concatenate([odds, novelty(columns)[None]])
         if seen is not None:
-            signs = np.where(seen, signs, np.minimum(signs, _QUIET))
+            signs = np.where(seen, signs, np.minimum(signs, QUIET))
         if self.attention.size:
             require(self.attention.shape == columns.shape[:2], "the model's attention does not fit its view")
-            signs = np.minimum(signs, _QUIET + (signs - _QUIET) * (self.attention * np.float32(1 / 255)))
+            signs = np.minimum(signs, QUIET + (signs - QUIET) * (self.attention * np.float32(1 / 255)))
         return _smoothed(_smoothed(signs, 1), 2)
 
     def mixed(self, signs: Array) -> Array:
         """The map, which is 0 at the threshold. A unit is the spread of good images' peaks."""
-        first, second = (odds * signs[0] + new * signs[1] + bias for odds, new, bias in self.mixes)
-        return np.asarray(np.maximum(first, second))
+        first, second, known = (a * signs[0] + b * signs[1] + c * signs[2] + bias for a, b, c, bias in self.mixes)
+        unknown = np.maximum(first, second)
+        return np.asarray(np.maximum(np.minimum(unknown, unknown * self.damping), known))
 
 
 def _smoothed(maps: Array, axis: int) -> Array:
@@ -83,6 +87,6 @@ def _smoothed(maps: Array, axis: int) -> Array:
     result = maps + maps
     result[:, 1:] += maps[:, :-1]
     result[:, :-1] += maps[:, 1:]
-    result[:, :1] += np.minimum(maps[:, :1], _QUIET)
-    result[:, -1:] += np.minimum(maps[:, -1:], _QUIET)
+    result[:, :1] += np.minimum(maps[:, :1], QUIET)
+    result[:, -1:] += np.minimum(maps[:, -1:], QUIET)
     return np.asarray(result.swapaxes(1, axis) / 4)

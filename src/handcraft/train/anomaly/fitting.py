@@ -21,10 +21,11 @@ from handcraft.train.anomaly.part import attention
 from handcraft.train.anomaly.perceptrons import Places, fit_perceptron
 from handcraft.train.anomaly.scene import Scene
 from handcraft.train.anomaly.threshold import centre_and_spread
-from handcraft.train.anomaly.variants import mirrored, relit, retaken
+from handcraft.train.anomaly.variants import relit, retaken
 
 Random = np.random.Generator
-T = {"novelty": 0.35, "alone": 2.0, "cover": 0.06}
+T = {"novelty": 0.4, "handicap": 1.0, "cover": 0.06}
+FEWEST_KNOWN = 5  # flawed images, from which they get a sum of their own
 _COPIES = 60  # held-out views that set the threshold, at least
 _MOST_PLACES = 400  # of one known flaw's lesson
 
@@ -66,9 +67,9 @@ def fit(scene: Scene, good: Sequence[Sample], flawed: Sequence[Sample], random: 
         fold, own = job
         others = [each for each, lesson in zip(columns, lessons, strict=True) if lesson.fold != fold] or columns
         kinds = (_joined(each, part, fold) for each, part in zip(flaws, (made_up, known), strict=True))
-        return Judge((fit_perceptron(others, *kinds, own),), watched, np.zeros((2, 3)))
+        return Judge((fit_perceptron(others, *kinds, own),), watched, np.zeros((3, 4)))
 
-    parts = [mirrored(shot.part[None], mirror)[0] for shot in shots if shot.part is not None for mirror in mirrors]
+    parts = [shot.part for shot in shots if shot.part is not None]
     watched = attention(parts) if parts and scene.framing.stretches else np.zeros((0, 0), np.uint8)
     judges = parallel_map(learn, list(enumerate(random.spawn(folds))))
     del columns[:], lessons[:], made_up[:], known[:], marked[:], flaws[:]
@@ -131,21 +132,25 @@ def _joined(places: Sequence[Places], lessons: Sequence[Lesson], without: int) -
 
 
 def _summits(signs: Array) -> Array:
-    """(2, n): the places at which some mix of the two signs has its peak."""
-    signs = signs.reshape(2, -1)
-    signs = signs[:, np.argsort(-signs[0], kind="stable")]
-    return signs[:, signs[1] >= np.maximum.accumulate(signs[1])]
+    """(3, n): the places at which some mix of novelty with either log odds has its peak."""
+    signs = signs.reshape(3, -1)
+    signs = signs[:, np.argsort(-signs[2], kind="stable")]
+    return signs[:, (signs[:2] >= np.maximum.accumulate(signs[:2], axis=1)).any(axis=0)]
 
 
 def _mixed(judge: Judge, good: Sequence[Array], flawed: Sequence[Array]) -> Judge:
-    """With each sign in units of how its peak varies between good images."""
-    (_, odds_spread), (new, new_spread) = map(centre_and_spread, np.array([each.max(axis=1) for each in good]).T)
-    odds_spread, new_spread = max(odds_spread, 0.5), max(new_spread, 0.015 * new)
-    share = T["novelty"] * (0.3 if len(flawed) >= 5 else 1)
-    weights = np.array([(1 - share) / odds_spread, share / new_spread])
-    centre, spread = centre_and_spread(np.array([(weights @ each).max() for each in good]))
-    spread = max(spread, 0.5)
-    alone = 0.5 / new_spread
-    return replace(
-        judge, mixes=np.array([[*weights / spread, -centre / spread], [0, alone, -alone * new - T["alone"] / 2]])
-    )
+    """With each sum in units of how its peak varies between good images."""
+    centres, spreads = np.array(
+        [centre_and_spread(peaks) for peaks in np.array([each.max(axis=1) for each in good]).T]
+    ).T
+    spreads = np.maximum(spreads, (0.5, 0.5, 0.015 * centres[2]))
+
+    def mix(shares: tuple[float, float, float], weight: float, handicap: float) -> Array:
+        weights = shares / spreads
+        centre, spread = centre_and_spread(np.array([(weights @ each).max() for each in good]))
+        return np.append(weights, -centre) * weight / max(spread, 0.5) - (0, 0, 0, handicap)
+
+    known = len(flawed) >= FEWEST_KNOWN
+    unknown = mix((1 - T["novelty"], 0, T["novelty"]), 1, T["handicap"] * known)
+    mixes = unknown, mix((0, 0, 1), 0.5, 1 + T["handicap"] * known), mix((0, 0.9, 0.1), 1, 0) if known else unknown
+    return replace(judge, mixes=np.array(mixes))

@@ -128,7 +128,8 @@ class Teacher:
             if shot.flaws is None or not shot.flaws.any():
                 return Lesson(self._framing.cells(shot.planes), shot.fold, _cover(np.ones(shot.planes.shape[1:], bool)))
             planes, mask, hosts = shot.planes, shot.flaws > 0, [each for each in good if each.fold == shot.fold]
-            if number >= len(shots) and hosts and not self._framing.stretches and own.random() < T["moved"]:
+            movable = hosts and not self._framing.stretches and mask.mean() < 0.1
+            if number >= len(shots) and movable and own.random() < T["moved"]:
                 planes = np.array(self.varied(hosts[own.integers(len(hosts))], own).planes)
                 mask = transplant(shot.planes, mask, planes, own)
             return Lesson(self._framing.cells(planes), shot.fold, _cover(mask))

@@ -49,8 +49,9 @@ def level_rectangle(mask: Array) -> tuple[tuple[float, float], float, tuple[floa
 
 
 def attention(masks: list[Array]) -> Array:
-    """For each place, in 255ths: all of it wherever the part has been seen, and less and less beside that."""
-    seen = np.any(masks, axis=0)
+    """For each place, in 255ths: all of it where the part often is, and less and less beside that."""
+    shares = np.mean(masks, axis=0)
+    seen = shares > (0.15 if shares.max() > 0.9 else 0)  # a part without a home may be anywhere that it has been
     seen = seen.reshape(len(seen) // 2, 2, -1, 2).any(axis=(1, 3))
     reach = max(0.04 * np.sqrt(seen.size), 1.5)
     near = (2 - ndimage.distance_transform_edt(~seen) / reach).clip(0, 1)

@@ -30,17 +30,19 @@ def fit_perceptron(good: Sequence[Array], made_up: Places, known: Places, random
     hard, perceptron = ordinary[:0], None
     for steps in T["rounds"]:
         if perceptron:
-            odds = [perceptron(each) for each in good]
+            odds = [perceptron(each)[: 1 + bool(len(known.flaws))].max(axis=0) for each in good]
             least = np.sort(np.concatenate(odds))[-_MINED:][0]
             worst = np.concatenate([each[own >= least] for each, own in zip(good, odds, strict=True)])
             hard = np.concatenate([hard, worst[: 2 * _MINED]])
-        sources = [(ordinary, random.integers(len(ordinary), size=(steps, 128)), 0)]
+        sources = [(ordinary, random.integers(len(ordinary), size=(steps, 128)), (0, 0))]
         if len(hard):
-            sources.append((hard, random.integers(len(hard), size=(steps, T["hard"])), 0))
-        for places, count in ((made_up, 64), (known, T["known"])):
+            sources.append((hard, random.integers(len(hard), size=(steps, T["hard"])), (0, 0)))
+        for output, (places, count) in enumerate([(made_up, 64), (known, T["known"])]):
             if len(places.columns):
-                sources.append((places.columns, _telling(places, perceptron, (steps, count), random), 1))
-        targets = np.concatenate([np.full(picks.shape[1], target, np.float32) for _, picks, target in sources])
+                sources.append(
+                    (places.columns, _telling(places, perceptron, output, (steps, count), random), (1, 2 * output - 1))
+                )
+        targets = np.concatenate([np.full((picks.shape[1], 2), target, np.float32) for _, picks, target in sources])
         for step in range(steps):
             batch = np.concatenate([columns[picks[step]] for columns, picks, _ in sources])
             network.learn(batch, targets, sum(T["rounds"]))
@@ -49,10 +51,14 @@ def fit_perceptron(good: Sequence[Array], made_up: Places, known: Places, random
     return perceptron
 
 
-def _telling(places: Places, perceptron: Perceptron | None, shape: tuple[int, int], random: Random) -> Array:
+def _telling(
+    places: Places, perceptron: Perceptron | None, output: int, shape: tuple[int, int], random: Random
+) -> Array:
     """Draws that weigh all flaws alike. Masks and boxes are loose, so later ones favour the clearest places."""
     order = (
-        np.arange(len(places.flaws)) if perceptron is None else np.lexsort((-perceptron(places.columns), places.flaws))
+        np.arange(len(places.flaws))
+        if perceptron is None
+        else np.lexsort((-perceptron(places.columns)[output], places.flaws))
     )
     _, starts, sizes = np.unique(places.flaws, return_index=True, return_counts=True)
     sizes = sizes if perceptron is None else np.minimum(np.ceil(sizes * T["top"]), 2 * np.sqrt(sizes) + 2)
@@ -65,7 +71,7 @@ class _Network:
 
     def __init__(self, mean: Array, spread: Array, random: Random) -> None:
         self._mean, self._gain, self._steps = mean, 1 / spread, 0
-        shapes = [(COLUMN + 1, HIDDEN), (HIDDEN + 1, HIDDEN), (HIDDEN + 1, 1)]  # the last row is the bias
+        shapes = [(COLUMN + 1, HIDDEN), (HIDDEN + 1, HIDDEN), (HIDDEN + 1, 2)]  # the last row is the bias
         ends = np.cumsum([rows * columns for rows, columns in shapes])
         self._values, self._slopes, self._momentum, self._energy = np.zeros((4, ends[-1]), np.float32)
         self._layers, self._gradients = (
@@ -76,11 +82,12 @@ class _Network:
             layer[:-1] = random.standard_normal(layer[:-1].shape) / np.sqrt(len(layer))
 
     def learn(self, columns: Array, targets: Array, steps: int) -> None:
+        """A target of -1 says nothing of that output."""
         values = [(columns - self._mean) * self._gain]
         for layer in self._layers[:-1]:
             values.append(np.maximum(values[-1] @ layer[:-1] + layer[-1], 0))
         odds = values[-1] @ self._layers[-1][:-1] + self._layers[-1][-1]
-        error = (0.5 + 0.5 * np.tanh(odds / 2) - targets[:, None]) / len(targets)
+        error = (0.5 + 0.5 * np.tanh(odds / 2) - targets) * (targets >= 0) / len(targets)
         for depth in (2, 1, 0):
             np.matmul(values[depth].T, error, out=self._gradients[depth][:-1])
             self._gradients[depth][-1] = error.sum(axis=0)

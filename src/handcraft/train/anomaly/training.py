@@ -18,11 +18,12 @@ from handcraft.io.images import ImageLike
 from handcraft.kernels.buffers import Array
 from handcraft.models.anomaly_detector import AnomalyDetector
 from handcraft.models.training_record import TrainingRecord
-from handcraft.train.anomaly.fitting import Fit, fit
+from handcraft.train.anomaly.fitting import FEWEST_KNOWN, Fit, fit
 from handcraft.train.anomaly.lessons import Shot
 from handcraft.train.anomaly.scene import survey_scene
 from handcraft.train.anomaly.threshold import most_false_alarms, strays, threshold_for
 
+_DAMPING = 0.25
 _EXAMPLES, _EXAMPLE_BYTES = 8, 120_000
 
 
@@ -89,10 +90,15 @@ def train_anomaly(
         validation=validation,
         verdict="\n".join(verdict),
     )
+    judge = replace(
+        fitted.judge,
+        mixes=fitted.judge.mixes - (0, 0, 0, level),
+        damping=_DAMPING if len(flawed) >= FEWEST_KNOWN else 1,
+    )
     return AnomalyDetector(
         framing=scene.framing,
         banks=fitted.banks,
-        judge=replace(fitted.judge, mixes=fitted.judge.mixes - (0, 0, level)),
+        judge=judge,
         bits=dataset.bits,
         examples=_examples(fitted.shots if sources > 1 else fitted.shots[:1]),
         left_out=tuple(left_out),
