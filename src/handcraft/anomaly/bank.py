@@ -91,9 +91,8 @@ class PatchBank(Checked):
         return Nearest(points), points, frozen(np.pad(self.means.reshape(-1, AXES), [(0, 0), (0, 2)]), np.int16)
 
     def evidence(self, patches: Array) -> Array:
-        """(rows, columns, EVIDENCE) bytes for (rows, columns, PATCH) patches."""
+        """(rows, columns, EVIDENCE) bytes for (rows, columns, PATCH) patches, on the grid of `means` if it has any."""
         grid, (nearest, table, means) = patches.shape[:2], self._tables
-        require(not self.spreads.size or self.spreads.shape == grid, "the model's mean patches do not fit its view")
         points = self.projection(patches.reshape(-1, PATCH), grid_places(*grid))
         found, result = nearest(points), np.empty((*grid, EVIDENCE), np.uint8)
         _evidence(patches, points, found, (table, self.radii, self.radius), (means, self.spreads), result)

@@ -10,6 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
+from handcraft.anomaly.attention import Attention
 from handcraft.anomaly.bank import USUAL
 from handcraft.anomaly.columns import COLUMN, novelty
 from handcraft.anomaly.products import Layer
@@ -52,15 +53,17 @@ class Perceptron(Checked):
 @dataclass(frozen=True, eq=False)
 class Judge(Checked):
     perceptrons: tuple[Perceptron, ...]
-    attention: Array  # (rows, columns) uint8: 255 on the part and less beside it; empty if all places count alike
+    attention: Attention | None  # None if all places count alike
     mixes: Array  # (3, 4): weights of the three signs and of 1. The map is the greatest of the three sums.
     damping: float = 1.0  # of the first two sums above the threshold, so that known kinds of flaw rank first
 
     def __post_init__(self) -> None:
         settle(self, perceptrons=tuple(self.perceptrons))
-        sound = all(isinstance(each, Perceptron) for each in self.perceptrons) and np.ndim(self.attention) == 2
+        sound = all(isinstance(each, Perceptron) for each in self.perceptrons) and isinstance(
+            self.attention, Attention | None
+        )
         require(sound and 1 <= len(self.perceptrons) <= MOST_PERCEPTRONS, "its perceptrons are damaged")
-        self._freeze(attention=(np.uint8, np.shape(self.attention)), mixes=(np.float32, (3, 4)))
+        self._freeze(mixes=(np.float32, (3, 4)))
         settle(self, damping=real_number("damping", self.damping, 0.01, 1))
 
     def signs(self, columns: Array, seen: Array | None = None) -> Array:
@@ -69,9 +72,8 @@ class Judge(Checked):
         signs = np.concatenate([odds, novelty(columns)[None]])
         if seen is not None:
             signs = np.where(seen, signs, np.minimum(signs, QUIET))
-        if self.attention.size:
-            require(self.attention.shape == columns.shape[:2], "the model's attention does not fit its view")
-            signs = np.minimum(signs, QUIET + (signs - QUIET) * (self.attention * np.float32(1 / 255)))
+        if self.attention:
+            signs = np.minimum(signs, QUIET + (signs - QUIET) * (self.attention(columns) * np.float32(1 / 255)))
         return _smoothed(_smoothed(signs, 1), 2)
 
     def mixed(self, signs: Array) -> Array:

@@ -149,6 +149,7 @@ _add(
 )
 _add("anomaly.alignment:Alignment", "part-alignment")
 _add("anomaly.framing:Framing", "anomaly-framing")
+_add("anomaly.attention:Attention", "attention")
 _add("anomaly.bank:Projection", "patch-projection")
 _add("anomaly.bank:PatchBank", "patch-bank")
 _add("anomaly.judge:Perceptron", "integer-perceptron")

@@ -16,7 +16,7 @@ from handcraft.datasets.classes import read_classes
 from handcraft.datasets.dataset import Dataset, Sample
 from handcraft.datasets.formats.masks import pair_masks
 from handcraft.datasets.labelled import read_labelled, read_unlabelled
-from handcraft.datasets.notes import Notes
+from handcraft.datasets.notes import Notes, first_few
 from handcraft.datasets.read import read_dataset
 from handcraft.datasets.splits import split_below
 from handcraft.image.depth import Bits
@@ -59,6 +59,7 @@ def read_inspected(
         if named and (named.split == split or not _has_split(path, split)):
             return _with_boxes(named, _annotated(path, split, bits)) if any(map(_lacks_place, named.samples)) else named
     elif annotated := _annotated(path, split, bits):
+        annotated = _with_unmentioned(annotated, path, split) if all(map(is_flawed, annotated.samples)) else annotated
         return annotated if groups is None else _grouped(annotated, groups)
     return _plain(path, split, groups, bits)
 
@@ -129,6 +130,18 @@ def _with_boxes(named: Dataset, annotated: Dataset | None) -> Dataset:
     return replace(named, samples=tuple(samples))
 
 
+def _with_unmentioned(annotated: Dataset, path: Path, split: str) -> Dataset:
+    """Many tools write no file for an image without boxes."""
+    known = {Path(str(sample.image)).resolve() for sample in annotated.samples}
+    others = [image for image in _images(path, split) if image.resolve() not in known] if path.is_dir() else []
+    if not others:
+        return annotated
+    good = read_unlabelled(others, bits=annotated.bits)
+    notes = [note for note in annotated.notes if "no annotation mentions" not in note] + list(good.notes)
+    notes.append(f"Images without annotations, taken for good ({len(others)}): {first_few(list(map(str, others)))}")
+    return replace(annotated, samples=annotated.samples + good.samples, notes=tuple(notes))
+
+
 def _grouped(annotated: Dataset, groups: Any) -> Dataset:
     grouped = read_unlabelled([sample.image for sample in annotated.samples], groups=groups, bits=annotated.bits)
     pairs = zip(annotated.samples, grouped.samples, strict=True)
@@ -137,12 +150,17 @@ def _grouped(annotated: Dataset, groups: Any) -> Dataset:
     )
 
 
-def _plain(folder: Path, split: str, groups: Any, bits: Bits) -> Dataset:
-    """All are good, but for those in a folder called `bad` or the like."""
+def _images(folder: Path, split: str) -> list[Path]:
     images = pair_masks(folder, list_images(folder)).photos
     tested = [split_below(folder, image) in ("test", "val") for image in images]
     if any(tested) and not all(tested):
-        images = [image for image, held in zip(images, tested, strict=True) if held == (split == "test")]
+        return [image for image, held in zip(images, tested, strict=True) if held == (split == "test")]
+    return list(images)
+
+
+def _plain(folder: Path, split: str, groups: Any, bits: Bits) -> Dataset:
+    """All are good, but for those in a folder called `bad` or the like."""
+    images = _images(folder, split)
     if not images:
         raise HandcraftError(f"{folder}: no images in it")
     names = [next(filter(_FLAWED.fullmatch, image.relative_to(folder).parts[:-1]), "good") for image in images]

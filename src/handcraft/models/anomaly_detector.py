@@ -8,6 +8,7 @@ from typing import ClassVar
 import numpy as np
 
 from handcraft.anomaly.bank import PatchBank
+from handcraft.anomaly.cells import STEP
 from handcraft.anomaly.columns import OCTAVES, image_columns
 from handcraft.anomaly.framing import Framing, View
 from handcraft.anomaly.judge import Judge
@@ -53,10 +54,20 @@ class AnomalyDetector(Predictor):
         parts = [(self.framing, Framing), (self.judge, Judge), (self.training, TrainingRecord)]
         parts += [(bank, PatchBank) for bank in self.banks] + [(name, str) for name in self.left_out]  # type: ignore[misc]
         require(len(self.banks) == OCTAVES and all(isinstance(*pair) for pair in parts), "a part of it is damaged")
+        self._check_grids()
         files = all(isinstance(each, np.ndarray) and each.dtype == np.uint8 for each in self.examples)
         require(files and len(self.examples) <= MOST_EXAMPLES, "its examples are damaged")
         self._freeze(image_hashes=(np.uint64, (len(self.image_hashes),)))
         self._freeze(image_signatures=(np.int8, (len(self.image_signatures), 128)))
+
+    def _check_grids(self) -> None:
+        """What is kept for each place must fit every view."""
+        width, height = self.framing.window or self.framing.size
+        fixed = self.framing.stretches or self.framing.window
+        grids = [(octave, bank.spreads) for octave, bank in enumerate(self.banks) if bank.spreads.size]
+        for octave, grid in grids + ([(1, self.judge.attention.most)] if self.judge.attention else []):
+            shape = tuple(-(-(side >> octave) // STEP) for side in (height, width))
+            require(fixed and grid.shape == shape, "what it keeps of each place does not fit its view")
 
     @property
     def labels(self) -> tuple[str, ...]:

@@ -67,8 +67,8 @@ def anomaly_rows(model: AnomalyDetector, images: Iterable[ImageLike]) -> Iterato
     """What `draw_model` shows."""
     views = [decode_example(each, colour=model.framing.colour) for each in model.examples]
     yield Row("Good images, as the model sees them", [Panel(fitted(planes_to_pixels(view), _SIDE)) for view in views])
-    if model.judge.attention.size:
-        yield Row("How much each place counts", [Panel(fitted(model.judge.attention, _SIDE))])
+    if model.judge.attention:
+        yield Row("How much each place counts", [Panel(fitted(model.judge.attention.most, _SIDE))])
 
 
 def planes_to_pixels(planes: Array) -> Array:

@@ -17,7 +17,7 @@ from handcraft.kernels.buffers import Array
 from handcraft.kernels.threads import parallel_map
 from handcraft.train.anomaly.banks import allowed_mirrors, fit_banks
 from handcraft.train.anomaly.lessons import Lesson, Shot, Teacher, take_shots
-from handcraft.train.anomaly.part import attention
+from handcraft.train.anomaly.part import fit_attention
 from handcraft.train.anomaly.perceptrons import Places, fit_perceptron
 from handcraft.train.anomaly.scene import Scene
 from handcraft.train.anomaly.threshold import centre_and_spread
@@ -69,8 +69,8 @@ def fit(scene: Scene, good: Sequence[Sample], flawed: Sequence[Sample], random: 
         kinds = (_joined(each, part, fold) for each, part in zip(flaws, (made_up, known), strict=True))
         return Judge((fit_perceptron(others, *kinds, own),), watched, np.zeros((3, 4)))
 
-    parts = [shot.part for shot in shots if shot.part is not None]
-    watched = attention(parts) if parts and scene.framing.stretches else np.zeros((0, 0), np.uint8)
+    parts = [(shot.part, own) for shot, own in zip(shots, columns, strict=False) if shot.part is not None]
+    watched = fit_attention(*zip(*parts, strict=True)) if parts and scene.framing.stretches else None
     judges = parallel_map(learn, list(enumerate(random.spawn(folds))))
     del columns[:], lessons[:], made_up[:], known[:], marked[:], flaws[:]
 

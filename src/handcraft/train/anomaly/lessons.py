@@ -24,7 +24,9 @@ Random = np.random.Generator
 _PIECE = 512  # a texture's views are cut to this length
 _PIXELS = 20_000_000  # of each kind of lesson, which bounds time and memory
 _FEW = 12  # images, under which their copies are also turned, blurred and noisy
-T = {"good": 240, "flawed": 240, "flaws": 5, "moved": 0.5}
+_LESSONS = 240  # of each kind
+_FLAWS = 6  # made up in 100,000 pixels
+_MOVED = 0.5  # the share of known flaws' lessons that show them on a good image
 
 
 class Shot(NamedTuple):
@@ -103,7 +105,7 @@ class Teacher:
                 self._framing.cells((shot if number < len(shots) else self.varied(shot, own)).planes), shot.fold
             )
 
-        return parallel_map(teach, _jobs(shots, max(_room(shots, T["good"]), 3 * len(shots) // 2), random))
+        return parallel_map(teach, _jobs(shots, max(_room(shots, _LESSONS), 3 * len(shots) // 2), random))
 
     def made_up(self, shots: Sequence[Shot], random: Random) -> list[Lesson]:
         def teach(job: tuple[int, Shot, Random]) -> Lesson:
@@ -111,13 +113,13 @@ class Teacher:
             planes, grid = np.array(shot.planes), [side // PLACE for side in shot.planes.shape[1:]]
             places = np.ones(grid) if shot.part is None else shot.part + 0.02
             cover, numbers = np.zeros(grid, np.float32), np.zeros(grid, np.uint8)
-            for number in range(1, 1 + int(np.clip(T["flaws"] * planes[0].size / 1e5, 1, 20) + job[2].random())):
+            for number in range(1, 1 + int(np.clip(_FLAWS * planes[0].size / 1e5, 1, 20) + job[2].random())):
                 own = _cover(add_flaw(planes, places, job[2]))
                 numbers[own > cover] = number
                 np.maximum(cover, own, out=cover)
             return Lesson(self._framing.cells(planes), shot.fold, cover, numbers)
 
-        return parallel_map(teach, _jobs(shots, _room(shots, T["flawed"]), random))
+        return parallel_map(teach, _jobs(shots, _room(shots, _LESSONS), random))
 
     def known(self, shots: Sequence[Shot], good: Sequence[Shot], random: Random) -> list[Lesson]:
         """Each flawed shot as it is, and then varied, or with its flaw moved to a good shot."""
@@ -129,7 +131,7 @@ class Teacher:
                 return Lesson(self._framing.cells(shot.planes), shot.fold, _cover(np.ones(shot.planes.shape[1:], bool)))
             planes, mask, hosts = shot.planes, shot.flaws > 0, [each for each in good if each.fold == shot.fold]
             movable = hosts and not self._framing.stretches and mask.mean() < 0.1
-            if number >= len(shots) and movable and own.random() < T["moved"]:
+            if number >= len(shots) and movable and own.random() < _MOVED:
                 planes = np.array(self.varied(hosts[own.integers(len(hosts))], own).planes)
                 mask = transplant(shot.planes, mask, planes, own)
             return Lesson(self._framing.cells(planes), shot.fold, _cover(mask))

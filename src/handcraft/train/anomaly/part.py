@@ -1,12 +1,16 @@
 """Telling a part from a plain background, where there is one."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy import ndimage
 
+from handcraft.anomaly.attention import COLOUR, Attention
 from handcraft.image.resize import halve
 from handcraft.kernels.buffers import Array
 
 GRAIN = 4  # pixels to one of a mask's
+_VARYING = 0.75  # an outline varies if the part always covers less than this of where it often is
 _BESIDE = 0.25  # the attention that the background gets
 
 
@@ -48,11 +52,23 @@ def level_rectangle(mask: Array) -> tuple[tuple[float, float], float, tuple[floa
     )
 
 
-def attention(masks: list[Array]) -> Array:
-    """For each place, in 255ths: all of it where the part often is, and less and less beside that."""
-    shares = np.mean(masks, axis=0)
-    seen = shares > (0.15 if shares.max() > 0.9 else 0)  # a part without a home may be anywhere that it has been
-    seen = seen.reshape(len(seen) // 2, 2, -1, 2).any(axis=(1, 3))
-    reach = max(0.04 * np.sqrt(seen.size), 1.5)
-    near = (2 - ndimage.distance_transform_edt(~seen) / reach).clip(0, 1)
-    return np.rint(255 * (_BESIDE + (1 - _BESIDE) * near)).astype(np.uint8)
+def fit_attention(masks: Sequence[Array], columns: Sequence[Array]) -> Attention:
+    """From views' `part_mask`s and their (places, COLUMN) columns."""
+    covers = np.array([mask.reshape(len(mask) // 2, 2, -1, 2).mean(axis=(1, 3)) for mask in masks])
+    shares, reach = (covers > 0).mean(axis=0), max(0.04 * np.sqrt(covers[0].size), 1.5)
+
+    def around(places: Array) -> Array:
+        near = (2 - ndimage.distance_transform_edt(~places) / reach).clip(0, 1)
+        return np.asarray(np.rint(255 * (_BESIDE + (1 - _BESIDE) * near)))
+
+    most, core = around(shares > (0.15 if shares.max() > 0.9 else 0)), shares > 0.85
+    colours = np.concatenate([each[:, COLOUR] for each in columns]).astype(float)
+    on, off = colours[covers.ravel() == 1], colours[covers.ravel() == 0]
+    if core.any() and core.sum() < _VARYING * (shares > 0.15).sum() and min(len(on), len(off)) > 1:
+        # Fisher's discriminant
+        weights = np.linalg.solve(np.cov(on.T) + np.cov(off.T) + 4 * np.eye(3), on.mean(axis=0) - off.mean(axis=0))
+        weights = np.rint(127 * weights / (abs(weights).max() + 1e-9))
+        middle = round((on.mean(axis=0) + off.mean(axis=0)) @ weights / 2)
+        if np.mean(on @ weights > middle) > 0.9 and np.mean(off @ weights > middle) < 0.1:
+            return Attention(np.where(core, 255, round(255 * _BESIDE)), most, np.append(weights, -middle))
+    return Attention(most, most, np.zeros(4))

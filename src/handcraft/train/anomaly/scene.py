@@ -25,7 +25,6 @@ _KEPT_AREA = 1 << 21  # of the surveyed images
 _STEADY = 0.35  # the agreement from which places mean something
 RIGID = 0.9  # and from which a part hardly varies
 _PLAIN = 0.12  # the structure under which one image counts as a texture
-T = {"area": _AREA}
 
 
 class Scene(NamedTuple):
@@ -94,7 +93,7 @@ def _usual_scale(size: Sequence[float]) -> float:
     """Strips keep their detail: a line scan is many images end to end."""
     area = size[0] * size[1]
     strip = max(size) >= 2 * min(size)
-    scale = max(math.sqrt(T["area"] / area), (2 if max(size) >= 4 * min(size) else strip) * _SHORT_SIDE / min(size))
+    scale = max(math.sqrt(_AREA / area), (2 if max(size) >= 4 * min(size) else strip) * _SHORT_SIDE / min(size))
     return min(scale, 1, 0.95 * math.sqrt(MOST_PIXELS / area))
 
 
@@ -148,7 +147,7 @@ def _aligned(scene: Scene, images: Sequence[Array], typical: int, masks: Sequenc
             continue
         aligned = replace(framing, alignment=alignment, window=window)
         agreement = 1 if lone else _agreement(aligned, [aligned.view(image).planes for image in images])[0]
-        if lone or (agreement > 0.45 and 1 - agreement < 0.75 * (1 - best.agreement)):
+        if lone or (agreement >= _STEADY and 1 - agreement < 0.75 * (1 - best.agreement)):
             best = scene._replace(framing=aligned, agreement=agreement)
         if best.agreement >= RIGID:
             break
