@@ -18,7 +18,11 @@ from handcraft.train.anomaly.scene import RIGID, Scene
 from handcraft.train.anomaly.variants import UNMIRRORED, Mirror, mirrored
 
 Random = np.random.Generator
-T = {"cand": 60000, "kept": (1024, 2048, 2048, 1024), "reg": 0.03, "mp": 0.3, "al": 0.5, "par": 0.5}
+_CANDIDATES, _KEPT = 60000, (1024, 2048, 2048, 1024)  # patches, on each octave
+_SHRINKAGE = 0.03  # of the covariance of good patches' differences
+_EMPHASIS = 0.3  # the power of an axis's variance among flaws by which it is stretched
+_LOCALITY = 0.5  # the power by which a kept patch's radius follows the distances around it
+_CONTEXT = 0.5  # the weight of the coarser octave's cell
 _FITTED = 6000  # patches that shape the projection
 
 
@@ -39,12 +43,12 @@ class Banks(NamedTuple):
 def fit_banks(
     octave: int, good: Sequence[Lesson], flawed: Sequence[Lesson], scene: Scene, folds: int, random: Random
 ) -> Banks:
-    drawn = _draw(good, octave, T["cand"] // len(good), random)
+    drawn = _draw(good, octave, _CANDIDATES // len(good), random)
     projection = _fit_projection(drawn.some(slice(2 * _FITTED)), _draw(flawed, octave, 24, random), scene.stride)
     points = projection(drawn.rows, drawn.places)
     # A small view needs fewer. A rigid part needs some for each place, but its search is short.
     room = np.clip(good[0].cells[0][..., 0].size / 6000, 0.25, 2 if scene.agreement >= RIGID else 1)
-    chosen = choose_coreset(points, round(T["kept"][octave] * room), random)
+    chosen = choose_coreset(points, round(_KEPT[octave] * room), random)
     kept, owners = points[chosen], drawn.folds[chosen]
     counts, sums = np.zeros((2, folds, len(kept)))
     others = [
@@ -61,7 +65,7 @@ def fit_banks(
     def bank(own: Array, used: Array) -> PatchBank:
         count, total = counts[used].sum(axis=0), sums[used].sum(axis=0)
         around = (total[neighbours].sum(axis=1) + radius) / (count[neighbours].sum(axis=1) + 1)
-        radii = radius * (((total + 5 * around) / (count + 5) / radius + 0.1) / 1.1) ** T["al"]
+        radii = radius * (((total + 5 * around) / (count + 5) / radius + 0.1) / 1.1) ** _LOCALITY
         means = places.of(used) if places else (np.zeros((0, 0, AXES), np.int8), np.zeros((0, 0), np.uint8))
         return PatchBank(
             projection, kept[own, :AXES], kept[own, AXES:], _bytes(radii[own]), int(_bytes(radius)), *means
@@ -92,7 +96,7 @@ def _draw(lessons: Sequence[Lesson], octave: int, each: int, random: Random) -> 
 
 def _fit_projection(good: Drawn, flawed: Drawn, stride: float) -> Projection:
     """The axes along which flaws differ most from their nearest good patches, against how much good ones do."""
-    rows, weights = good.rows[:_FITTED].astype(np.float32), np.repeat(np.float32([1, 1, 1, 1, 1, T["par"]]), CHANNELS)
+    rows, weights = good.rows[:_FITTED].astype(np.float32), np.repeat(np.float32([1, 1, 1, 1, 1, _CONTEXT]), CHANNELS)
     rough = _principal(rows, stride)
     known, new = good.some(good.folds % 2 == 0), good.some(good.folds % 2 == 1)
     if not len(known.rows) or not len(new.rows):
@@ -103,11 +107,11 @@ def _fit_projection(good: Drawn, flawed: Drawn, stride: float) -> Projection:
         for each in (new, flawed)
     )
     variances, axes = np.linalg.eigh((usual.T @ usual / len(usual)).astype(float))
-    whiten = (axes / np.sqrt(variances.clip(0) + T["reg"] * variances.mean() + 0.1)).astype(np.float32)
+    whiten = (axes / np.sqrt(variances.clip(0) + _SHRINKAGE * variances.mean() + 0.1)).astype(np.float32)
     flaws = flaws @ whiten
     flaws /= np.linalg.norm(flaws, axis=1, keepdims=True) + 1e-6
     variances, axes = np.linalg.eigh((flaws.T @ flaws).astype(float))
-    strengths = (variances[::-1][:AXES].clip(0) + 1e-6) ** T["mp"]
+    strengths = (variances[::-1][:AXES].clip(0) + 1e-6) ** _EMPHASIS
     return _quantised(weights[:, None] * (whiten @ axes[:, ::-1][:, :AXES]) * strengths, rows, stride)
 
 

@@ -24,7 +24,9 @@ from handcraft.train.anomaly.threshold import centre_and_spread
 from handcraft.train.anomaly.variants import relit, retaken
 
 Random = np.random.Generator
-T = {"novelty": 0.4, "handicap": 1.0, "cover": 0.06}
+_NOVELTY = 0.4  # its share beside the log odds of any flaw
+_HANDICAP = 1.0  # of unknown kinds of flaw, where some are known
+_COVER = 0.06  # the share of a place that makes it flawed
 FEWEST_KNOWN = 5  # flawed images, from which they get a sum of their own
 _COPIES = 60  # held-out views that set the threshold, at least
 _MOST_PLACES = 400  # of one known flaw's lesson
@@ -111,7 +113,7 @@ def _folds(samples: Sequence[Sample], random: Random) -> Array:
 def _flawed_places(banks: tuple[PatchBank, ...], lesson: Lesson) -> Places:
     assert lesson.cover is not None
     columns = image_columns(banks, lesson.cells).reshape(-1, COLUMN)
-    flawed = lesson.cover >= min(T["cover"], max(lesson.cover.max(), 1e-6))
+    flawed = lesson.cover >= min(_COVER, max(lesson.cover.max(), 1e-6))
     numbers = (ndimage.label(flawed, np.ones((3, 3)))[0] if lesson.flaws is None else lesson.flaws * flawed).ravel()
     places = np.flatnonzero(numbers)
     places = places[np.argsort(numbers[places], kind="stable")]
@@ -151,6 +153,6 @@ def _mixed(judge: Judge, good: Sequence[Array], flawed: Sequence[Array]) -> Judg
         return np.append(weights, -centre) * weight / max(spread, 0.5) - (0, 0, 0, handicap)
 
     known = len(flawed) >= FEWEST_KNOWN
-    unknown = mix((1 - T["novelty"], 0, T["novelty"]), 1, T["handicap"] * known)
-    mixes = unknown, mix((0, 0, 1), 0.5, 1 + T["handicap"] * known), mix((0, 0.9, 0.1), 1, 0) if known else unknown
+    unknown = mix((1 - _NOVELTY, 0, _NOVELTY), 1, _HANDICAP * known)
+    mixes = unknown, mix((0, 0, 1), 0.5, 1 + _HANDICAP * known), mix((0, 0.9, 0.1), 1, 0) if known else unknown
     return replace(judge, mixes=np.array(mixes))

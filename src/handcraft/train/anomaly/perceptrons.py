@@ -11,7 +11,10 @@ from handcraft.anomaly.products import SHIFT
 from handcraft.kernels.buffers import Array
 
 Random = np.random.Generator
-T = {"rounds": (200, 300, 500), "wd": 1.0, "lr": 4e-3, "hard": 48, "top": 0.5, "known": 48, "noise": 0.0}
+_ROUNDS = (200, 300, 500)  # steps between searches for hard negatives
+_RATE, _DECAY = 4e-3, 1.0
+_ORDINARY, _HARD, _MADE_UP, _KNOWN = 128, 48, 64, 48  # places in a batch
+_CLEAREST = 0.6  # the share of a flaw's places that later rounds learn from
 _MINED = 3000
 
 
@@ -28,16 +31,16 @@ def fit_perceptron(good: Sequence[Array], made_up: Places, known: Places, random
     both = np.concatenate([ordinary[::8], made_up.columns[:: len(made_up.columns) // 2000 + 1]])
     network = _Network(both.mean(axis=0, dtype=np.float32), both.std(axis=0, dtype=np.float32) + 2, random)
     hard, perceptron = ordinary[:0], None
-    for steps in T["rounds"]:
+    for steps in _ROUNDS:
         if perceptron:
             odds = [perceptron(each)[: 1 + bool(len(known.flaws))].max(axis=0) for each in good]
             least = np.sort(np.concatenate(odds))[-_MINED:][0]
             worst = np.concatenate([each[own >= least] for each, own in zip(good, odds, strict=True)])
             hard = np.concatenate([hard, worst[: 2 * _MINED]])
-        sources = [(ordinary, random.integers(len(ordinary), size=(steps, 128)), (0, 0))]
+        sources = [(ordinary, random.integers(len(ordinary), size=(steps, _ORDINARY)), (0, 0))]
         if len(hard):
-            sources.append((hard, random.integers(len(hard), size=(steps, T["hard"])), (0, 0)))
-        for output, (places, count) in enumerate([(made_up, 64), (known, T["known"])]):
+            sources.append((hard, random.integers(len(hard), size=(steps, _HARD)), (0, 0)))
+        for output, (places, count) in enumerate([(made_up, _MADE_UP), (known, _KNOWN)]):
             if len(places.columns):
                 sources.append(
                     (places.columns, _telling(places, perceptron, output, (steps, count), random), (1, 2 * output - 1))
@@ -45,7 +48,7 @@ def fit_perceptron(good: Sequence[Array], made_up: Places, known: Places, random
         targets = np.concatenate([np.full((picks.shape[1], 2), target, np.float32) for _, picks, target in sources])
         for step in range(steps):
             batch = np.concatenate([columns[picks[step]] for columns, picks, _ in sources])
-            network.learn(batch, targets, sum(T["rounds"]))
+            network.learn(batch, targets, sum(_ROUNDS))
         perceptron = network.quantised()
     assert perceptron is not None
     return perceptron
@@ -61,7 +64,7 @@ def _telling(
         else np.lexsort((-perceptron(places.columns)[output], places.flaws))
     )
     _, starts, sizes = np.unique(places.flaws, return_index=True, return_counts=True)
-    sizes = sizes if perceptron is None else np.minimum(np.ceil(sizes * T["top"]), 2 * np.sqrt(sizes) + 2)
+    sizes = sizes if perceptron is None else np.minimum(np.ceil(sizes * _CLEAREST), 2 * np.sqrt(sizes) + 2)
     flaws = random.integers(len(starts), size=shape)
     return np.asarray(order[starts[flaws] + (random.random(shape) * sizes[flaws]).astype(int)])
 
@@ -96,8 +99,8 @@ class _Network:
         self._steps += 1
         self._momentum += 0.1 * (self._slopes - self._momentum)
         self._energy += max(0.01, 1 / self._steps) * (self._slopes * self._slopes + 1e-20 - self._energy)
-        rate = T["lr"] * min(self._steps / 30, 1) * (1 - self._steps / (steps + 1))
-        self._values *= 1 - rate * T["wd"]
+        rate = _RATE * min(self._steps / 30, 1) * (1 - self._steps / (steps + 1))
+        self._values *= 1 - rate * _DECAY
         self._values -= rate * self._momentum / (np.sqrt(self._energy) + 1e-8)
         if self._steps % 100 == 0:  # a dead unit's momentum would sink to subnormal numbers, which are slow
             self._momentum[abs(self._momentum) < 1e-20] = 0
