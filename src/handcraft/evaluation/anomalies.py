@@ -148,6 +148,8 @@ def evaluate_anomalies(model: AnomalyDetector, request: Request) -> Reportable:
 
     samples, seconds = [each.sample for each in judged], [each.seconds for each in judged]
     seen = seen_in_training(samples, model.image_hashes, model.image_signatures)
+    if not model.training.objects:  # a flawed part may look much like a good one, but that is no help to the model
+        seen &= ~np.array(list(map(is_flawed, samples)))
     return scored_twice(score, samples, seen, model=model, dataset=dataset, notes=notes.lines(), seconds=seconds)
 
 

@@ -11,18 +11,18 @@ from handcraft.anomaly.examples import decode_example
 from handcraft.anomaly.result import Inspection, to_level, to_scores
 from handcraft.core.errors import HandcraftError
 from handcraft.datasets.inspected import flaw_kind, is_flawed
-from handcraft.detect.detections import Detections
 from handcraft.evaluation.anomalies import AnomalyEvaluation, Judged
 from handcraft.io.images import ImageLike, load_image
 from handcraft.kernels.buffers import Array
 from handcraft.kernels.threads import parallel_map
 from handcraft.models.anomaly_detector import AnomalyDetector
-from handcraft.report.draw import draw_detections
+from handcraft.report.draw import draw_outline
 from handcraft.report.fonts import font_of
 from handcraft.report.gallery import MOST_SHOWN, Exhibit, data_uri
 from handcraft.report.panels import Panel, Row, fitted
 
 _RED = (235, 30, 20)
+_COVER = 80  # of 255: the flaw must show through
 _SIDE = 280
 _CATCHES = 12
 
@@ -30,22 +30,24 @@ _CATCHES = 12
 def heated(ground: Image.Image, result: Inspection) -> Image.Image:
     """The map over an RGB picture of the whole image: red from somewhat under the threshold on."""
     low, high = to_scores(to_level(result.threshold) + np.array([-3, 4]))
-    cover = (result.map_at(ground.size) - np.float32(low)) * np.float32(150 / max(high - low, 1e-6))
+    cover = (result.map_at(ground.size) - np.float32(low)) * np.float32(_COVER / max(high - low, 1e-6))
     return Image.composite(
-        Image.new("RGB", ground.size, _RED), ground, Image.fromarray(cover.clip(0, 150).astype(np.uint8))
+        Image.new("RGB", ground.size, _RED), ground, Image.fromarray(cover.clip(0, _COVER).astype(np.uint8))
     )
 
 
 def draw_inspection(result: Inspection, image: ImageLike | Image.Image) -> Image.Image:
     """The image, which may be shrunk, with the map, boxes around the flaws, and the verdict."""
     ground = Image.fromarray(load_image(image)).convert("RGB")
-    found, zoom = result.detections, np.tile(np.divide(ground.size, result.size), 2)
-    boxes = Detections(found.boxes * zoom, found.scores, np.full(len(found), ""))
-    picture = draw_detections(np.asarray(heated(ground, result)), boxes, count=False)
+    picture, zoom = heated(ground, result), np.divide(ground.size, result.size)
     unit = max(min(max(picture.size) / 640, picture.height / 100), 1)
     text, font = f"{'anomalous' if result.anomalous else 'good'} {result.score:.2f}", font_of(round(12 * unit))
+    pen = ImageDraw.Draw(picture)
+    for corners in result.detections.corners * zoom:
+        draw_outline(pen, corners, "white", round(3 * unit))
+        draw_outline(pen, corners, "#ff1744", round(unit))
     if picture.height >= 48:
-        pen, top = ImageDraw.Draw(picture), picture.height - 16 * unit
+        top = picture.height - 16 * unit
         pen.rectangle(
             (0, top, font.getlength(text) + 6 * unit, picture.height), "#ff5252" if result.anomalous else "#00e676"
         )

@@ -1,6 +1,5 @@
 """Learning an octave's bank: which differences between patches count, and which good patches to keep."""
 
-import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -13,9 +12,8 @@ from handcraft.anomaly.products import SHIFT, Nearest
 from handcraft.kernels.buffers import Array
 from handcraft.kernels.threads import chunks
 from handcraft.train.anomaly.coreset import choose_coreset
-from handcraft.train.anomaly.lessons import Lesson, Shot, lesson_patches
+from handcraft.train.anomaly.lessons import Lesson, lesson_patches
 from handcraft.train.anomaly.scene import RIGID, Scene
-from handcraft.train.anomaly.variants import UNMIRRORED, Mirror, mirrored
 
 Random = np.random.Generator
 _CANDIDATES, _KEPT = 60000, (1024, 2048, 2048, 1024)  # patches, on each octave
@@ -43,8 +41,8 @@ class Banks(NamedTuple):
 def fit_banks(
     octave: int, good: Sequence[Lesson], flawed: Sequence[Lesson], scene: Scene, folds: int, random: Random
 ) -> Banks:
-    drawn = _draw(good, octave, _CANDIDATES // len(good), random)
-    projection = _fit_projection(drawn.some(slice(2 * _FITTED)), _draw(flawed, octave, 24, random), scene.stride)
+    drawn = draw_patches(good, octave, _CANDIDATES // len(good), random)
+    projection = _fit_projection(drawn.some(slice(2 * _FITTED)), draw_patches(flawed, octave, 24, random), scene.stride)
     points = projection(drawn.rows, drawn.places)
     # A small view needs fewer. A rigid part needs some for each place, but its search is short.
     room = np.clip(good[0].cells[0][..., 0].size / 6000, 0.25, 2 if scene.agreement >= RIGID else 1)
@@ -79,7 +77,7 @@ def _bytes(values: Array | float) -> Array:
     return np.asarray(np.rint(values).clip(1, 255), np.uint8)
 
 
-def _draw(lessons: Sequence[Lesson], octave: int, each: int, random: Random) -> Drawn:
+def draw_patches(lessons: Sequence[Lesson], octave: int, each: int, random: Random) -> Drawn:
     """Up to `each` patches of each lesson, in random order. Of a flawed one, those on its flaws."""
     parts = []
     for lesson in lessons:
@@ -97,7 +95,7 @@ def _draw(lessons: Sequence[Lesson], octave: int, each: int, random: Random) -> 
 def _fit_projection(good: Drawn, flawed: Drawn, stride: float) -> Projection:
     """The axes along which flaws differ most from their nearest good patches, against how much good ones do."""
     rows, weights = good.rows[:_FITTED].astype(np.float32), np.repeat(np.float32([1, 1, 1, 1, 1, _CONTEXT]), CHANNELS)
-    rough = _principal(rows, stride)
+    rough = principal_axes(rows, stride)
     known, new = good.some(good.folds % 2 == 0), good.some(good.folds % 2 == 1)
     if not len(known.rows) or not len(new.rows):
         return rough
@@ -115,7 +113,7 @@ def _fit_projection(good: Drawn, flawed: Drawn, stride: float) -> Projection:
     return _quantised(weights[:, None] * (whiten @ axes[:, ::-1][:, :AXES]) * strengths, rows, stride)
 
 
-def _principal(rows: Array, stride: float) -> Projection:
+def principal_axes(rows: Array, stride: float) -> Projection:
     """Half-whitened principal axes."""
     centred = rows - rows.mean(axis=0)
     variances, axes = np.linalg.eigh((centred.T @ centred / len(rows)).astype(float))
@@ -159,27 +157,3 @@ class _PlaceMeans:
         means = self._sums[folds].sum(axis=0) / count
         variances = (self._squares[folds].sum(axis=0) / count - np.square(means).sum(axis=-1)).clip(0)
         return np.rint(means).astype(np.int8), _bytes(np.sqrt(0.85 * variances + 0.15 * variances.mean()))
-
-
-def allowed_mirrors(scene: Scene, shots: Sequence[Shot], random: Random) -> list[Mirror]:
-    """Those after which good images are no stranger to each other than before. They multiply the images."""
-    shots = [shots[index] for index in random.permutation(len(shots))[:24]]
-    known, new = ([shot for shot in shots if shot.fold % 2 == side] for side in (0, 1))
-    if scene.agreement >= RIGID or not known or not new:
-        return [UNMIRRORED]
-    drawn = _draw([Lesson(scene.framing.cells(shot.planes), 0) for shot in known], 1, 1000, random)
-    projection = _principal(drawn.rows[:_FITTED].astype(np.float32), scene.stride)
-    points = projection(drawn.rows, drawn.places)
-    nearest = Nearest(points[choose_coreset(points, 1024, random)])
-
-    def strangeness(mirror: Mirror) -> Array:
-        lessons = (Lesson(scene.framing.cells(mirrored(shot.planes, mirror)), 0) for shot in new)
-        distances = [np.sqrt(nearest(projection(*lesson_patches(lesson, 1)))[1]) for lesson in lessons]
-        return np.mean([(each.mean(), np.sort(each)[-len(each) // 100 :].mean()) for each in distances], axis=0)
-
-    square = all(shot.planes.shape[1] == shot.planes.shape[2] for shot in shots) or not scene.framing.stretches
-    mirrors, plain = (
-        itertools.product((False, True), (False, True), (False, True)[: 1 + square]),
-        strangeness(UNMIRRORED),
-    )
-    return [mirror for mirror in mirrors if (strangeness(mirror) <= (1.03, 1.06) * plain).all()]

@@ -15,11 +15,12 @@ from handcraft.datasets.dataset import Sample
 from handcraft.datasets.folds import FOLDS
 from handcraft.kernels.buffers import Array
 from handcraft.kernels.threads import parallel_map
-from handcraft.train.anomaly.banks import allowed_mirrors, fit_banks
+from handcraft.train.anomaly.banks import fit_banks
 from handcraft.train.anomaly.lessons import Lesson, Shot, Teacher, take_shots
 from handcraft.train.anomaly.part import fit_attention
 from handcraft.train.anomaly.perceptrons import Places, fit_perceptron
-from handcraft.train.anomaly.scene import Scene
+from handcraft.train.anomaly.scene import Scene, survey_scene
+from handcraft.train.anomaly.screening import allowed_mirrors
 from handcraft.train.anomaly.threshold import centre_and_spread
 from handcraft.train.anomaly.variants import relit, retaken
 
@@ -35,17 +36,27 @@ _MOST_PLACES = 400  # of one known flaw's lesson
 class Fit(NamedTuple):
     banks: tuple[PatchBank, ...]
     judge: Judge  # its map is 0 at the peak of a usual good image
-    shots: list[Shot]
     peaks: Array  # of each good image, held out
     copies: Array  # of copies of them, in other light
     flawed_peaks: Array
 
 
-def fit(scene: Scene, good: Sequence[Sample], flawed: Sequence[Sample], random: Random, progress: Progress) -> Fit:
+class Plan(NamedTuple):
+    scene: Scene
+    good: Sequence[Sample]
+    folds: Array  # of each
+    shots: list[Shot]
+
+
+def make_plan(good: Sequence[Sample], region: tuple[int, int, int, int] | None, random: Random) -> Plan:
+    scene, folds = survey_scene(good, region), _folds(good, random)
+    return Plan(scene, good, folds, take_shots(scene, good, folds, random))
+
+
+def fit(plan: Plan, flawed: Sequence[Sample], random: Random, progress: Progress) -> Fit:
     progress.status("Describing the images")
+    (scene, good, own_folds, shots), flawed_folds = plan, _folds(flawed, random)
     lone = len({sample.source for sample in good}) == 1
-    own_folds, flawed_folds = _folds(good, random), _folds(flawed, random)
-    shots = take_shots(scene, good, own_folds, random)
     if lone:  # there is nothing to hold out but copies
         shots = [shot._replace(fold=fold) for shot in shots[:40] for fold in range(FOLDS)]
     folds = max(shot.fold for shot in shots) + 1
@@ -97,7 +108,7 @@ def fit(scene: Scene, good: Sequence[Sample], flawed: Sequence[Sample], random: 
     judge = _mixed(judge, [each for own in signs[: len(good)] for each in own], [own[0] for own in signs[len(good) :]])
     peaks = np.array([judge.mixed(own[0]).max() for own in signs])
     copy_peaks = np.array([judge.mixed(each).max() for own in signs for each in own[1:]])
-    return Fit(tuple(each.whole for each in banks), judge, shots, peaks[: len(good)], copy_peaks, peaks[len(good) :])
+    return Fit(tuple(each.whole for each in banks), judge, peaks[: len(good)], copy_peaks, peaks[len(good) :])
 
 
 def _folds(samples: Sequence[Sample], random: Random) -> Array:

@@ -33,6 +33,7 @@ class Shot(NamedTuple):
     """A view of a training image, or a piece of one."""
 
     planes: Array
+    image: int  # its number
     fold: int
     part: Array | None = None  # see `part_mask`
     flaws: Array | None = None  # (height, width) bytes: 255 on a known flaw
@@ -58,7 +59,7 @@ def take_shots(scene: Scene, samples: Sequence[Sample], folds: Array, random: Ra
         sample, own = samples[job[0]], job[1]
         view, mask = framing.view(sample.pixels()), flaw_mask(sample)
         flaws = None if mask is None else _in_view(mask, view)
-        shot = Shot(view.planes, int(folds[job[0]]), part_mask(view.planes) if scene.has_part else None, flaws)
+        shot = Shot(view.planes, job[0], int(folds[job[0]]), part_mask(view.planes) if scene.has_part else None, flaws)
         large = not framing.stretches and max(view.planes.shape) > 1.5 * _PIECE
         return [_piece(shot, (number + own.random()) / pieces, own) for number in range(pieces)] if large else [shot]
 
@@ -85,9 +86,8 @@ def _piece(shot: Shot, along: float, random: Random) -> Shot:
         middle = random.choice(np.argwhere(shot.flaws)) + random.uniform(-0.3, 0.3, 2) * _PIECE
     top, left = (middle - _PIECE / 2).clip(0, np.maximum(shape - _PIECE, 0)).astype(int)
     window = slice(top, top + _PIECE), slice(left, left + _PIECE)
-    return Shot(
-        shot.planes[:, *window].copy(), shot.fold, None, None if shot.flaws is None else shot.flaws[window].copy()
-    )
+    flaws = None if shot.flaws is None else shot.flaws[window].copy()
+    return shot._replace(planes=shot.planes[:, *window].copy(), part=None, flaws=flaws)
 
 
 class Teacher:
@@ -145,7 +145,7 @@ class Teacher:
         planes = clipped(planes, random) if self._framing.alignment and random.random() < 0.5 else planes
         part = None if shot.part is None else mirrored(shot.part[None], mirror)[0]
         flaws = None if shot.flaws is None else shifted(mirrored(shot.flaws[None], mirror), shift)[0]
-        return Shot(relit(planes, random) if random.random() < 0.7 else planes, shot.fold, part, flaws)
+        return Shot(relit(planes, random) if random.random() < 0.7 else planes, shot.image, shot.fold, part, flaws)
 
 
 def _room(shots: Sequence[Shot], wanted: int) -> int:

@@ -34,9 +34,7 @@ def fit_perceptron(good: Sequence[Array], made_up: Places, known: Places, random
     for steps in _ROUNDS:
         if perceptron:
             odds = [perceptron(each)[: 1 + bool(len(known.flaws))].max(axis=0) for each in good]
-            least = np.sort(np.concatenate(odds))[-_MINED:][0]
-            worst = np.concatenate([each[own >= least] for each, own in zip(good, odds, strict=True)])
-            hard = np.concatenate([hard, worst[: 2 * _MINED]])
+            hard = np.concatenate([hard, _hardest(good, odds)])
         sources = [(ordinary, random.integers(len(ordinary), size=(steps, _ORDINARY)), (0, 0))]
         if len(hard):
             sources.append((hard, random.integers(len(hard), size=(steps, _HARD)), (0, 0)))
@@ -52,6 +50,14 @@ def fit_perceptron(good: Sequence[Array], made_up: Places, known: Places, random
         perceptron = network.quantised()
     assert perceptron is not None
     return perceptron
+
+
+def _hardest(good: Sequence[Array], odds: Sequence[Array]) -> Array:
+    """No image gives more than a few times its share: it may be a bad one."""
+    each = 4 * _MINED // len(good)
+    tops = [np.argsort(-own, kind="stable")[:each] for own in odds]
+    columns, odds = (np.concatenate([own[top] for own, top in zip(part, tops, strict=True)]) for part in (good, odds))
+    return np.asarray(columns[np.argsort(-np.asarray(odds), kind="stable")[:_MINED]])
 
 
 def _telling(

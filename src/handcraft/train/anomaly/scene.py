@@ -72,7 +72,8 @@ def survey_scene(samples: Sequence[Sample], region: tuple[int, int, int, int] | 
     uniform = (sizes == source).all(axis=1).mean() >= 0.8
     fixed = scene.agreement >= _STEADY or (uniform and has_part)
     means = [float(view[0].mean()) for view in (scene.framing.view(image).planes for image in images)]
-    lights = max(int(min(means) / 1.7), 1), min(int(max(means) * 1.7) + 1, 255)
+    dim, bright = np.quantile(means, [0.15, 0.85])
+    lights = max(int(dim / 2), 1), min(int(bright * 2) + 1, 255)
     return scene._replace(framing=replace(scene.framing, stretches=bool(fixed), lights=lights, region=region))
 
 

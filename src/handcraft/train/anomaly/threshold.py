@@ -36,7 +36,7 @@ def strays(peaks: Array) -> Array:
     order = np.argsort(-peaks, kind="stable")
     for count in range(max(int(_MOST_LEFT_OUT * len(peaks)), int(len(peaks) >= 5)), 0, -1):
         rest = peaks[order[count:]]
-        line = threshold_for(rest, len(rest), 0.05 / len(peaks))
+        line = threshold_for(rest, len(rest), 0.03 / len(peaks))
         if peaks[order[count - 1]] > max(line, rest.max() + centre_and_spread(rest)[1], np.median(rest) + 5):
             return np.sort(order[:count])
     return order[:0]

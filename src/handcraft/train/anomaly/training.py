@@ -12,15 +12,17 @@ from handcraft.core.arguments import real_number, whole_number
 from handcraft.core.errors import HandcraftError
 from handcraft.core.files import PathLike
 from handcraft.core.progress import Progress, checked_progress
+from handcraft.datasets.copies.sources import NEAR_COPIES, TOO_ALIKE
+from handcraft.datasets.dataset import Sample
 from handcraft.datasets.inspected import is_flawed, read_inspected
 from handcraft.datasets.seen import remembered
 from handcraft.io.images import ImageLike
 from handcraft.kernels.buffers import Array
 from handcraft.models.anomaly_detector import AnomalyDetector
 from handcraft.models.training_record import TrainingRecord
-from handcraft.train.anomaly.fitting import FEWEST_KNOWN, Fit, fit
+from handcraft.train.anomaly.fitting import FEWEST_KNOWN, Fit, fit, make_plan
 from handcraft.train.anomaly.lessons import Shot
-from handcraft.train.anomaly.scene import survey_scene
+from handcraft.train.anomaly.screening import gross_strays
 from handcraft.train.anomaly.threshold import most_false_alarms, strays, threshold_for
 
 _DAMPING = 0.25
@@ -63,19 +65,22 @@ def train_anomaly(
     progress.status("Reading the images")
     dataset = read_inspected(data, labels, groups=groups)
     for note in dataset.notes:
-        progress.note(note)
+        if not note.startswith((NEAR_COPIES, TOO_ALIKE)):  # good parts should be alike; the verdict counts sources
+            progress.note(note)
     good, flawed = ([sample for sample in dataset.samples if is_flawed(sample) == bad] for bad in (False, True))
     if not good:
         raise HandcraftError(f"{dataset.name}: all {len(flawed)} images are flawed; put good ones in a folder `good`")
-    left_out: list[str] = []
+    random, given = np.random.default_rng(seed), good
     with threadpool_limits(1):  # BLAS would add in an order that depends on its threads
-        for last in (False, True):
-            scene = survey_scene(good, area)
-            fitted = fit(scene, good, flawed, np.random.default_rng(seed), progress)
-            if last or not len(odd := strays(fitted.peaks)):
-                break
-            left_out = [good[index].name for index in odd]
-            good = [sample for index, sample in enumerate(good) if index not in odd]
+        plan = make_plan(good, area, random)
+        if len(odd := gross_strays(plan.scene, plan.shots, random)):
+            plan = make_plan(_without(plan.good, odd), area, random)
+        fitted = fit(plan, flawed, random, progress)
+        if len(odd := strays(fitted.peaks)):
+            plan = make_plan(_without(plan.good, odd), area, random)
+            fitted = fit(plan, flawed, random, progress)
+    scene, good, kept = plan.scene, list(plan.good), set(plan.good)
+    left_out = [sample.name for sample in given if sample not in kept]
     sources = len({sample.source for sample in good})
     level = threshold_for(np.concatenate([fitted.peaks, fitted.copies]), sources if sources > 1 else 10, rate)
     validation = _validation(fitted, level, sources, rate)
@@ -100,11 +105,15 @@ def train_anomaly(
         banks=fitted.banks,
         judge=judge,
         bits=dataset.bits,
-        examples=_examples(fitted.shots if sources > 1 else fitted.shots[:1]),
+        examples=_examples(plan.shots),
         left_out=tuple(left_out),
         training=record,
         **remembered([*good, *flawed]),
     )
+
+
+def _without(samples: Sequence[Sample], numbers: Array) -> list[Sample]:
+    return [samples[number] for number in np.setdiff1d(np.arange(len(samples)), numbers)]
 
 
 def _validation(fitted: Fit, level: float, sources: int, rate: float) -> dict[str, float]:
