@@ -23,6 +23,7 @@ from handcraft.train.two_stage.alignment import (
 )
 from handcraft.train.two_stage.photos import OpenPhoto, Photo, visit, with_rectangles
 
+SURELY_TURNING, SURELY_UPRIGHT = 0.35, 0.7  # uprightness
 UNKNOWN_ROUNDNESS = 1.5  # its box is near enough for a square and for a disc
 _LOOK = PatchLayout((28, 28), 0.0, False)
 _SHAPE_CHANNELS = slice(2, 10)  # no brightness or contrast
@@ -50,19 +51,26 @@ def find_poses(
     chosen, _ = best_alignment(looks, priors, random)
     common = looks[np.arange(len(looks)), chosen].mean(axis=0)
     members = [classes == index for index in range(classes.max() + 1)]
-    candidates, likeness = np.empty((len(GUESSED_ROUNDNESSES), *given.shape)), np.zeros(2)
+    candidates, likeness = np.empty((len(GUESSED_ROUNDNESSES), *given.shape)), []
     for own in members:
         if own.any():
             candidates[:, own], alike = _align_class(
                 looks[own], chosen[own], priors[own], common, given[own], known[own], random
             )
-            likeness += own.sum() * alike
+            likeness.append((own.sum(), *alike))
     rectangles = candidates[0] if known.all() else _steadiest(photos, candidates, members, scenes, random)
     roundness = np.array([_roundness(rectangles[own], boxes[own]) if own.any() else 1 for own in members])
-    uprightness = float(likeness[0] / max(likeness[1], 1e-9))
+    uprightness = _uprightness(*np.transpose(likeness))
     if (telling := known & _is_elongated(given)).sum() >= 5 and _lean(given[telling, 4]) > 0.2:
         uprightness = 0.0
     return Poses(rectangles, roundness, uprightness)
+
+
+def _uprightness(counts: Array, unturned: Array, aligned: Array) -> float:
+    """Round objects under one lamp seem upright, so one class that clearly turns is enough to raise a doubt."""
+    overall = float(counts @ unturned / max(counts @ aligned, 1e-9))
+    turning = (counts >= _FEWEST_FOR_OWN_START) & (unturned < 0.6 * SURELY_TURNING * aligned)
+    return min(overall, (SURELY_TURNING + SURELY_UPRIGHT) / 2) if turning.any() else overall
 
 
 def _outlined(outlines: Sequence[Array | None], upright: Array) -> tuple[Array, Array]:

@@ -25,6 +25,7 @@ from handcraft.train.two_stage.photos import OpenPhoto, Photo, draw_objects, som
 
 _SIDES = 12, 20  # of a square with the object's area in the window: for the smallest objects, and for large ones
 _CONTEXT = 0.3  # around it, as a share of that side
+_LONGEST_DIAGONAL = 124  # of a window that must still be within the limit once it is turned
 _RARE = 0.03  # the share of the objects that may be smaller than the scan is planned for
 _ROUNDS = (32, 40), (64, 50), (160, 100)  # trees, and photos to mine
 _POSITIVES, _NEGATIVES = 12_000, 9_000  # the latter in each round
@@ -61,6 +62,8 @@ def plan_proposer(rectangles: Array, window: tuple[int, int] | None, *, turning:
     sides = np.sqrt(rectangles[:, 2:4].prod(axis=1))
     aspect = np.median(np.log(rectangles[:, 2] / rectangles[:, 3])).clip(-2.5, 2.5)
     unit, smallest = np.exp(np.array([aspect, -aspect]) / 2), float(np.quantile(sides, _RARE))
+    if window and turning and (excess := math.hypot(*window) / _LONGEST_DIAGONAL) > 1:
+        window = max(round(window[0] / excess), 8), max(round(window[1] / excess), 8)
     extent = unit + 2 * _CONTEXT
     side = float(np.min(window / extent) if window else np.clip(0.9 * smallest, *_SIDES))
     width, height = (CELL * round(each / CELL) for each in window or side * extent)

@@ -15,7 +15,6 @@ from handcraft.train.two_stage.photos import Photo, with_rectangles
 from handcraft.train.two_stage.poses import find_poses
 
 MOST_OBJECTS = 5_000  # more add little, and are neither learned nor taken for background
-SURELY_TURNING, SURELY_UPRIGHT = 0.35, 0.7  # uprightness
 _PATCH_SIDE = 56  # photos are kept large enough to give their objects this many pixels
 
 

@@ -28,42 +28,48 @@ from handcraft.train.two_stage.examples import Workshop
 from handcraft.train.two_stage.heads import ROUNDS, judge_rounds, mine, straightener_rounds
 from handcraft.train.two_stage.naming import train_namer
 from handcraft.train.two_stage.photos import Photo, background
-from handcraft.train.two_stage.poses import UNKNOWN_ROUNDNESS
+from handcraft.train.two_stage.poses import SURELY_TURNING, SURELY_UPRIGHT, UNKNOWN_ROUNDNESS
 from handcraft.train.two_stage.proposing import COLUMNS, plan_proposer, proposer_rounds
-from handcraft.train.two_stage.study import SURELY_TURNING, SURELY_UPRIGHT, Study
+from handcraft.train.two_stage.study import Study
 
 _FEW_OBJECTS = 60  # of one upright class, of which a single stage makes more
+_TELLING = 15  # held-out objects, from which validation can choose between two models
+_GOOD_ENOUGH = 0.96  # average precision
 
 
 def train_on_scenes(job: Job, study: Study) -> Trained:
     """The method `channels`, in the form that suits the objects."""
-    turned = partial(_train, job, study.turned, study.scenes, study.roundness, turning=True)
-    as_labelled = partial(_train, job, study.upright, study.scenes)
+    count, turned = len(job.labels), partial(_train, job, study.turned, study.scenes, study.roundness, turning=True)
+
+    def upright() -> Trained:
+        if count == 1 and sum(len(photo.classes) for photo in study.upright) < _FEW_OBJECTS:
+            return train_windows(job, "channels")
+        return _train(job, study.upright, study.scenes, np.ones(count), turning=False)
+
     if study.uprightness < (SURELY_UPRIGHT if job.rotations else SURELY_TURNING):
         job.progress.note("The objects lie at many angles, so each is straightened, and gets its angle.")
         return turned()
     if job.rotations:
-        return as_labelled(np.full(len(job.labels), UNKNOWN_ROUNDNESS), turning=True)
-    job.progress.note("The objects stand one way up. --rotations would find them at any angle.")
-    if len(job.labels) == 1 and sum(len(photo.classes) for photo in study.upright) < _FEW_OBJECTS:
-        upright = train_windows(job, "channels")
-    else:
-        upright = as_labelled(np.ones(len(job.labels)), turning=False)
-    return _better(upright, turned, job.progress) if study.uprightness < SURELY_UPRIGHT else upright
+        return _train(job, study.upright, study.scenes, np.full(count, UNKNOWN_ROUNDNESS), turning=True)
+    can_tell = sum(len(sample.boxes) for sample in divide_material(job).held_out) >= _TELLING
+    if study.uprightness >= SURELY_UPRIGHT or not can_tell:
+        job.progress.note("The objects stand one way up. --rotations would find them at any angle.")
+        return upright()
+    job.progress.note("Some of the objects seem to turn, so a model that finds their angles is tried first.")
+    return _better(turned(), upright, job.progress)
 
 
-def _better(first: Trained, other: Callable[[], Trained], progress: Progress) -> Trained:
-    """Turning gets a try unless the upright model is nearly perfect, or too few objects are held out to tell."""
-    if not first.evaluation or first.evaluation.overall.objects < 15 or first.average_precision >= 0.98:
-        return first
-    progress.note(f"\nThat validates at {first.average_precision:.3f}. Some objects may turn, so that is tried too.")
+def _better(turned: Trained, train_upright: Callable[[], Trained], progress: Progress) -> Trained:
+    if turned.average_precision >= _GOOD_ENOUGH:
+        return turned
+    progress.note(f"\nThat validates at {turned.average_precision:.3f}, so an upright model is tried too.")
     try:
-        second = other()
+        upright = train_upright()
     except KeyboardInterrupt:
-        raise TrainingInterrupted(first.detector) from None
-    kept = second.average_precision > first.average_precision + 0.01
-    progress.note(f"That validates at {second.average_precision:.3f}, and is {'kept' if kept else 'dropped'}.")
-    return second if kept else first
+        raise TrainingInterrupted(turned.detector) from None
+    kept = upright.average_precision > turned.average_precision + 0.01
+    progress.note(f"That validates at {upright.average_precision:.3f}, and is {'kept' if kept else 'dropped'}.")
+    return upright if kept else turned
 
 
 def _train(job: Job, photos: list[Photo], scenes: Scenes, roundness: Array, *, turning: bool) -> Trained:

@@ -18,8 +18,9 @@ from handcraft.kernels.threads import chunks
 from handcraft.train.detect.job import Job
 from handcraft.train.two_stage.photos import Photo, some_photos
 from handcraft.train.two_stage.places import Places, find_places
+from handcraft.train.two_stage.poses import SURELY_TURNING
 from handcraft.train.two_stage.proposing import plan_proposer, proposer_rounds
-from handcraft.train.two_stage.study import SURELY_TURNING, Study
+from handcraft.train.two_stage.study import Study
 
 _MOST_PHOTOS, _MOST_COMPARED = 40, 300
 _FEWEST = 3  # labelled objects whose likest place must be unlabelled
