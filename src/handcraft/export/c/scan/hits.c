@@ -1,7 +1,7 @@
 /* ---- The windows that passed. They form a heap with the weakest on top, which goes when the buffer is full. ---- */
 
 typedef struct {
-    float margin; /* over the pass mark; negative once the window has voted */
+    float margin; /* over the last rejection threshold; negative once the window has voted */
     int16_t x, y; /* in cells, from the corner of the padded level */
     uint16_t level, shape;
 } hit;
@@ -14,6 +14,7 @@ typedef struct {
 
 static int weaker(const hit *a, const hit *b) {
     if (a->margin != b->margin) return a->margin < b->margin;
+    if (a->shape != b->shape) return a->shape > b->shape;
     if (a->level != b->level) return a->level > b->level;
     return a->y != b->y ? a->y > b->y : a->x > b->x;
 }
@@ -29,8 +30,11 @@ static void replace_top(hit *items, size_t count, hit item) {
     items[place] = item;
 }
 
-static void add_hit(hit_list *hits, hit item) {
+/* Add the window that lies `x` cells to the right of `item`. */
+static void add_hit(hit_list *hits, hit item, int x, float margin) {
     size_t place = hits->count;
+    item.x = (int16_t)(item.x + x);
+    item.margin = margin;
     if (place == hits->capacity) {
         hits->crowded = 1;
         if (weaker(&hits->items[0], &item)) replace_top(hits->items, hits->count, item);

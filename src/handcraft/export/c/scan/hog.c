@@ -5,7 +5,7 @@ enum { BLOCK_VALUES = 4 * BINS };
 typedef struct {
     float blocks[TALLEST][STRIP_CELLS][BLOCK_VALUES]; /* each is [cell column][cell row][bin] */
     float roots[3][STRIP_PIXELS];
-    uint8_t pixels[STRIP_PIXELS];
+    uint8_t pixels[1][ROW_PIXELS];
 } scanner;
 
 /* OpenCV's polynomial, which the weights were trained with. */
@@ -34,10 +34,10 @@ static void vote(scanner *scan, int x, int y, float dx, float dy) {
             }
 }
 
-static void add_row(scanner *scan, const strip *part, int newest, int columns) {
+static void add_row(scanner *scan, strip *part, int newest, int columns) {
     int y = newest - 2;
-    strip_row(part, 0, newest, scan->pixels);
-    for (int x = 0; x < part->columns; x++) scan->roots[newest % 3][x] = sqrtf(scan->pixels[x]);
+    strip_row(part, newest, scan->pixels);
+    for (int x = 0; x < part->columns; x++) scan->roots[newest % 3][x] = sqrtf(scan->pixels[0][x]);
     if (y < 0) return;
     if (y % CELL == 0) memset(scan->blocks[y / CELL % TALLEST], 0, sizeof scan->blocks[0]);
     for (int x = 0; x < columns * CELL; x++) {
@@ -60,4 +60,11 @@ static float window_margin(const scanner *scan, int shape, int x, int y) {
             for (int index = 0; index < BLOCK_VALUES; index++) sum += block[index] * *weight++;
         }
     return sum - rejection_thresholds[shape];
+}
+
+static void judge_row(scanner *scan, hit first, int count, hit_list *hits) {
+    for (int x = 0; x < count; x++) {
+        float margin = window_margin(scan, first.shape, x, first.y);
+        if (margin >= 0) add_hit(hits, first, x, margin);
+    }
 }

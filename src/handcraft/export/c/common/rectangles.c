@@ -1,0 +1,36 @@
+/* ---- Turned rectangles. Angles are anticlockwise as seen, so the width runs along (cos, -sin). ---- */
+
+#define RADIANS 0.017453292f
+
+typedef struct {
+    float centre[2], size[2], degrees, cos, sin;
+} rectangle;
+
+static void set_angle(rectangle *place, float degrees) {
+    place->degrees = degrees - 360 * ceilf((degrees - 180) / 360);
+    place->cos = cosf(place->degrees * RADIANS);
+    place->sin = sinf(place->degrees * RADIANS);
+}
+
+/* Add the upright box around the shape within a rectangle: at a roundness of 1 all of it, and at 2 an ellipse. */
+static void add_rectangle(results *found, const model_image *image, const rectangle *place, float roundness, float score,
+                          int label) {
+    model_detection item;
+    float box[4];
+    for (int axis = 0; axis < 2; axis++) {
+        float along = fabsf(place->size[axis] * place->cos) / 2, across = fabsf(place->size[1 - axis] * place->sin) / 2;
+        float half = powf(powf(along, roundness) + powf(across, roundness), 1 / roundness);
+        box[axis] = place->centre[axis] - half;
+        box[axis + 2] = place->centre[axis] + half;
+    }
+    if (!clip_box(box, image)) return;
+    item = upright_detection(box, score, label);
+    if (MODEL_TURNS) {
+        item.centre_x = place->centre[0];
+        item.centre_y = place->centre[1];
+        item.width = place->size[0];
+        item.height = place->size[1];
+        item.angle = place->degrees;
+    }
+    add_result(found, item);
+}

@@ -1,0 +1,119 @@
+/* ---- Boosted trees of depth 3 on the channels.
+ *
+ * A node compares two cells, whose `places` are offsets from the window's corner, worked out at export. A row of
+ * windows goes through the trees a batch at a time, and those that fall behind leave the list. ---- */
+
+enum { LEAVES = NODES + 1 };
+
+/* With vectors, it is cheaper to try all nodes on all windows until few are left. */
+#if defined(__AVX2__) || (defined(__aarch64__) && defined(__ARM_NEON))
+#define DENSE(live, count) ((live) > (count) / 10 + 1)
+#else
+#define DENSE(live, count) 0
+#endif
+
+typedef struct {
+    channel_rows rows;
+    cell_row cells[HELD_ROWS]; /* when they are full, the last ones move to the top */
+    int first_row;             /* of the level, in cells[0] */
+    int16_t sums[STRIP];
+    uint16_t live[STRIP];
+} scanner;
+
+static void add_row(scanner *scan, strip *part, int y, int columns) {
+    int row = completed_row(y);
+    if (!y) scan->first_row = 0;
+    if (row - scan->first_row == HELD_ROWS) {
+        for (int kept = 0; kept < TALLEST - 1; kept++)
+            memcpy(scan->cells[kept], scan->cells[HELD_ROWS - (TALLEST - 1) + kept], sizeof(cell_row));
+        scan->first_row = row - (TALLEST - 1);
+    }
+    strip_row(part, y, scan->rows.pixels[y % PIXEL_ROWS]);
+    add_channel_row(&scan->rows, y, columns, &scan->cells[MAX(row - scan->first_row, 0)]);
+}
+
+/* Turned copies of a cascade have places of their own, and share the rest. */
+typedef struct {
+    const place *places;   /* [tree][first or second][node] */
+    const int8_t *values;  /* [tree][the nodes' thresholds, then the leaves] */
+} batch;
+
+/* 1 to go right. Node n leads to 2n + 1 or 2n + 2. */
+static inline uint32_t goes_right(const uint8_t *window, const place *nodes, const int8_t *values, uint32_t node) {
+    return (uint32_t)(values[node] - window[nodes[node]] + window[nodes[NODES + node]]) >> 31;
+}
+
+static inline int32_t batch_sum(const uint8_t *window, batch trees) {
+    int32_t sum = 0;
+    UNROLLED for (int tree = 0; tree < BATCH; tree++) {
+        const place *nodes = trees.places + tree * 2 * NODES;
+        const int8_t *values = trees.values + tree * (NODES + LEAVES);
+        uint32_t path = goes_right(window, nodes, values, 0);
+        path = 2 * path + goes_right(window, nodes + 1, values + 1, path);
+        path = 2 * path + goes_right(window, nodes + 3, values + 3, path);
+        sum += (values + NODES)[path];
+    }
+    return sum;
+}
+
+/* Add a batch to the `live` windows' sums. Returns the number that reach `least`, which stay in the list. */
+static int judge_listed(scanner *restrict scan, const uint8_t *corner, batch trees, int32_t least, int live) {
+    uint16_t *kept = scan->live;
+    for (const uint16_t *next = scan->live; next < scan->live + live; next++) {
+        int x = *next;
+        int32_t sum = scan->sums[x] + batch_sum(corner + x, trees);
+        sum = CLAMP(sum, INT16_MIN, INT16_MAX);
+        scan->sums[x] = (int16_t)sum;
+        *kept = (uint16_t)x;
+        kept += sum >= least;
+    }
+    return (int)(kept - scan->live);
+}
+
+static void add_tree(const uint8_t *corner, const place *nodes, const int8_t *values, int count, int16_t *restrict added) {
+    for (int x = 0; x < count; x++) {
+        int8_t reached[NODES + LEAVES]; /* the leaf that each node leads to */
+        UNROLLED for (int leaf = NODES; leaf < NODES + LEAVES; leaf++) reached[leaf] = values[leaf];
+        UNROLLED for (int node = NODES - 1; node >= 0; node--) {
+            int8_t difference = (int8_t)((corner + nodes[node])[x] - (corner + nodes[NODES + node])[x]);
+            int8_t left = reached[2 * node + 1], right = reached[2 * node + 2];
+            reached[node] = difference > values[node] ? right : left;
+        }
+        added[x] = (int16_t)(added[x] + reached[0]);
+    }
+}
+
+/* The same as `judge_listed`, in loops over all `count` windows that a compiler can turn into vectors. */
+static int judge_all(scanner *restrict scan, const uint8_t *corner, batch trees, int32_t least, int live, int count) {
+    int16_t added[STRIP] = {0};
+    int kept = 0;
+    for (int tree = 0; tree < BATCH; tree++)
+        add_tree(corner, trees.places + tree * 2 * NODES, trees.values + tree * (NODES + LEAVES),
+                 MIN((count + 31) / 32 * 32, STRIP), added);
+    for (int index = 0; index < live; index++) {
+        int x = scan->live[index];
+        int32_t sum = CLAMP(scan->sums[x] + added[x], INT16_MIN, INT16_MAX);
+        scan->sums[x] = (int16_t)sum;
+        scan->live[kept] = (uint16_t)x;
+        kept += sum >= least;
+    }
+    return kept;
+}
+
+static void judge_row(scanner *scan, hit first, int count, hit_list *hits) {
+    const uint8_t *corner = (const uint8_t *)&scan->cells + (first.y - scan->first_row) * sizeof(cell_row);
+    int32_t next = batch_spans[2 * first.shape], end = batch_spans[2 * first.shape + 1];
+    batch trees = {places + place_starts[first.shape], tree_values + next * BATCH * (NODES + LEAVES)};
+    int live = count;
+    for (int x = 0; x < count; x++) scan->sums[x] = 0, scan->live[x] = (uint16_t)x;
+    for (; live && next < end; next++) {
+        if (DENSE(live, count)) live = judge_all(scan, corner, trees, rejection_thresholds[next], live, count);
+        else live = judge_listed(scan, corner, trees, rejection_thresholds[next], live);
+        trees.places += BATCH * 2 * NODES;
+        trees.values += BATCH * (NODES + LEAVES);
+    }
+    for (int index = 0; index < live; index++) {
+        int x = scan->live[index];
+        add_hit(hits, first, x, (float)(scan->sums[x] - rejection_thresholds[end - 1]) * UNIT);
+    }
+}
