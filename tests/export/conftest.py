@@ -24,6 +24,8 @@ def detector(tmp_path_factory):
 
     @cache
     def train(method):
+        if method == "two-stage":
+            return hc.train_detector(annotations)
         cascade = method in ("haar", "lbp")
         return hc.train_detector(
             annotations, method=method, stages=4 if cascade else 1, label="star" if cascade else None

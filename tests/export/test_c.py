@@ -11,10 +11,10 @@ from PIL import Image
 from support import run
 
 import handcraft as hc
+from benchmarks.board import NEEDS, STRICT, has_board, run_on_board
 from handcraft.core.errors import HandcraftError
 from handcraft.export.api import export
 
-STRICT = ["-std=c99", "-pedantic", "-Wall", "-Wextra", "-Werror"]
 AWKWARD = 'a "b" */ <é> ??/ %s --\\'
 HERE = Path(__file__).parent
 
@@ -103,17 +103,12 @@ def test_the_example_refuses_bad_files(classifier, tmp_path):
 
 @pytest.mark.parametrize("kind", ["detector", "classifier"])
 def test_a_cortex_m4_with_64_kb_of_each_gives_the_same(kind, detector, classifier, scenes, tmp_path):
-    if not (shutil.which("arm-none-eabi-gcc") and shutil.which("qemu-system-arm")):
-        pytest.skip("needs gcc-arm-none-eabi, libnewlib-arm-none-eabi and qemu-system-arm")
+    if not has_board():
+        pytest.skip(NEEDS)
     model, (width, height) = (detector("haar"), (160, 120)) if kind == "detector" else (classifier("lbp"), (96, 96))
     image = scenes[0][:height, :width, 1].copy()
     export(model, "c", tmp_path)
-    (tmp_path / "pixels.h").write_text(",".join(map(str, image.ravel())))
-    processor = ["-mcpu=cortex-m4", "-mthumb", "-mfloat-abi=hard", "-mfpu=fpv4-sp-d16", "-Os", "-nostartfiles"]
-    sources = ["-I.", f"-DWIDTH={width}", f"-DHEIGHT={height}", "-T", HERE / "board.ld", HERE / "board.c", "model.c"]
-    subprocess.run(["arm-none-eabi-gcc", *STRICT, *processor, *sources, "-lm", "-o", "elf"], cwd=tmp_path, check=True)
-    board = ["-M", "mps2-an386", "-display", "none", "-chardev", "stdio,id=out", "-semihosting-config", "chardev=out"]
-    printed = lines(tmp_path, image, ["qemu-system-arm", *board, "-kernel", "elf"])
+    printed = run_on_board(tmp_path, image, 64 << 10, 64 << 10, "-Os").lines
     assert printed
     if kind == "detector":
         assert_same_boxes(printed, model.detect(image))
@@ -136,7 +131,7 @@ def test_the_command_reports_memory_and_spares_other_files(detector, tmp_path):
 
 def test_refusals_say_what_to_do(classifier, detector, tmp_path):
     for arguments, message in [
-        ((classifier("color", classifier="nearest"), "c", tmp_path), "--method lbp"),
+        ((classifier("color", classifier="nearest"), "c", tmp_path), "--method portable"),
         ((classifier("color"), "opencv", tmp_path / "a.xml"), "--to c"),
         ((detector("channels"), "opencv", tmp_path / "a.xml"), "--method haar"),
         ((detector("haar"), "java", tmp_path), "one of opencv, c"),

@@ -70,6 +70,7 @@ _add(
     evaluate="evaluation.classes:evaluate_classifier",
     explain="explanation.classification:explain_class",
     draw_model="report.learned_classes:classifier_rows",
+    c_program="export.c_classifier:classifier_program",
 )
 _add("models.classifier:Validation", "cross-validation")
 _add("models.familiar:FamiliarRange", "familiar-range")
@@ -88,8 +89,9 @@ _add(
     "window-detector",
     explain="explanation.detection:explain_detection",
     draw_model="report.learned_templates:detector_rows",
+    c_program="export.c_windows:window_program",
 )
-_add("models.opencv_detector:OpenCVDetector", "opencv-detector")
+_add("models.opencv_detector:OpenCVDetector", "opencv-detector", c_program="export.c_windows:opencv_program")
 _add("detect.template:Template", "template")
 _add("detect.frame:WindowLayout", "window-layout")
 _add("detect.refine:Refiner", "box-refiner")
@@ -98,21 +100,21 @@ _add(
     "cascade",
     split_score="explanation.votes:split_cascade",
     draw_scorer="report.learned_templates:cascade_panels",
-    c_scanner="export.c_detector:cascade_scanner",
+    c_scanner="export.c_scorers:cascade_scanner",
 )
 _add(
     "detect.channels.model:SoftCascade",
     "soft-cascade",
     split_score="explanation.votes:split_soft_cascade",
     draw_scorer="report.learned_templates:channel_panels",
-    c_scanner="export.c_detector:channel_scanner",
+    c_scanner="export.c_scorers:channel_scanner",
 )
 _add(
     "detect.hog.template:HogTemplate",
     "hog-template",
     split_score="explanation.votes:split_hog",
     draw_scorer="report.learned_templates:hog_panels",
-    c_scanner="export.c_detector:hog_scanner",
+    c_scanner="export.c_scorers:hog_scanner",
 )
 
 # Two-stage detectors
@@ -121,6 +123,7 @@ _add(
     "two-stage-detector",
     explain="explanation.two_stage:explain_two_stage",
     draw_model="report.learned_templates:two_stage_rows",
+    c_program="export.c_two_stage:two_stage_program",
 )
 _add("detect.two_stage.proposer:Proposer", "proposer")
 _add("detect.two_stage.patches:PatchLayout", "patch-layout")

@@ -1,7 +1,6 @@
 """The files of a C export, and of an Arduino library."""
 
 import re
-from collections.abc import Iterator
 
 import jinja2
 
@@ -15,6 +14,14 @@ USUAL_NAME = "model"
 _OWN_MACROS = re.compile(r"MODEL(?=_(H|IS_DETECTOR|FINDS_ANOMALIES|TURNS|USES_COLOUR|LABEL_COUNT|WORK_SIZE|THRESHOLD)\b)")
 _OWN_NAMES = re.compile(r"\bmodel(?=(_labels|_detect|_classify|_inspect|\.h|\.c)\b)")
 _TAKEN = "main ctype features float limits math memory stddef stdint stdio stdlib string strings time arduino".split()  # noqa: SIM905
+_CAMERA_FRAMES = {
+    "96X96": (96, 96),
+    "QQVGA": (160, 120),
+    "QCIF": (176, 144),
+    "240X240": (240, 240),
+    "QVGA": (320, 240),
+    "VGA": (640, 480),
+}
 
 
 def checked_name(name: object) -> str:
@@ -44,15 +51,22 @@ def c_files(model: Predictor, program: CProgram, name: str) -> dict[str, bytes]:
     return {f"{name}.h": sealed_text(_renamed(header, name), "/*", "*/"), f"{name}.c": sealed_text(source, "/*", "*/")}
 
 
-def example(name: str) -> bytes:
-    return _renamed(read_source("templates/main.c"), name).encode()
+def example_files(name: str) -> dict[str, bytes]:
+    """What comes with C. It is the user's to change."""
+    return {"main.c": _renamed(read_source("templates/main.c"), name).encode()}
 
 
-def arduino_files(model: Predictor, program: CProgram, name: str, size: tuple[int, int]) -> Iterator[tuple[str, bytes]]:
-    """The library's own files. Its example is the user's to change, like main.c: see `sketch`."""
-    yield "library.properties", sealed_text(_render("library.properties.j2", name=name, noun=model.noun), "#", "")
-    for file, content in c_files(model, program, name).items():
-        yield f"src/{file}", content
+def arduino_files(model: Predictor, program: CProgram, name: str, size: tuple[int, int]) -> dict[str, bytes]:
+    """What makes the C an Arduino library, likewise."""
+    frames = {sides: frame for frame, sides in _CAMERA_FRAMES.items()}
+    if size not in frames:
+        sizes = ", ".join(f"{width}x{height}" for width, height in frames)
+        raise HandcraftError(f"an ESP32's camera has no frames of {size[0]}x{size[1]}; choose a size from {sizes}")
+    sketch = _render("esp32_camera.ino.j2", kind=program.kind, colour=program.colour, size=size, frame=frames[size])
+    return {
+        "library.properties": _render("library.properties.j2", name=name, noun=model.noun).encode(),
+        "examples/esp32_camera/esp32_camera.ino": _renamed(sketch, name).encode(),
+    }
 
 
 def _render(template: str, **facts: object) -> str:

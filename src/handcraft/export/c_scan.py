@@ -51,6 +51,7 @@ class Scanner(NamedTuple):
 
     cell: int
     margin: int
+    strip: int  # the widest that pays
     pixel_instructions: float
     memory: Callable[[CProgram, Grid], int]
     add: Callable[[CProgram, Any, Grid], None]  # the scorers' tables and sources
@@ -78,7 +79,7 @@ def add_scan(
     windows = np.array([scorer.window for scorer in scorers]) // scanner.cell
     patch_width = max((width for width, _ in patches), default=0)
     grids = [Grid(scanner.cell, scanner.margin, strip, *windows.max(axis=0).tolist(), patch_width) for strip in _STRIPS]
-    grid = next((each for each in grids if scanner.memory(program, each) <= target.spare_ram), grids[-1])
+    grid = next((each for each in grids if each.strip <= scanner.strip and scanner.memory(program, each) <= target.spare_ram), grids[-1])
     program.define(CELL=grid.cell, MARGIN=grid.margin, STRIP=grid.strip, NARROWEST=windows[:, 0].min())
     program.define(TALLEST=grid.tallest, STRIP_CELLS=grid.columns, STRIP_PIXELS=grid.pixels, ROW_PIXELS=grid.row_pixels)
     program.define(HIT_BYTES=_HIT_BYTES, CHANNEL_MARGIN=compute.MARGIN, CHANNELS=compute.channel_count(program.colour))
@@ -98,7 +99,7 @@ def add_scan(
 
 def channel_bytes(program: CProgram, grid: Grid, rows: int) -> int:
     """Of `channel_rows` and that many rows of cells."""
-    return grid.row_pixels // 2 * (16 * program.planes + 6 * 16 + rows * (compute.channel_count(program.colour) + 1))
+    return grid.row_pixels // 2 * (16 * program.planes + 7 * 16 + rows * (compute.channel_count(program.colour) + 1))
 
 
 def patch_instructions(program: CProgram, size: tuple[int, int], target: Target) -> float:
@@ -111,7 +112,7 @@ def _per_pixel(costs: tuple[int, int], program: CProgram) -> int:
 
 
 def _converting(program: CProgram, target: Target) -> int:
-    return _per_pixel(_CONVERTING, program) if program.colour or (target.pixel_bytes or 1) > 1 else 0
+    return _per_pixel(_CONVERTING, program) if program.colour or target.pixel_bytes > 1 else 0
 
 
 def _add_levels(program: CProgram, shapes: Sequence[Shape], ratio: float) -> int:

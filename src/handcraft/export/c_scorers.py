@@ -33,7 +33,7 @@ def cascade_scanner(scorer: Cascade) -> Scanner:
         stages = np.diff(cascade.stage_ends, prepend=0)
         return 60 * tables + _FEATURE_INSTRUCTIONS[cascade.method] * float(stages @ _STAGE_PASSES ** np.arange(len(stages)))
 
-    return Scanner(1, 0, 8 * tables, memory, _add_cascades, window_instructions)
+    return Scanner(1, 0, 32, 8 * tables, memory, _add_cascades, window_instructions)
 
 
 def channel_scanner(scorer: SoftCascade) -> Scanner:
@@ -43,14 +43,14 @@ def channel_scanner(scorer: SoftCascade) -> Scanner:
     def window_instructions(cascade: SoftCascade) -> float:
         return 6 + _BATCH_INSTRUCTIONS * _mean_batches(cascade)
 
-    return Scanner(compute.CELL, compute.MARGIN, CHANNEL_INSTRUCTIONS, memory, _add_soft_cascades, window_instructions)
+    return Scanner(compute.CELL, compute.MARGIN, 128, CHANNEL_INSTRUCTIONS, memory, _add_soft_cascades, window_instructions)
 
 
 def hog_scanner(scorer: HogTemplate) -> Scanner:
     def memory(program: CProgram, grid: Grid) -> int:
         return 4 * BLOCK_VALUES * grid.tallest * grid.columns + 12 * grid.pixels + grid.row_pixels
 
-    return Scanner(scorer.cell, 1, 500, memory, _add_hog, lambda template: 6.0 * template.weights.size)
+    return Scanner(scorer.cell, 1, 16, 500, memory, _add_hog, lambda template: 6.0 * template.weights.size)
 
 
 def _held_rows(grid: Grid) -> int:

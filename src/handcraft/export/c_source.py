@@ -23,9 +23,9 @@ class Target(NamedTuple):
     """What a program is made for."""
 
     size: tuple[int, int]  # of a frame
-    pixel_bytes: int | None = None  # of the camera's format; by default grey or RGB, as the model needs
-    spare_ram: int = 28_000  # for buffers that only save time
-    flash: int | None = None
+    pixel_bytes: int  # of its format, if the model is a grey one
+    spare_ram: int  # for buffers that only save time
+    flash: int | None
 
 
 @dataclass

@@ -6,7 +6,6 @@ import numpy as np
 
 from handcraft.detect.channels.compute import MARGIN
 from handcraft.detect.suppression import CONTAINED
-from handcraft.detect.template import MIN_SCALE, scan_range
 from handcraft.detect.two_stage import heads, namer, patches, proposer, surface
 from handcraft.export.c_scan import Shape, add_scan, patch_instructions
 from handcraft.export.c_source import CProgram, Target, as_integers
@@ -24,7 +23,7 @@ _WEIGHT_INSTRUCTIONS = 2.5
 def two_stage_program(detector: TwoStageDetector, target: Target) -> CProgram:
     first, colour = detector.proposer, detector.proposer.cascade.colour
     program = CProgram("detector", colour, _CODE_BYTES, detector.threshold, detector.turns, 3 if colour else 1)
-    scanned = scan_range(first.frame, first.scales, target.size, detector.image_side)
+    scanned = detector.scan_scales(target.size)
     shapes = [
         Shape(cascade, frame, first.frame.object, first.scales, scanned)
         for cascade, frame in zip(first.turned, first.frames, strict=True)
@@ -32,7 +31,8 @@ def two_stage_program(detector: TwoStageDetector, target: Target) -> CProgram:
     sizes = [stage.layout.size for stage in (detector.straightener, detector.judge, detector.namer) if stage]
     workspace = add_scan(program, shapes, proposer.SCALE_RATIO, sizes, target)
     program.work.fixed += workspace
-    program.define(WORKSPACE_BYTES=workspace, IMAGE_SIDE=detector.image_side, LEAST_STRETCHED_SCALE=MIN_SCALE)
+    program.define(WORKSPACE_BYTES=workspace, IMAGE_SIDE=detector.image_side)
+    program.define(LEAST_STRETCHED_SCALE=two_stage_detector.LEAST_STRETCHED_SCALE)
     program.sources += ["common/rectangles.c", "two_stage/candidates.c", "two_stage/heads.c"]
     _add_proposals(program, detector)
     _add_heads(program, detector)
@@ -44,14 +44,13 @@ def two_stage_program(detector: TwoStageDetector, target: Target) -> CProgram:
         patch_instructions(program, head.layout.size, target) + _WEIGHT_INSTRUCTIONS * head.perceptron.weights.size
         for head in (detector.straightener, detector.judge)
     )
-    weak = detector.proposals * np.clip(detector.growth(target.size), 1, two_stage_detector._LARGEST_GROWTH) ** 2
-    program.instructions += weak * straighten
+    program.instructions += detector.weak_proposals(target.size) * straighten
     program.object_instructions = (len(two_stage_detector.LEAST_NEAR) + 2) * straighten + judge
     return program
 
 
 def _add_proposals(program: CProgram, detector: TwoStageDetector) -> None:
-    first, growths = detector.proposer, (1, two_stage_detector._LARGEST_GROWTH)
+    first, growths = detector.proposer, two_stage_detector.GROWTH_LIMITS
     program.define(PROPOSALS=detector.proposals, HITS_PER_PROPOSAL=proposer._HITS_PER_PROPOSAL)
     program.define(LEAST_GROWTH=growths[0], LARGEST_GROWTH=growths[1])
     program.floats(STRONG=first.strong, PROPOSER_FLOOR=first.cascade.floor, PROPOSAL_OVERLAP=proposer.PROPOSAL_OVERLAP)
@@ -78,7 +77,7 @@ def _add_heads(program: CProgram, detector: TwoStageDetector) -> None:
         program.define(**{name.upper(): (_layout(head.layout), len(units), perceptron.outputs, *tables)})
     program.define(BLOCK_UNITS=_BLOCK_UNITS, ASPECT_VALUES=patches.ASPECT_VALUES, FRONT=heads.FRONT.start)
     program.define(NEAR=heads.NEAR, STRAIGHTENER_OUTPUTS=heads.STRAIGHTENER_OUTPUTS)
-    program.define(CORRECTIONS=len(two_stage_detector.LEAST_NEAR), STRAIGHTENS_ANGLES=len(detector.proposer.angles) > 1 or detector.oriented)
+    program.define(CORRECTIONS=len(two_stage_detector.LEAST_NEAR), STRAIGHTENS_ANGLES=len(detector.proposer.angles) > 1)
     program.floats(LARGEST_CORRECTION=heads.LARGEST_CORRECTION, SAME_PLACE=heads.SAME_PLACE)
     program.floats(OVERLAP=detector.overlap, CONTAINED=CONTAINED)
     for name, values in {

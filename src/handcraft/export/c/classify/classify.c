@@ -20,12 +20,12 @@ static void softmax(float *scores) {
 #if BALLS
 /* Whether a grid of the pixels has enough contrast, and the vector lies in one of the balls. */
 static int is_familiar(const model_image *image, const tally *sums) {
-    int step = MAX(MIN(image->width, image->height) / 32, 1), channels = MODEL_USES_COLOUR ? image->channels : 1, near = 0;
+    int step = MAX(MIN(image->width, image->height) / 32, 1), channels = channel_count(image), near = 0;
     uint64_t count = 0, sum = 0, squares = 0;
     for (int y = 0; y < image->height; y += step)
         for (int x = 0; x < image->width; x += step)
             for (int channel = 0; channel < channels; channel++) {
-                uint32_t value = channels == 1 ? grey_at(image, x, y) : pixel_at(image, x, y)[channel];
+                uint32_t value = (uint32_t)channel_at(image, x, y, channel);
                 count++, sum += value, squares += value * value;
             }
     for (int ball = 0; ball < BALLS; ball++) near |= sums->distances[ball] <= ball_radii[ball] * ball_radii[ball];
@@ -33,8 +33,16 @@ static int is_familiar(const model_image *image, const tally *sums) {
 }
 #endif
 
+/* A feature, of the image as it is or at a size of its own. */
+typedef struct {
+    void (*describe)(const void *settings, model_image image, uint8_t *spare, tally *sums);
+    const void *settings;
+    int width, height, root;
+} part;
+
+static const part parts[] = PARTS;
+
 int model_classify(const model_image *given, void *work, size_t work_size, float probabilities[MODEL_LABEL_COUNT]) {
-    static void (*const describers[])(model_image, uint8_t *, tally *) = {DESCRIBERS};
     tally sums = {probabilities, 0, 0, {0}};
     model_image image;
     uint8_t *spare = work;
@@ -42,21 +50,18 @@ int model_classify(const model_image *given, void *work, size_t work_size, float
     if (error) return error;
     if (region[2]) {
         if (region[0] + region[2] > image.width || region[1] + region[3] > image.height) return MODEL_IMAGE_TOO_SMALL;
-        image.pixels = pixel_at(&image, region[0], region[1]);
-        image.width = region[2];
-        image.height = region[3];
+        image = cropped(image, region[0], region[1], region[2], region[3]);
     }
     if ((int32_t)image.width * image.height > MOST_PIXELS) {
         double scale = sqrt(MOST_PIXELS / ((double)image.width * image.height));
         image = smooth_resize(&image, MAX((int)rint(image.width * scale), 1), MAX((int)rint(image.height * scale), 1), &spare);
     }
     memcpy(probabilities, biases, sizeof biases);
-    for (size_t part = 0; part < sizeof describers / sizeof *describers; part++) {
+    for (const part *each = parts; each < parts + sizeof parts / sizeof *parts; each++) {
         uint8_t *rest = spare;
-        model_image sized = image;
-        if (part_sizes[2 * part]) sized = smooth_resize(&image, part_sizes[2 * part], part_sizes[2 * part + 1], &rest);
-        sums.root = part_roots[part];
-        describers[part](sized, rest, &sums);
+        model_image sized = each->width ? smooth_resize(&image, each->width, each->height, &rest) : image;
+        sums.root = each->root;
+        each->describe(each->settings, sized, rest, &sums);
     }
     softmax(probabilities);
 #if BALLS

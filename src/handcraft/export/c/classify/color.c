@@ -7,9 +7,8 @@ static int scaled(int32_t amount, int32_t top, int32_t divisor) {
 }
 
 static int32_t colour_bin(const model_image *image, int x, int y) {
-    const uint8_t *pixel = pixel_at(image, x, y);
-    int colour = MODEL_USES_COLOUR && image->channels == 3;
-    int red = colour ? pixel[0] : grey_at(image, x, y), green = colour ? pixel[1] : red, blue = colour ? pixel[2] : red;
+    int red = channel_at(image, x, y, 0), tinted = channel_count(image) == 3;
+    int green = tinted ? channel_at(image, x, y, 1) : red, blue = tinted ? channel_at(image, x, y, 2) : red;
     int value = MAX(MAX(red, green), blue), spread = value - MIN(MIN(red, green), blue), hue;
     if (!COLOR_HSV) return color_tables[red] + color_tables[256 + green] + color_tables[512 + blue];
     hue = value == red ? green - blue : value == green ? blue - red + 2 * spread : red - green + 4 * spread;
@@ -17,8 +16,9 @@ static int32_t colour_bin(const model_image *image, int x, int y) {
     return color_tables[hue] + color_tables[256 + scaled(spread, 255, value)] + color_tables[512 + value];
 }
 
-static void describe_color(model_image image, uint8_t *spare, tally *sums) {
+static void describe_color(const void *settings, model_image image, uint8_t *spare, tally *sums) {
     uint32_t *counts = take(&spare, COLOR_BINS * sizeof *counts);
+    (void)settings;
     for (int row = 0; row < COLOR_ROWS; row++)
         for (int column = 0; column < COLOR_COLUMNS; column++) {
             int left = column * image.width / COLOR_COLUMNS, right = (column + 1) * image.width / COLOR_COLUMNS;

@@ -7,9 +7,9 @@ static void add_gradient(const model_image *image, int x, int y, float *bins) {
     int across = x > 0 && x < image->width - 1, down = y > 0 && y < image->height - 1, bin = 0;
     int32_t dx = 0, dy = 0;
     float key;
-    for (int channel = 0; channel < image->channels; channel++) {
-        int32_t new_dx = pixel_at(image, x + across, y)[channel] - pixel_at(image, x - across, y)[channel];
-        int32_t new_dy = pixel_at(image, x, y + down)[channel] - pixel_at(image, x, y - down)[channel];
+    for (int channel = 0; channel < channel_count(image); channel++) {
+        int32_t new_dx = channel_at(image, x + across, y, channel) - channel_at(image, x - across, y, channel);
+        int32_t new_dy = channel_at(image, x, y + down, channel) - channel_at(image, x, y - down, channel);
         if (new_dx * new_dx + new_dy * new_dy > dx * dx + dy * dy) dx = new_dx, dy = new_dy;
     }
     if (!dx && !dy) return;
@@ -19,10 +19,11 @@ static void add_gradient(const model_image *image, int x, int y, float *bins) {
     bins[bin] += sqrtf((float)(dx * dx + dy * dy)) / (HOG_CELL_X * HOG_CELL_Y);
 }
 
-static void describe_hog(model_image image, uint8_t *spare, tally *sums) {
+static void describe_hog(const void *settings, model_image image, uint8_t *spare, tally *sums) {
     int columns = image.width / HOG_CELL_X, rows = image.height / HOG_CELL_Y;
     size_t bytes = sizeof(float) * columns * rows * HOG_BINS;
     float *cells = memset(take(&spare, bytes), 0, bytes), *block = take(&spare, HOG_VALUES * sizeof *block);
+    (void)settings;
     for (int y = 0; y < rows * HOG_CELL_Y; y++)
         for (int x = 0; x < columns * HOG_CELL_X; x++)
             add_gradient(&image, x, y, cells + (y / HOG_CELL_Y * columns + x / HOG_CELL_X) * HOG_BINS);

@@ -1,67 +1,126 @@
 /* ---- Histograms of local binary patterns with eight neighbours ---- */
 
-static int32_t grey_or_zero(const model_image *image, int x, int y) {
-    return x < 0 || y < 0 || x >= image->width || y >= image->height ? 0 : grey_at(image, x, y);
+/* A neighbour is a bilinear sample. Its row of a table holds where its top left pixel is, and the four weights. */
+enum { POINT_ROW, POINT_COLUMN, POINT_WEIGHTS, POINT_VALUES = POINT_WEIGHTS + 4, POINTS = 8 };
+
+typedef struct {
+    const int32_t *points;
+    const uint8_t *bins_of; /* each code's bin, and then its uniform one. A code has a bit for each point. */
+    int whole_points;       /* whether the first four lie on pixels */
+    int reach, margin;      /* the margin of the image is skipped; beyond the image lies 0 */
+    int gap;                /* of the pixels whose mean difference is the contrast */
+} lbp_circle;
+
+typedef struct {
+    int first_circle, circle_count, levels, rows, columns;
+    int bins, span; /* of the signs, and of a whole histogram: it may go on with the sizes, and with both jointly */
+} lbp_settings;
+
+static const lbp_circle lbp_circles[] = LBP_CIRCLES;
+static const lbp_settings lbp_parts[] = LBP_PARTS;
+
+static uint32_t sum_of_differences(const uint8_t *first, const uint8_t *second, int count) {
+    uint32_t sum = 0;
+    UNROLLED for (int x = 0; x < count; x++) sum += (uint32_t)abs(first[x] - second[x]);
+    return sum;
 }
 
 /* The mean absolute difference of pixels `gap` apart, in the units of the samples. */
-static float mean_contrast(const model_image *image, int gap) {
+static int32_t mean_contrast(const model_image *image, int gap, uint8_t *rows) {
     int64_t sum = 0, count = 0;
-    for (int y = 0; y < image->height; y++)
-        for (int x = 0; x < image->width; x++) {
-            int here = grey_at(image, x, y), across = x + gap < image->width, down = y + gap < image->height;
-            if (across) sum += abs(here - grey_at(image, x + gap, y));
-            if (down) sum += abs(here - grey_at(image, x, y + gap));
-            count += across + down;
-        }
-    return (float)((double)MAX(sum, 1) / (double)MAX(count, 1) * LBP_UNIT);
+    int across = MAX(image->width - gap, 0);
+    for (int y = 0; y < image->height; y++) {
+        const uint8_t *here = planes_of_row(image, 0, y, image->width, rows);
+        sum += sum_of_differences(here, here + image->width - across, across);
+        count += across;
+        if (y + gap >= image->height) continue;
+        sum += sum_of_differences(here, planes_of_row(image, 0, y + gap, image->width, rows + image->width), image->width);
+        count += image->width;
+    }
+    return (int32_t)((MAX(sum, 1) * LBP_UNIT + MAX(count, 1) - 1) / MAX(count, 1));
 }
 
-/* A bilinear sample is measured from its nearest pixel, which keeps its sign exact in 32 bits. */
-static void count_pattern(const model_image *image, int x, int y, int circle, float contrast, uint32_t *counts) {
-    int32_t centre = grey_at(image, x, y);
-    int signs = 0, sizes = 0;
-    for (int point = 8 * circle; point < 8 * circle + 8; point++) {
-        int row = lbp_places[4 * point], column = lbp_places[4 * point + 1];
-        int top = lbp_places[4 * point + 2], left = lbp_places[4 * point + 3];
-        const float *slopes = lbp_slopes + 4 * point;
-        int32_t difference = (grey_or_zero(image, x + column, y + row) - centre) * LBP_UNIT, twist = 0;
-        if (slopes[0] != 0 || slopes[1] != 0) {
-            int32_t a = grey_or_zero(image, x + left, y + top), b = grey_or_zero(image, x + left + 1, y + top);
-            int32_t c = grey_or_zero(image, x + left, y + top + 1), d = grey_or_zero(image, x + left + 1, y + top + 1);
-            twist = d - c - b + a;
-            difference += (int32_t)slopes[0] * (column == left ? c - a : d - b) +
-                          (int32_t)slopes[1] * (row == top ? b - a : d - c) + (int32_t)slopes[2] * twist;
+typedef struct {
+    uint32_t darker, smaller; /* than the centre, and in its difference than the contrast */
+} lbp_codes;
+
+static inline void add_bits(lbp_codes *codes, int32_t difference, int32_t contrast) {
+    codes->darker += codes->darker + ((uint32_t)difference >> 31);
+    codes->smaller += codes->smaller + ((uint32_t)(abs(difference) - contrast) >> 31);
+}
+
+static inline int32_t bilinear(const uint8_t *top, int pitch, const int32_t *weights, int32_t start) {
+    return start + top[0] * weights[0] + top[1] * weights[1] + top[pitch] * weights[2] + top[pitch + 1] * weights[3];
+}
+
+/* Count the patterns of `count` pixels in a row. */
+static void count_patterns(const lbp_settings *lbp, const lbp_circle *circle, const uint8_t *here, int pitch, int count,
+                           int32_t contrast, uint32_t *restrict counts) {
+    const int32_t *weights = circle->points + POINT_WEIGHTS;
+    const uint8_t *bins_of = circle->bins_of;
+    const int bins = lbp->bins, completed = lbp->span > bins;
+    int32_t offsets[POINTS], whole_contrast = (contrast + LBP_UNIT - 1) / LBP_UNIT;
+    for (int point = 0; point < POINTS; point++)
+        offsets[point] = circle->points[point * POINT_VALUES + POINT_ROW] * pitch + circle->points[point * POINT_VALUES + POINT_COLUMN];
+    for (; count--; here++) {
+        lbp_codes codes = {0, 0};
+        int32_t start = -*here * LBP_UNIT;
+        if (circle->whole_points) {
+            UNROLLED for (int point = 0; point < POINTS / 2; point++) add_bits(&codes, here[offsets[point]] - *here, whole_contrast);
+        } else {
+            for (int point = 0; point < POINTS / 2; point++)
+                add_bits(&codes, bilinear(here + offsets[point], pitch, weights + point * POINT_VALUES, start), contrast);
         }
-        if ((float)difference >= -slopes[3] * (float)twist - (float)LBP_TIE_MARGIN) signs |= lbp_bits[point];
-        if (fabsf((float)difference) >= contrast) sizes |= lbp_bits[point];
-    }
-    counts[lbp_labels[signs]]++;
-    if (LBP_SPAN > LBP_BINS) {
-        counts[LBP_BINS + lbp_labels[sizes]]++;
-        counts[2 * LBP_BINS + lbp_uniform[signs] * LBP_UNIFORM_BINS + lbp_uniform[sizes]]++;
+        UNROLLED for (int point = POINTS / 2; point < POINTS; point++)
+            add_bits(&codes, bilinear(here + offsets[point], pitch, weights + point * POINT_VALUES, start), contrast);
+        counts[bins_of[codes.darker]]++;
+        if (!completed) continue;
+        counts[bins + bins_of[codes.smaller]]++;
+        counts[2 * bins + bins_of[256 + codes.darker] * LBP_UNIFORM_BINS + bins_of[256 + codes.smaller]]++;
     }
 }
 
-static void describe_circle(const model_image *image, int circle, uint32_t *counts, tally *sums) {
-    int margin = lbp_margins[circle];
+/* Move the `held` rows up by one, and make the image's row y the last, with `reach` zeros before it. */
+static void roll_rows(const model_image *image, int y, int reach, uint8_t *rows, int held, int pitch) {
+    uint8_t *last = rows + (held - 1) * pitch;
+    memmove(rows, rows + pitch, (size_t)(held - 1) * pitch);
+    memset(last, 0, pitch);
+    if (y >= 0 && y < image->height) memmove(last + reach, planes_of_row(image, 0, y, image->width, last + reach), image->width);
+}
+
+static void describe_circle(const lbp_settings *lbp, const lbp_circle *circle, const model_image *image, uint32_t *counts,
+                            uint8_t *rows, tally *sums) {
+    int margin = circle->margin, reach = circle->reach, held = 2 * reach + 2, pitch = (image->width + 2 * reach + 4) / 4 * 4;
     int width = MAX(image->width - 2 * margin, 0), height = MAX(image->height - 2 * margin, 0);
-    float contrast = mean_contrast(image, lbp_gaps[circle]);
-    for (int row = 0; row < LBP_ROWS; row++)
-        for (int column = 0; column < LBP_COLUMNS; column++) {
-            int32_t pixels = 0;
-            memset(counts, 0, LBP_SPAN * sizeof *counts);
-            for (int y = row * height / LBP_ROWS; y < (row + 1) * height / LBP_ROWS; y++)
-                for (int x = column * width / LBP_COLUMNS; x < (column + 1) * width / LBP_COLUMNS; x++, pixels++)
-                    count_pattern(image, x + margin, y + margin, circle, contrast, counts);
-            add_shares(sums, counts, LBP_SPAN, pixels);
+    int32_t contrast = lbp->span > lbp->bins ? mean_contrast(image, circle->gap, rows) : 0;
+    memset(rows, 0, (size_t)held * pitch);
+    for (int y = margin - reach; y <= margin + reach; y++) roll_rows(image, y, reach, rows, held, pitch);
+    for (int row = 0; row < lbp->rows; row++) {
+        int top = row * height / lbp->rows, bottom = (row + 1) * height / lbp->rows;
+        memset(counts, 0, lbp->columns * lbp->span * sizeof *counts);
+        for (int y = top; y < bottom; y++) {
+            roll_rows(image, y + margin + reach + 1, reach, rows, held, pitch);
+            for (int column = 0; width && column < lbp->columns; column++) {
+                int left = column * width / lbp->columns, right = (column + 1) * width / lbp->columns;
+                count_patterns(lbp, circle, rows + reach * pitch + reach + margin + left, pitch, right - left, contrast,
+                               counts + column * lbp->span);
+            }
         }
+        for (int column = 0; column < lbp->columns; column++) {
+            int32_t across = (column + 1) * width / lbp->columns - column * width / lbp->columns;
+            add_shares(sums, counts + column * lbp->span, lbp->span, across * (bottom - top));
+        }
+    }
 }
 
-static void describe_lbp(model_image image, uint8_t *spare, tally *sums) {
-    uint32_t *counts = take(&spare, LBP_SPAN * sizeof *counts);
-    for (int level = 0; level < LBP_LEVELS; level++) {
-        if (level) image = halve(&image, grey_at, spare); /* later levels overwrite what has been read */
-        for (int circle = 0; circle < LBP_CIRCLES; circle++) describe_circle(&image, circle, counts, sums);
+static void describe_lbp(const void *settings, model_image image, uint8_t *spare, tally *sums) {
+    const lbp_settings *lbp = settings;
+    uint32_t *counts = take(&spare, lbp->columns * lbp->span * sizeof *counts);
+    uint8_t *half = take(&spare, (size_t)(image.width / 2) * (image.height / 2) * (lbp->levels > 1));
+    uint8_t *rows = take(&spare, 0);
+    for (int level = 0; level < lbp->levels; level++) {
+        if (level) image = halve(&image, half);
+        for (int circle = 0; circle < lbp->circle_count; circle++)
+            describe_circle(lbp, &lbp_circles[lbp->first_circle + circle], &image, counts, rows, sums);
     }
 }

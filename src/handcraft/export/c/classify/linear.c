@@ -10,9 +10,10 @@ typedef struct {
 static void add_value(tally *sums, float value) {
     float amount;
     if (sums->root) value = sqrtf(value);
-    amount = value * (float)WEIGHT_UNIT * weight_steps[sums->next];
-    for (int label = 0; label < MODEL_LABEL_COUNT; label++)
-        sums->scores[label] += amount * weights[sums->next * MODEL_LABEL_COUNT + label];
+    amount = value * WEIGHT_UNIT * weight_steps[sums->next];
+    if (value != 0)
+        for (int label = 0; label < MODEL_LABEL_COUNT; label++)
+            sums->scores[label] += amount * weights[sums->next * MODEL_LABEL_COUNT + label];
 #if BALLS
     for (int ball = 0; ball < BALLS; ball++) {
         float gap = (value - ball_centres[sums->next * BALLS + ball] * CENTRE_UNIT) * ball_scales[sums->next] * SCALE_UNIT;
@@ -22,8 +23,6 @@ static void add_value(tally *sums, float value) {
     sums->next++;
 }
 
-#if HISTOGRAMS
-static void add_shares(tally *sums, const uint32_t *counts, int bins, int32_t pixels) {
+static inline void add_shares(tally *sums, const uint32_t *counts, int bins, int32_t pixels) {
     for (int bin = 0; bin < bins; bin++) add_value(sums, (float)counts[bin] / (float)MAX(pixels, 1));
 }
-#endif

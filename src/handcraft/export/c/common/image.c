@@ -111,7 +111,7 @@ static inline void put_planes(uint8_t *out, colour pixel) {
 }
 
 /* The planes of `count` pixels from (x, y) on: in the image itself if it holds them, or else converted into `out`. */
-static const uint8_t *planes_of_row(const model_image *image, int x, int y, int count, uint8_t *restrict out) {
+static inline const uint8_t *planes_of_row(const model_image *image, int x, int y, int count, uint8_t *restrict out) {
     const uint8_t *restrict bytes = pixel_at(image, x, y);
     int format = image->channels, high = format == MODEL_RGB565;
     if (format == AS_PLANES) return bytes;

@@ -6,10 +6,18 @@ typedef struct {
     float centre[2], size[2], degrees, cos, sin;
 } rectangle;
 
+/* By its series, for -90 to 90 degrees. libm's sine brings 4 kB of code for huge angles. */
+static float sine(float degrees) {
+    float x = degrees * RADIANS, sum = 1;
+    for (int power = 13; power > 1; power -= 2) sum = 1 - sum * x * x / (float)(power * (power - 1));
+    return x * sum;
+}
+
 static void set_angle(rectangle *place, float degrees) {
-    place->degrees = degrees - 360 * ceilf((degrees - 180) / 360);
-    place->cos = cosf(place->degrees * RADIANS);
-    place->sin = sinf(place->degrees * RADIANS);
+    degrees -= 360 * ceilf((degrees - 180) / 360);
+    place->degrees = degrees;
+    place->cos = sine(90 - fabsf(degrees));
+    place->sin = sine(degrees > 90 ? 180 - degrees : degrees < -90 ? -180 - degrees : degrees);
 }
 
 /* Add the upright box around the shape within a rectangle: at a roundness of 1 all of it, and at 2 an ellipse. */

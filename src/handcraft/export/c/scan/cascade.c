@@ -72,7 +72,7 @@ static int goes_right(const scanner *scan, int32_t node, int x, float gain) {
     return !(value * gain < thresholds[node]);
 }
 #else
-#define contrast_gain(scan, shape, x, y) 1.0f
+#define contrast_gain(scan, shape, x, y) ((void)(y), 1.0f)
 
 static int goes_right(const scanner *scan, int32_t node, int x, float gain) {
     static const uint8_t bits[9] = {128, 64, 32, 1, 0, 16, 2, 4, 8};

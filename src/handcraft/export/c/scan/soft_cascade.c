@@ -13,11 +13,14 @@ enum { LEAVES = NODES + 1 };
 #endif
 
 typedef struct {
+    int16_t x, sum;
+} window;
+
+typedef struct {
     channel_rows rows;
     cell_row cells[HELD_ROWS]; /* when they are full, the last ones move to the top */
     int first_row;             /* of the level, in cells[0] */
-    int16_t sums[STRIP];
-    uint16_t live[STRIP];
+    window live[STRIP];
 } scanner;
 
 static void add_row(scanner *scan, strip *part, int y, int columns) {
@@ -39,35 +42,38 @@ typedef struct {
 } batch;
 
 /* 1 to go right. Node n leads to 2n + 1 or 2n + 2. */
-static inline uint32_t goes_right(const uint8_t *window, const place *nodes, const int8_t *values, uint32_t node) {
-    return (uint32_t)(values[node] - window[nodes[node]] + window[nodes[NODES + node]]) >> 31;
+static inline uint32_t goes_right(const uint8_t *corner, const place *nodes, const int8_t *values, uint32_t node) {
+    return (uint32_t)(values[node] - corner[nodes[node]] + corner[nodes[NODES + node]]) >> 31;
 }
 
-static inline int32_t batch_sum(const uint8_t *window, batch trees) {
+static inline int32_t batch_sum(const uint8_t *corner, batch trees) {
     int32_t sum = 0;
     UNROLLED for (int tree = 0; tree < BATCH; tree++) {
         const place *nodes = trees.places + tree * 2 * NODES;
         const int8_t *values = trees.values + tree * (NODES + LEAVES);
-        uint32_t path = goes_right(window, nodes, values, 0);
-        path = 2 * path + goes_right(window, nodes + 1, values + 1, path);
-        path = 2 * path + goes_right(window, nodes + 3, values + 3, path);
+        uint32_t path = goes_right(corner, nodes, values, 0);
+        path = 2 * path + goes_right(corner, nodes + 1, values + 1, path);
+        path = 2 * path + goes_right(corner, nodes + 3, values + 3, path);
         sum += (values + NODES)[path];
     }
     return sum;
 }
 
-/* Add a batch to the `live` windows' sums. Returns the number that reach `least`, which stay in the list. */
-static int judge_listed(scanner *restrict scan, const uint8_t *corner, batch trees, int32_t least, int live) {
-    uint16_t *kept = scan->live;
-    for (const uint16_t *next = scan->live; next < scan->live + live; next++) {
-        int x = *next;
-        int32_t sum = scan->sums[x] + batch_sum(corner + x, trees);
-        sum = CLAMP(sum, INT16_MIN, INT16_MAX);
-        scan->sums[x] = (int16_t)sum;
-        *kept = (uint16_t)x;
-        kept += sum >= least;
-    }
-    return (int)(kept - scan->live);
+/* Write a window to `kept` with its new sum, which saturates. Returns the next free place if it reaches `least`. */
+static inline window *carry_on(window *kept, window item, int32_t added, int32_t least) {
+    int32_t sum = MIN(item.sum + added, INT16_MAX);
+    sum = MAX(sum, INT16_MIN);
+    kept->x = item.x;
+    kept->sum = (int16_t)sum;
+    return kept + ((uint32_t)(least - 1 - sum) >> 31);
+}
+
+/* Add a batch to the sums of the `live` windows. Returns the number that stay in the list. */
+static int judge_listed(window *list, int live, const uint8_t *corner, batch trees, int32_t least) {
+    window *kept = list;
+    for (const window *next = list; next < list + live; next++)
+        kept = carry_on(kept, *next, batch_sum(corner + next->x, trees), least);
+    return (int)(kept - list);
 }
 
 static void add_tree(const uint8_t *corner, const place *nodes, const int8_t *values, int count, int16_t *restrict added) {
@@ -84,20 +90,14 @@ static void add_tree(const uint8_t *corner, const place *nodes, const int8_t *va
 }
 
 /* The same as `judge_listed`, in loops over all `count` windows that a compiler can turn into vectors. */
-static int judge_all(scanner *restrict scan, const uint8_t *corner, batch trees, int32_t least, int live, int count) {
+static int judge_all(window *list, int live, const uint8_t *corner, batch trees, int32_t least, int count) {
     int16_t added[STRIP] = {0};
-    int kept = 0;
+    window *kept = list;
     for (int tree = 0; tree < BATCH; tree++)
         add_tree(corner, trees.places + tree * 2 * NODES, trees.values + tree * (NODES + LEAVES),
                  MIN((count + 31) / 32 * 32, STRIP), added);
-    for (int index = 0; index < live; index++) {
-        int x = scan->live[index];
-        int32_t sum = CLAMP(scan->sums[x] + added[x], INT16_MIN, INT16_MAX);
-        scan->sums[x] = (int16_t)sum;
-        scan->live[kept] = (uint16_t)x;
-        kept += sum >= least;
-    }
-    return kept;
+    for (const window *next = list; next < list + live; next++) kept = carry_on(kept, *next, added[next->x], least);
+    return (int)(kept - list);
 }
 
 static void judge_row(scanner *scan, hit first, int count, hit_list *hits) {
@@ -105,15 +105,13 @@ static void judge_row(scanner *scan, hit first, int count, hit_list *hits) {
     int32_t next = batch_spans[2 * first.shape], end = batch_spans[2 * first.shape + 1];
     batch trees = {places + place_starts[first.shape], tree_values + next * BATCH * (NODES + LEAVES)};
     int live = count;
-    for (int x = 0; x < count; x++) scan->sums[x] = 0, scan->live[x] = (uint16_t)x;
+    for (int x = 0; x < count; x++) scan->live[x].x = (int16_t)x, scan->live[x].sum = 0;
     for (; live && next < end; next++) {
-        if (DENSE(live, count)) live = judge_all(scan, corner, trees, rejection_thresholds[next], live, count);
-        else live = judge_listed(scan, corner, trees, rejection_thresholds[next], live);
+        if (DENSE(live, count)) live = judge_all(scan->live, live, corner, trees, rejection_thresholds[next], count);
+        else live = judge_listed(scan->live, live, corner, trees, rejection_thresholds[next]);
         trees.places += BATCH * 2 * NODES;
         trees.values += BATCH * (NODES + LEAVES);
     }
-    for (int index = 0; index < live; index++) {
-        int x = scan->live[index];
-        add_hit(hits, first, x, (float)(scan->sums[x] - rejection_thresholds[end - 1]) * UNIT);
-    }
+    for (const window *item = scan->live; item < scan->live + live; item++)
+        add_hit(hits, first, item->x, (float)(item->sum - rejection_thresholds[end - 1]) * UNIT);
 }

@@ -52,7 +52,7 @@ static const uint8_t *source_row(strip *part, int y) {
 }
 
 static void blend_rows(const uint8_t *upper, const uint8_t *lower, int share, int count, uint16_t *restrict line) {
-    for (int at = 0; at < count; at++) line[at] = (uint16_t)(upper[at] * (256 - share) + lower[at] * share);
+    UNROLLED for (int at = 0; at < count; at++) line[at] = (uint16_t)(upper[at] * (256 - share) + lower[at] * share);
 }
 
 /* Row y of the strip, into `out[plane]`. */
@@ -60,7 +60,7 @@ static void strip_row(strip *part, int y, uint8_t (*restrict out)[ROW_PIXELS]) {
     tap down = resize_tap(part->top + y, part->source->height, part->height);
     const uint8_t *upper = source_row(part, down.before), *lower = source_row(part, down.before + (down.weight > 0));
     blend_rows(upper, lower, down.weight, part->count * PLANES, part->line);
-    for (int x = 0, columns = part->columns; x < columns; x++) {
+    UNROLLED for (int x = 0, columns = part->columns; x < columns; x++) {
         const uint16_t *left = part->line + part->taps[x].before * PLANES;
         int32_t share = part->taps[x].weight;
         UNROLLED for (int plane = 0; plane < PLANES; plane++)

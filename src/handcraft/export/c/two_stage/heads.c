@@ -26,7 +26,7 @@ static uint8_t *describe_rectangle(patch *work, const pyramid *octaves, const pa
     float axes[2][2] = {{place->cos * across, -place->sin * across}, {place->sin * down, place->cos * down}};
     float aspect = logf(place->size[0] / place->size[1]);
     uint8_t *out = describe_patch(work, octaves, place->centre, axes, layout->width, layout->height);
-    for (int step = 0; step < ASPECT_VALUES; step++) *out++ = cell_value((int32_t)((aspect - aspect_steps[step]) * 128 + 64));
+    for (int step = 0; step < ASPECT_VALUES; step++) *out++ = (uint8_t)cell_value((int32_t)((aspect - aspect_steps[step]) * 128 + 64));
     return out;
 }
 

@@ -28,7 +28,7 @@ static candidate candidate_of(const scan_state *state, const hit *item) {
 /* Of the hits that stand apart: all the strong ones, and a number of others that goes by the image's area. */
 static int propose(const scan_state *state, candidate *items, int capacity, int *crowded) {
     double growth = growth_of(state->octaves.images), side = CLAMP(growth, LEAST_GROWTH, LARGEST_GROWTH);
-    int32_t weak = (int32_t)rint(PROPOSALS * side * side), looks = HITS_PER_PROPOSAL * weak;
+    int32_t weak = MAX((int32_t)rint(PROPOSALS * side * side), 1), looks = HITS_PER_PROPOSAL * weak;
     int count = 0;
     for (size_t index = 0; index < state->hits.count; index++) {
         candidate item = candidate_of(state, &state->hits.items[index]);

@@ -1,0 +1,122 @@
+"""Fitting a model's C into a device's flash, RAM and time."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from handcraft.core.arguments import one_of, whole_number, whole_pair
+from handcraft.core.errors import HandcraftError
+from handcraft.core.registry import dispatch, find_operation
+from handcraft.export.c_source import MAX_SIDE, CProgram, Target
+from handcraft.models.base import Predictor
+
+_PIXEL_BYTES = {"grey": 1, "rgb": 3, "rgb565": 2, "yuyv": 2}
+_STACK_BYTES = 2048
+_SPARE_RAM = 32_000, 24_000, 16_000, 10_000, 0  # less is slower, but gives the same results
+
+
+class Budget(NamedTuple):
+    size: tuple[int, int]
+    formats: tuple[str, str]  # of a frame, for a grey model and for a colour one
+    flash: int | None
+    ram: int | None
+    instructions: int | None
+
+
+class Fitted(NamedTuple):
+    budget: Budget
+    model: Predictor
+    program: CProgram
+    changes: tuple[str, ...] = ()
+
+    @property
+    def format(self) -> str:
+        return self.budget.formats[self.program.colour]
+
+    @property
+    def frame_bytes(self) -> int:
+        return self.budget.size[0] * self.budget.size[1] * _PIXEL_BYTES[self.format]
+
+    @property
+    def ram_bytes(self) -> int:
+        return self.frame_bytes + self.program.work.at(*self.budget.size) + _STACK_BYTES
+
+    def describe(self) -> Iterator[str]:
+        program, size = self.program, "x".join(map(str, self.budget.size))
+        yield f"Flash: about {_kilobytes(program.flash_bytes)} ({program.table_bytes:,} bytes of tables, and the code)"
+        yield (
+            f"RAM for {size}: {_kilobytes(self.ram_bytes)} ({program.work.at(*self.budget.size):,} bytes of work "
+            f"buffer, {self.frame_bytes:,} for the {self.format} image, and {_STACK_BYTES:,} of stack)"
+        )
+        more = f", and {program.object_instructions / 1e6:.1f} million more for each object"
+        yield (
+            f"Instructions for {size}: about {program.instructions / 1e6:.1f} million on a Cortex-M4 with -O2"
+            + more * (program.object_instructions > 0)
+        )
+        yield from (f"Shortened: {change}" for change in self.changes)
+        yield from program.notes
+
+
+def make_budget(size: object, pixels: object, flash: object, ram: object, instructions: object, to: str) -> Budget:
+    """`export`'s options, checked."""
+    width, height = (whole_number("a side of size", side, 1, MAX_SIDE) for side in whole_pair("size", size, 1))
+    formats = "grey", "rgb565" if to == "arduino" else "rgb"
+    if pixels is not None:
+        one_of("pixels", pixels, tuple(_PIXEL_BYTES))
+        formats = str(pixels), str(pixels)
+    limits = _amount("flash", flash, 1024), _amount("ram", ram, 1024), _amount("instructions", instructions, 1000)
+    return Budget((width, height), formats, *limits)
+
+
+def fit(model: Predictor, budget: Budget) -> Fitted:
+    """The model as it is if that fits, or else the first of its shorter forms that does."""
+    if find_operation("c_program", model) is None:
+        raise HandcraftError(f"{model.noun} by {model.method} cannot be exported to C")
+    fitted = _in_ram(model, budget)
+    for limit, operation, figure, text in (
+        (budget.flash, "c_smaller", lambda program: program.flash_bytes, _flash_needed),
+        (budget.instructions, "c_faster", lambda program: program.instructions, _instructions_needed),
+    ):
+        shorter, earlier = find_operation(operation, model), fitted.changes
+        forms = iter(shorter(fitted.model, budget.size) if shorter else ())
+        while limit is not None and figure(fitted.program) > limit:
+            if (form := next(forms, None)) is None:
+                raise HandcraftError(text(fitted))
+            fitted = _in_ram(form[0], budget)._replace(changes=(*earlier, form[1]))
+    if budget.ram is not None and fitted.ram_bytes > budget.ram:
+        raise HandcraftError(
+            f"it needs {_kilobytes(fitted.ram_bytes)} of RAM, of which {_kilobytes(fitted.frame_bytes)} are the "
+            f"{fitted.format} frame; give a smaller --size" + ", or --pixels rgb565" * (fitted.format == "rgb")
+        )
+    return fitted
+
+
+def _in_ram(model: Predictor, budget: Budget) -> Fitted:
+    """The fastest program that fits the RAM, or else the smallest."""
+    for spare in _SPARE_RAM:
+        target = Target(budget.size, _PIXEL_BYTES[budget.formats[0]], spare, budget.flash)
+        fitted = Fitted(budget, model, dispatch("c_program", model, target))
+        if budget.ram is None or fitted.ram_bytes <= budget.ram:
+            break
+    return fitted
+
+
+def _flash_needed(fitted: Fitted) -> str:
+    return f"even at its shortest, it needs {_kilobytes(fitted.program.flash_bytes)} of flash"
+
+
+def _instructions_needed(fitted: Fitted) -> str:
+    millions = fitted.program.instructions / 1e6
+    return f"even at its fastest, it needs {millions:.1f} million instructions for a frame; give a smaller --size"
+
+
+def _amount(option: str, value: object, thousand: int) -> int | None:
+    if isinstance(value, str):
+        if not (parts := re.fullmatch(r"(\d{1,12}(?:\.\d{1,9})?) ?([km]?)(?:i?b)?", value.strip().lower())):
+            raise HandcraftError(f"{option} must be a number, with k or M if you like, not {value!r}")
+        value = round(float(parts[1]) * thousand ** ("", "k", "m").index(parts[2]))
+    return None if value is None else whole_number(option, value, 1)
+
+
+def _kilobytes(count: int) -> str:
+    return f"{-(-count // 1024)} kB"
