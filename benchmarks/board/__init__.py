@@ -43,6 +43,8 @@ def run_on_board(folder: Path, image: np.ndarray, flash: int = 4 << 20, ram: int
     sources = "-I.", HERE / "board.c", "model.c", "-lm"
     call("arm-none-eabi-gcc", *STRICT, *_PROCESSOR, level, *frame, *memory, *sources, "-o", "board.elf")
     text, data, zeros = map(int, call("arm-none-eabi-size", "board.elf")[1].split()[:3])
-    *lines, last = call(*_EMULATOR, "-chardev", "stdio,id=out", "-semihosting-config", "chardev=out", "-kernel", "board.elf")
+    *lines, last = call(
+        *_EMULATOR, "-chardev", "stdio,id=out", "-semihosting-config", "chardev=out", "-kernel", "board.elf"
+    )
     ticks, stack = map(int, last.split()[1::2])
     return BoardRun(lines, _TICK * ticks, text, data + zeros, stack)

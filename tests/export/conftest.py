@@ -1,12 +1,14 @@
 """Tiny trained models, made once and only when a test asks for them."""
 
 from functools import cache
+from unittest import mock
 
 import numpy as np
 import pytest
 
 import handcraft as hc
 from handcraft.datasets.drawn import draw_scene, write_scenes
+from handcraft.train.detect.windows import train_windows
 
 
 @pytest.fixture(scope="session")
@@ -25,7 +27,10 @@ def detector(tmp_path_factory):
     @cache
     def train(method):
         if method == "two-stage":
-            return hc.train_detector(annotations)
+            return hc.train_detector(annotations, rotations=True)
+        if method == "channels":  # in one stage, whatever training would choose
+            with mock.patch("handcraft.train.detector.train_on_scenes", lambda job, _: train_windows(job, method)):
+                return hc.train_detector(annotations, stages=1)
         cascade = method in ("haar", "lbp")
         return hc.train_detector(
             annotations, method=method, stages=4 if cascade else 1, label="star" if cascade else None

@@ -34,12 +34,12 @@ def lines(folder, image, command=("./model", "image.pnm")):
     return done.stdout.splitlines()
 
 
-def assert_same_boxes(printed, found):
+def assert_same_boxes(printed, found, pixels=0.25, score=2e-3):
     rows = [line.split(" ", 5) for line in printed]
     assert [row[5] for row in rows] == found.labels.tolist()
     numbers = np.array([row[:5] for row in rows], float).reshape(-1, 5)
-    np.testing.assert_allclose(numbers[:, :4], found.boxes, atol=0.25)
-    np.testing.assert_allclose(numbers[:, 4], found.scores, atol=2e-3)
+    np.testing.assert_allclose(numbers[:, :4], found.boxes, atol=pixels)
+    np.testing.assert_allclose(numbers[:, 4], found.scores, atol=score)
 
 
 def assert_same_class(printed, predicted):
@@ -57,6 +57,13 @@ def test_detectors_find_the_same_boxes(method, detector, scenes, tmp_path):
         assert_same_boxes(lines(tmp_path, image), model.detect(image))
 
 
+def test_a_two_stage_detector_finds_and_names_the_same(detector, scenes, tmp_path):
+    build(model := detector("two-stage"), tmp_path)
+    assert model.turns and model.namer and len(model.detect(scenes[1]))
+    for image in (*scenes, scenes[0][..., 1].copy(), scenes[0][:1, :1], scenes[1][:29], np.zeros((50, 50), np.uint8)):
+        assert_same_boxes(lines(tmp_path, image), model.detect(image), pixels=0.5, score=0.01)
+
+
 def test_options_strides_and_the_smallest_work_buffer(detector, scenes, tmp_path):
     model = detector("channels")
     build(model, tmp_path, HERE / "caller.c")
@@ -67,7 +74,8 @@ def test_options_strides_and_the_smallest_work_buffer(detector, scenes, tmp_path
 
 
 @pytest.mark.parametrize(
-    ("method", "options"), [("lbp", {}), ("hog", {}), ("color", {}), ("grid+hog+color", {"region": (3, 5, 80, 70)})]
+    ("method", "options"),
+    [("lbp", {}), ("hog", {}), ("color", {}), ("spots", {}), ("lbp+grid+hog+color", {"region": (3, 5, 80, 70)})],
 )
 def test_classifiers_give_the_same_labels(method, options, classifier, scenes, tmp_path):
     model = replace(classifier(method, **options), labels=(AWKWARD, "b", "c"))

@@ -14,7 +14,7 @@ from handcraft.models.classifier import Classifier
 from handcraft.models.familiar import FamiliarRange
 from handcraft.models.preprocessing import Part
 
-_CODE_BYTES = 9_500
+_CODE_BYTES = 12_000
 _SMALL_FLASH = 56_000  # what a device with 64 kB has left for tables
 _BYTE_ERROR = 0.06  # in log odds: the most that 8-bit weights may be expected to move a score
 _ALIGNMENTS = 64
@@ -69,7 +69,9 @@ def _add_features(program: CProgram, parts: tuple[Part, ...]) -> list[Needs] | N
     return [needs[part] for part in parts]
 
 
-def _add_weights(program: CProgram, scorer: Linear, inverse_temperature: float, energy: float, room: int | None) -> None:
+def _add_weights(
+    program: CProgram, scorer: Linear, inverse_temperature: float, energy: float, room: int | None
+) -> None:
     """Whole numbers, with a step for each value of the vector. `room` is the flash for tables, if a budget is given."""
     weights = scorer.weights.T.astype(float) * inverse_temperature
     weights -= (weights.max(axis=1) + weights.min(axis=1))[:, None] / 2  # the softmax ignores what all classes share
@@ -98,7 +100,9 @@ def _add_familiar(program: CProgram, familiar: FamiliarRange | None, flash: int 
     dtype = np.uint8 if squeezed and room < 2 * (centres.size + len(familiar.scales)) else np.uint16
     if squeezed and (most := max(room // len(familiar.scales) - 1, 1)) < len(radii):
         centres, radii = _merged_balls(familiar, most)
-        program.notes.append(f'To fit {"the flash" if flash else "64 kB"}, the C code answers "unsure" less readily than Python')
+        program.notes.append(
+            f'To fit {"the flash" if flash else "64 kB"}, the C code answers "unsure" less readily than Python'
+        )
     centre_unit, scale_unit = (
         np.float32(max(each.max(), 1e-20) / np.iinfo(dtype).max) for each in (centres, familiar.scales)
     )

@@ -47,14 +47,14 @@ def _add_lbp(program: CProgram, parts: Sequence[Any]) -> Iterable[Needs]:
         for radius in radii:
             points, names = circle(_POINTS, radius), [f"lbp_{name}_{len(circles)}" for name in ("points", "bins")]
             weights = np.rint(points.weights / points.weights.sum(axis=1, keepdims=True) * _LBP_UNIT)
-            weights[np.arange(_POINTS), weights.argmax(axis=1)] += _LBP_UNIT - weights.sum(axis=1)  # flat areas must tie
+            weights[:, 2] += _LBP_UNIT - weights.sum(axis=1)  # flat areas must tie
             program.table(names[0], np.hstack([points.places[:, 2:], weights]), np.int32)
             program.table(names[1], [_bins(method, points), _bins(UNIFORM, points)], np.uint8)
-            whole, margin = (weights[:4, 0] == _LBP_UNIT).all(), points.reach * (feature.border == "skip")
-            circles.append((*names, whole, points.reach, margin, max(round(radius), 1)))
+            small, margin = points.reach * (radius in (1, 2)), points.reach * (feature.border == "skip")
+            circles.append((*names, small, points.reach, margin, max(round(radius), 1)))
         reach = max(circle(_POINTS, radius).reach for radius in radii)
         work = 4 * span * columns + (2 * reach + 2) * (2 * reach + 4)
-        instructions = len(radii) * (150 if feature.completed else 125) * sum(0.25**n for n in range(feature.levels))
+        instructions = len(radii) * (170 if feature.completed else 150) * sum(0.25**n for n in range(feature.levels))
         describer = "describe_lbp", f"&lbp_parts[{index}]"
         needs.append(Needs(describer, work, feature.histograms, instructions, 2 * reach + 2, feature.levels > 1))
     program.define(LBP_CIRCLES=tuple(circles), LBP_PARTS=tuple(settings), LBP_UNIFORM_BINS=uniform, LBP_UNIT=_LBP_UNIT)

@@ -11,7 +11,9 @@ from handcraft.models.base import Predictor
 
 USUAL_NAME = "model"
 # What belongs to one model. The types, formats and errors keep their names, so that all models take the same images.
-_OWN_MACROS = re.compile(r"MODEL(?=_(H|IS_DETECTOR|FINDS_ANOMALIES|TURNS|USES_COLOUR|LABEL_COUNT|WORK_SIZE|THRESHOLD)\b)")
+_OWN_MACROS = re.compile(
+    r"MODEL(?=_(H|IS_DETECTOR|FINDS_ANOMALIES|TURNS|USES_COLOUR|LABEL_COUNT|WORK_SIZE|THRESHOLD)\b)"
+)
 _OWN_NAMES = re.compile(r"\bmodel(?=(_labels|_detect|_classify|_inspect|\.h|\.c)\b)")
 _TAKEN = "main ctype features float limits math memory stddef stdint stdio stdlib string strings time arduino".split()  # noqa: SIM905
 _CAMERA_FRAMES = {

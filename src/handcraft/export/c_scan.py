@@ -19,8 +19,8 @@ _LEAST_HITS = 384  # and one more for every 24 pixels
 _STRIPS = 128, 96, 64, 48, 32, 16
 _CONVERTED_PIXELS = 1536
 # Instructions for a pixel, and more for each of its planes
-_RESIZING, _WARPING, _CONVERTING = (8, 17), (24, 19), (6, 4)
-CHANNEL_INSTRUCTIONS = 70  # for a pixel
+_RESIZING, _WARPING, _CONVERTING = (12, 13), (28, 26), (6, 5)
+CHANNEL_INSTRUCTIONS = 82  # for a pixel
 
 
 class Grid(NamedTuple):
@@ -79,7 +79,10 @@ def add_scan(
     windows = np.array([scorer.window for scorer in scorers]) // scanner.cell
     patch_width = max((width for width, _ in patches), default=0)
     grids = [Grid(scanner.cell, scanner.margin, strip, *windows.max(axis=0).tolist(), patch_width) for strip in _STRIPS]
-    grid = next((each for each in grids if each.strip <= scanner.strip and scanner.memory(program, each) <= target.spare_ram), grids[-1])
+    grid = next(
+        (each for each in grids if each.strip <= scanner.strip and scanner.memory(program, each) <= target.spare_ram),
+        grids[-1],
+    )
     program.define(CELL=grid.cell, MARGIN=grid.margin, STRIP=grid.strip, NARROWEST=windows[:, 0].min())
     program.define(TALLEST=grid.tallest, STRIP_CELLS=grid.columns, STRIP_PIXELS=grid.pixels, ROW_PIXELS=grid.row_pixels)
     program.define(HIT_BYTES=_HIT_BYTES, CHANNEL_MARGIN=compute.MARGIN, CHANNELS=compute.channel_count(program.colour))

@@ -18,7 +18,7 @@ from handcraft.image.resize import halve
 from handcraft.io.images import load_image
 from handcraft.learn import trees
 
-_BATCH_INSTRUCTIONS = 135
+_BATCH_INSTRUCTIONS = 165
 _FEATURE_INSTRUCTIONS = {"haar": 100, "lbp": 150}
 _STAGE_PASSES = 0.35  # about this share of windows gets through a cascade's stage
 
@@ -31,7 +31,9 @@ def cascade_scanner(scorer: Cascade) -> Scanner:
 
     def window_instructions(cascade: Cascade) -> float:
         stages = np.diff(cascade.stage_ends, prepend=0)
-        return 60 * tables + _FEATURE_INSTRUCTIONS[cascade.method] * float(stages @ _STAGE_PASSES ** np.arange(len(stages)))
+        return 60 * tables + _FEATURE_INSTRUCTIONS[cascade.method] * float(
+            stages @ _STAGE_PASSES ** np.arange(len(stages))
+        )
 
     return Scanner(1, 0, 32, 8 * tables, memory, _add_cascades, window_instructions)
 
@@ -43,7 +45,9 @@ def channel_scanner(scorer: SoftCascade) -> Scanner:
     def window_instructions(cascade: SoftCascade) -> float:
         return 6 + _BATCH_INSTRUCTIONS * _mean_batches(cascade)
 
-    return Scanner(compute.CELL, compute.MARGIN, 128, CHANNEL_INSTRUCTIONS, memory, _add_soft_cascades, window_instructions)
+    return Scanner(
+        compute.CELL, compute.MARGIN, 128, CHANNEL_INSTRUCTIONS, memory, _add_soft_cascades, window_instructions
+    )
 
 
 def hog_scanner(scorer: HogTemplate) -> Scanner:
@@ -64,7 +68,9 @@ def _mean_batches(cascade: SoftCascade) -> float:
     cells = compute.patch_channels((halve(planes) if max(cascade.window) < 128 else np.tile(planes, (2, 2)))[None])[0]
     cells, (count, height, width) = np.concatenate([cells, 0 * cells[:1]]).astype(int), cascade.shape
     places = np.ravel_multi_index(np.unravel_index(cascade.cells, (count + 1, height, width)), cells.shape)
-    corners = np.ravel_multi_index(np.mgrid[: cells.shape[1] - height : 3, : cells.shape[2] - width : 3], cells.shape[1:])
+    corners = np.ravel_multi_index(
+        np.mgrid[: cells.shape[1] - height : 3, : cells.shape[2] - width : 3], cells.shape[1:]
+    )
     live, met = corners.reshape(-1, 1), 0
     sums, cells = np.zeros(len(live), int), cells.ravel()
     for batch, least in enumerate(cascade.rejection_thresholds):

@@ -6,7 +6,7 @@ enum { POINT_ROW, POINT_COLUMN, POINT_WEIGHTS, POINT_VALUES = POINT_WEIGHTS + 4,
 typedef struct {
     const int32_t *points;
     const uint8_t *bins_of; /* each code's bin, and then its uniform one. A code has a bit for each point. */
-    int whole_points;       /* whether the first four lie on pixels */
+    int small_radius;       /* 1 or 2, or else 0 */
     int reach, margin;      /* the margin of the image is skipped; beyond the image lies 0 */
     int gap;                /* of the pixels whose mean difference is the contrast */
 } lbp_circle;
@@ -45,39 +45,61 @@ typedef struct {
 } lbp_codes;
 
 static inline void add_bits(lbp_codes *codes, int32_t difference, int32_t contrast) {
-    codes->darker += codes->darker + ((uint32_t)difference >> 31);
-    codes->smaller += codes->smaller + ((uint32_t)(abs(difference) - contrast) >> 31);
+    codes->darker = codes->darker << 1 | (uint32_t)difference >> 31;
+    codes->smaller = codes->smaller << 1 | (uint32_t)(abs(difference) - contrast) >> 31;
 }
 
-static inline int32_t bilinear(const uint8_t *top, int pitch, const int32_t *weights, int32_t start) {
-    return start + top[0] * weights[0] + top[1] * weights[1] + top[pitch] * weights[2] + top[pitch + 1] * weights[3];
+/* Of any circle. */
+static lbp_codes sample_circle(const uint8_t *here, int pitch, const int32_t *points, int32_t contrast) {
+    lbp_codes codes = {0, 0};
+    for (const int32_t *point = points; point < points + POINTS * POINT_VALUES; point += POINT_VALUES) {
+        const uint8_t *top = here + point[POINT_ROW] * pitch + point[POINT_COLUMN];
+        const int32_t *weights = point + POINT_WEIGHTS;
+        int32_t sample = top[0] * weights[0] + top[1] * weights[1] + top[pitch] * weights[2] + top[pitch + 1] * weights[3];
+        add_bits(&codes, sample - *here * LBP_UNIT, contrast);
+    }
+    return codes;
+}
+
+/* The same for a radius of 1 or 2, in half the time: four points lie on pixels, and the others are mirror images of
+ * the one above and to the right. */
+static INLINED lbp_codes sample_small_circle(const uint8_t *here, int pitch, int radius, const int32_t *weights, int32_t contrast) {
+    static const int8_t axes[4][2] = {{1, 0}, {0, -1}, {-1, 0}, {0, 1}}, slants[4][2] = {{1, -1}, {-1, -1}, {-1, 1}, {1, 1}};
+    lbp_codes codes = {0, 0};
+    int32_t centre = *here, whole_contrast = (contrast + LBP_UNIT - 1) / LBP_UNIT;
+    UNROLLED for (int point = 0; point < 4; point++)
+        add_bits(&codes, here[radius * (axes[point][0] + axes[point][1] * pitch)] - centre, whole_contrast);
+    UNROLLED for (int point = 0; point < 4; point++) {
+        int across = slants[point][0], down = slants[point][1] * pitch;
+        const uint8_t *inner = here + (radius - 1) * (across + down);
+        int32_t sample = (inner[across] + inner[down]) * weights[0] + inner[across + down] * weights[1] + *inner * weights[2];
+        add_bits(&codes, sample - centre * LBP_UNIT, contrast);
+    }
+    return codes;
 }
 
 /* Count the patterns of `count` pixels in a row. */
-static void count_patterns(const lbp_settings *lbp, const lbp_circle *circle, const uint8_t *here, int pitch, int count,
-                           int32_t contrast, uint32_t *restrict counts) {
-    const int32_t *weights = circle->points + POINT_WEIGHTS;
+static INLINED void count_run(const lbp_settings *lbp, const lbp_circle *circle, int radius, const uint8_t *here, int pitch,
+                              int count, int32_t contrast, uint32_t *restrict counts) {
+    const int32_t *slanted = circle->points + POINTS / 2 * POINT_VALUES;
     const uint8_t *bins_of = circle->bins_of;
     const int bins = lbp->bins, completed = lbp->span > bins;
-    int32_t offsets[POINTS], whole_contrast = (contrast + LBP_UNIT - 1) / LBP_UNIT;
-    for (int point = 0; point < POINTS; point++)
-        offsets[point] = circle->points[point * POINT_VALUES + POINT_ROW] * pitch + circle->points[point * POINT_VALUES + POINT_COLUMN];
     for (; count--; here++) {
-        lbp_codes codes = {0, 0};
-        int32_t start = -*here * LBP_UNIT;
-        if (circle->whole_points) {
-            UNROLLED for (int point = 0; point < POINTS / 2; point++) add_bits(&codes, here[offsets[point]] - *here, whole_contrast);
-        } else {
-            for (int point = 0; point < POINTS / 2; point++)
-                add_bits(&codes, bilinear(here + offsets[point], pitch, weights + point * POINT_VALUES, start), contrast);
-        }
-        UNROLLED for (int point = POINTS / 2; point < POINTS; point++)
-            add_bits(&codes, bilinear(here + offsets[point], pitch, weights + point * POINT_VALUES, start), contrast);
+        lbp_codes codes = radius ? sample_small_circle(here, pitch, radius, slanted + POINT_WEIGHTS, contrast)
+                                 : sample_circle(here, pitch, circle->points, contrast);
         counts[bins_of[codes.darker]]++;
         if (!completed) continue;
         counts[bins + bins_of[codes.smaller]]++;
         counts[2 * bins + bins_of[256 + codes.darker] * LBP_UNIFORM_BINS + bins_of[256 + codes.smaller]]++;
     }
+}
+
+/* With a constant radius, the neighbours lie at constant offsets. */
+static void count_patterns(const lbp_settings *lbp, const lbp_circle *circle, const uint8_t *here, int pitch, int count,
+                           int32_t contrast, uint32_t *restrict counts) {
+    if (circle->small_radius == 1) count_run(lbp, circle, 1, here, pitch, count, contrast, counts);
+    else if (circle->small_radius == 2) count_run(lbp, circle, 2, here, pitch, count, contrast, counts);
+    else count_run(lbp, circle, 0, here, pitch, count, contrast, counts);
 }
 
 /* Move the `held` rows up by one, and make the image's row y the last, with `reach` zeros before it. */

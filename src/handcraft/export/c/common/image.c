@@ -5,11 +5,13 @@
 #define CLAMP(value, low, high) MIN(MAX(value, low), high)
 #define ALIGNMENT 8
 
-/* Marks short loops that -O2 would leave rolled, at twice the cost. */
+/* For the few loops and calls that -O2 would leave as they are, at twice the cost. */
 #if defined(__clang__) || __GNUC__ >= 8
 #define UNROLLED _Pragma("GCC unroll 8")
+#define INLINED inline __attribute__((always_inline))
 #else
 #define UNROLLED
+#define INLINED inline
 #endif
 
 /* A model reads PLANES values of each pixel: grey, and for colour also red against green and yellow against blue. */
