@@ -147,9 +147,10 @@ def evaluate_anomalies(model: AnomalyDetector, request: Request) -> Reportable:
         return AnomalyEvaluation(good[::-1], flawed, threshold)
 
     samples, seconds = [each.sample for each in judged], [each.seconds for each in judged]
-    seen = seen_in_training(samples, model.image_hashes, model.image_signatures)
-    if not model.training.objects:  # a flawed part may look much like a good one, but that is no help to the model
-        seen &= ~np.array(list(map(is_flawed, samples)))
+    # Good parts of one kind are all alike, so there only the very same image counts as seen.
+    seen = seen_in_training(
+        samples, model.image_hashes, model.image_signatures[: 0 if model.framing.stretches else None]
+    )
     return scored_twice(score, samples, seen, model=model, dataset=dataset, notes=notes.lines(), seconds=seconds)
 
 

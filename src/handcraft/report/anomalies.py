@@ -28,8 +28,9 @@ _CATCHES = 12
 
 
 def heated(ground: Image.Image, result: Inspection) -> Image.Image:
-    """The map over an RGB picture of the whole image: red from somewhat under the threshold on."""
-    low, high = to_scores(to_level(result.threshold) + np.array([-3, 4]))
+    """The map over an RGB picture of the whole image: red from just under the threshold, or a strong peak."""
+    least, peak = to_level(result.threshold), float(result.levels.max())
+    low, high = to_scores(np.array([max(least - 3, least + 0.25 * (peak - least) - 3), max(least + 2, peak)]))
     cover = (result.map_at(ground.size) - np.float32(low)) * np.float32(_COVER / max(high - low, 1e-6))
     return Image.composite(
         Image.new("RGB", ground.size, _RED), ground, Image.fromarray(cover.clip(0, _COVER).astype(np.uint8))
@@ -44,8 +45,7 @@ def draw_inspection(result: Inspection, image: ImageLike | Image.Image) -> Image
     text, font = f"{'anomalous' if result.anomalous else 'good'} {result.score:.2f}", font_of(round(12 * unit))
     pen = ImageDraw.Draw(picture)
     for corners in result.detections.corners * zoom:
-        draw_outline(pen, corners, "white", round(3 * unit))
-        draw_outline(pen, corners, "#ff1744", round(unit))
+        draw_outline(pen, corners, "#ff1744", round(2 * unit))
     if picture.height >= 48:
         top = picture.height - 16 * unit
         pen.rectangle(

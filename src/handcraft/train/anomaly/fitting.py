@@ -25,7 +25,7 @@ from handcraft.train.anomaly.threshold import centre_and_spread
 from handcraft.train.anomaly.variants import relit, retaken
 
 Random = np.random.Generator
-_NOVELTY = 0.4  # its share beside the log odds of any flaw
+_NOVELTY = 0.5  # its share beside the log odds of any flaw
 _HANDICAP = 1.0  # of unknown kinds of flaw, where some are known
 _COVER = 0.06  # the share of a place that makes it flawed
 FEWEST_KNOWN = 5  # flawed images, from which they get a sum of their own

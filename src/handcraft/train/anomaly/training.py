@@ -26,6 +26,9 @@ from handcraft.train.anomaly.screening import gross_strays
 from handcraft.train.anomaly.threshold import most_false_alarms, strays, threshold_for
 
 _DAMPING = 0.25
+# Held-out images meet one perceptron and most of the banks. The whole model gives new good images peaks that are
+# lower by about 0.9 of their spread, and the threshold follows most of the way.
+_QUIETER = 0.6
 _EXAMPLES, _EXAMPLE_BYTES = 8, 120_000
 
 
@@ -97,7 +100,7 @@ def train_anomaly(
     )
     judge = replace(
         fitted.judge,
-        mixes=fitted.judge.mixes - (0, 0, 0, level),
+        mixes=fitted.judge.mixes - (0, 0, 0, level - _QUIETER * (sources > 1)),
         damping=_DAMPING if len(flawed) >= FEWEST_KNOWN else 1,
     )
     return AnomalyDetector(
