@@ -9,14 +9,36 @@ validation:
   omitted_files: warn
   unrecognized_links: warn
   anchors: warn
+hooks: [tools/manual.py]
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options:
+            heading_level: 3
+            members: false
+            inherited_members: true
+            show_root_heading: true
+            show_root_full_path: false
+            show_source: false
+            show_bases: false
+            show_labels: false
+            show_overloads: false
+            docstring_section_style: list
+            docstring_options: {warn_unknown_params: false, warn_missing_types: false, returns_multiple_items: false}
+markdown_extensions: [pymdownx.superfences]
 nav:
   - Start: index.md
+  - Tutorials:
+      - Parts and their angles: parts.md
   - Tasks:
-      - Which feature: choosing.md
+      - Which method: choosing.md
       - Detectors: detector.md
       - Classifiers: classifier.md
       - Search: search.md
-      - Video: video.md
+      - Video and live sources: video.md
       - Huge folders and clusters: scale.md
       - Evaluation: evaluate.md
       - Explanations: explain.md
@@ -30,6 +52,7 @@ nav:
       - Haar: haar.md
       - Local descriptors: local-descriptors.md
       - Encoders: encoders.md
+      - Add a feature: extending.md
       - Textbook experiments: examples.md
   - Look-up:
       - Reference: reference.md
@@ -37,4 +60,5 @@ nav:
       - Annotations: annotations.md
       - Formats and limits: formats.md
       - Benchmarks: benchmarks.md
+      - The benchmarks' data: data.md
       - Architecture: architecture.md

@@ -16,7 +16,6 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
-import typer
 from boards import boards, save_in_folders
 from PIL import Image
 from skimage import data
@@ -25,7 +24,7 @@ from videos import moving_face, write_video
 
 import handcraft as hc
 from handcraft.cli.commands import app
-from handcraft.datasets.drawn import draw_scene, write_scenes
+from handcraft.datasets.drawn import draw_scene, write_samples, write_scenes
 from handcraft.train import detector as training
 
 ROOT = Path(__file__).parents[1]
@@ -81,6 +80,7 @@ def files(tmp_path_factory, train_once):
         Image.fromarray(boards({"crack": 1}, side=64)[0][0]).save(folder / name)
     for name in "team.jpg", "photo.jpg":
         Image.fromarray(data.astronaut()[:256, 100:356]).save(folder / name)
+    write_samples(folder)
     write_video(folder / "clip.mp4", moving_face(6))
     train_once(folder / "scenes").save(folder / "my.hcm")
     train_once(folder / "knots").save(folder / "knots.hcm")
@@ -128,34 +128,6 @@ def test_the_manual_builds_without_a_warning(tmp_path):
     command = [sys.executable, "-m", "mkdocs", "build", "--strict", "--site-dir", tmp_path]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    assert (tmp_path / "reference.html").is_file()
-
-
-def reference_rows(pattern):
-    """For each row of the reference whose first cell matches, the words in code type of its other two cells."""
-    rows = re.findall(
-        rf"^\| `{pattern}[^|]*\|(.*?)\|(.*)\|$", (ROOT / "docs" / "reference.md").read_text("utf-8"), re.M
-    )
-    return {name: [re.findall("`(.+?)`", cell) for cell in cells] for name, *cells in rows}
-
-
-def test_the_reference_has_every_public_name_with_its_arguments():
-    rows = reference_rows(r"hc\.(\w+)")
-    assert set(rows) == set(hc.__all__)
-    for name, (arguments, _) in rows.items():
-        if arguments or inspect.isfunction(getattr(hc, name)):
-            assert arguments == list(inspect.signature(getattr(hc, name)).parameters), name
-    for name in "Detector", "Detections", "Classifier", "Index", "Match", "Progress":
-        kind = getattr(hc, name)
-        assert set(rows[name][1]) <= {*dir(kind), *inspect.get_annotations(kind)}, name
-
-
-def test_the_reference_has_every_command_with_its_options():
-    def commands(command, *words):
-        if not hasattr(command, "commands"):
-            yield " ".join(words), [each.opts[0] for each in command.params if each.param_type_name == "option"]
-        for word, inner in getattr(command, "commands", {}).items():
-            yield from commands(inner, *words, word)
-
-    listed = {name: options for name, (options, _) in reference_rows(r"([a-z]+(?: [a-z]+)?)[ `]").items()}
-    assert listed == dict(commands(typer.main.get_command(app)))
+    reference = (tmp_path / "reference.html").read_text("utf-8")
+    assert set(re.findall(r'<h3 id="handcraft\.(\w+)"', reference)) == set(hc.__all__)
+    assert all(f"<code>{words}</code>" in reference for words in ("handcraft train detector", "--min-size"))
