@@ -59,10 +59,11 @@ def test_the_demo(tmp_path):
     done = run("demo", cwd=tmp_path)
     assert done.returncode == 0
     assert "face at" in done.stdout
-    assert float(done.stdout.split("Average precision ")[1][:5]) > 0.95
-    assert {"face.png", "stars.png", "stars.hcm"} <= {path.name for path in (tmp_path / "handcraft-demo").iterdir()}
+    assert all(f"{words}, at" in done.stdout for words in ("bolt: 3 of 3", "hook: 2 of 2", "key: 3 of 3"))
+    assert "6 of 6 flawed washers, and 0 of 6 good" in done.stdout
+    assert {"face.png", "parts.png", "flaw.png"} <= {path.name for path in (tmp_path / "handcraft-demo").iterdir()}
     assert _is_ours(tmp_path / "handcraft-demo")
-    Image.new("L", (9, 9)).save(tmp_path / "handcraft-demo" / "scenes" / "scene-000.jpg")
+    Image.new("L", (9, 9)).save(tmp_path / "handcraft-demo" / "trays" / "scene-000.jpg")
     assert not _is_ours(tmp_path / "handcraft-demo")
 
 

@@ -130,7 +130,7 @@ class Detect(ModelJob):
         fields: Fields = {"detections": found.records()}
         if asked.count:
             fields["counts"] = {label: int((found.labels == label).sum()) for label in self.labels}
-        return fields, self.picture(pixels, found)
+        return fields, self.picture(_dimmed_outside(pixels, asked.region) if self.draws else pixels, found)
 
 
 def detect_job(model: "Detector", options: DetectOptions, draws: bool) -> Detect:
@@ -145,6 +145,14 @@ def _inside(found: Detections, region: tuple[int, int, int, int], pixels: Array)
     require(x < columns and y < rows, f"--region lies outside the image, which is {columns}x{rows}")
     centres = found.corners.mean(axis=1)
     return found[((centres >= (x, y)) & (centres < (x + width, y + height))).all(axis=1)]
+
+
+def _dimmed_outside(pixels: Array, region: tuple[int, int, int, int] | None) -> Array:
+    if region is None:
+        return pixels
+    (x, y, width, height), dimmed = region, pixels // 2
+    dimmed[y : y + height, x : x + width] = pixels[y : y + height, x : x + width]
+    return dimmed
 
 
 def _cells(found: Fields) -> Fields:

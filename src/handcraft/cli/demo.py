@@ -1,8 +1,12 @@
 """`handcraft demo`."""
 
 import hashlib
+import io
 import itertools
-import time
+import signal
+import sys
+from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
 
@@ -10,21 +14,26 @@ import typer
 
 from handcraft.cli.common import Threads, printable
 from handcraft.core.files import FileKind, reserving, write_file
+from handcraft.kernels.threads import set_threads, thread_count
 
 _MARKER = "README.txt"
 _ABOUT = b"Made by `handcraft demo`, which may write over these files while they have these checksums.\n"
 _LIST = FileKind("the demo's list of its files", lambda file: file.readline(len(_ABOUT)) == _ABOUT)
-_WRITTEN = "face.png", "stars.png", "stars.hcm", "scenes/*", "new-scenes/*"
+_WRITTEN = (
+    *("face.png", "parts.png", "flaw.png", "examples.hcm", "washers.hcm"),
+    *("examples/*", "trays/*", "new-trays/*", "washers/*", "new-washers/*/*"),
+)
+_FACE = "1. Finding a face with the bundled model, in NASA's portrait of Eileen Collins (public domain)"
 _NEXT = """
-To do the same with your own photos, draw boxes on thirty of them in any labelling tool, and then:
+Parts that vary are learned from labelled photos. Try that on the drawn trays, in {}:
 
-  handcraft train detector my-photos/ -o my.hcm
-  handcraft detect my.hcm new-photos/ --draw found/
-  handcraft evaluate my.hcm test-photos/
+  handcraft train detector trays/ -o parts.hcm
+  handcraft detect parts.hcm new-trays/ --count --draw found/
 
-Or find faces in them now:
+Then with your own:
 
-  handcraft detect face my-photos/ --draw found/"""
+  handcraft label my-photos/ -o my.hcm
+  handcraft detect my.hcm camera:0 --count"""
 
 
 def demo(
@@ -33,7 +42,7 @@ def demo(
     ),
     threads: Threads = None,
 ) -> None:
-    """Find a face in a photo, then train and score a detector of your own."""
+    """Find a face, count parts from one example and find flaws. It leaves the tutorials' images."""
     folders = (output / f"demo-{number}" if number else output for number in itertools.count())
     folder = next(filter(_is_ours, folders))
     with reserving(folder / _MARKER, _LIST):
@@ -44,41 +53,35 @@ def demo(
 
 
 def _show(folder: Path) -> None:
-    import numpy as np
+    import multiprocessing
 
-    import handcraft as hc
-    from handcraft.cli.progress import ConsoleProgress
-    from handcraft.datasets.drawn import draw_scene, write_scenes
-    from handcraft.io.picture_writer import save_picture
-    from handcraft.models.load import BUNDLED
+    from handcraft.cli import demo_steps
+    from handcraft.datasets.drawn import write_samples
 
     place = Path(printable(str(folder)))
-    print("1. Finding a face with the bundled model, in NASA's portrait of Eileen Collins (public domain)", flush=True)
-    photo = hc.read_image(BUNDLED / "astronaut.jpg")
-    found = hc.load("face").detect(photo)
-    for record in found.records():
-        print(f"   {record['label']} at {[round(side) for side in record['box']]}, score {record['score']:.2f}")
-    save_picture(hc.draw_detections(photo, found), folder / "face.png")
-    print(f"   See {place / 'face.png'}\n\n2. Training a detector of stars, on 30 drawn scenes\n", flush=True)
 
-    random = np.random.default_rng(0)
-    shapes = ["star"] * 3 + ["sun", "spark", "pentagon", "triangle", "disk", "square"]
-    sets = {
-        name: write_scenes(folder / name, [draw_scene(random, shapes) for _ in range(count)], ["star"])
-        for name, count in (("scenes", 30), ("new-scenes", 20))
-    }
-    started = time.monotonic()
-    with ConsoleProgress() as progress:
-        detector = hc.train_detector(sets["scenes"], progress=progress)
-    detector.save(folder / "stars.hcm")
-    print(f"\n   Trained in {time.monotonic() - started:.1f} s, and saved as {place / 'stars.hcm'}")
+    def tell(title: str, step: Callable[[Path], list[str]], picture: str) -> None:
+        print(title, flush=True)
+        print(*(f"   {line}" for line in [*step(folder), f"See {place / picture}"]), sep="\n", end="\n\n", flush=True)
 
-    result = hc.evaluate(detector, sets["new-scenes"])
-    true, false = result.overall.counts(detector.threshold)
-    print(f"\n3. On 20 new scenes it finds {true} of {result.overall.objects} stars, with {false} false alarms")
-    scene = folder / "new-scenes" / "scene-000.jpg"
-    save_picture(hc.draw_detections(scene, detector.detect(scene)), folder / "stars.png")
-    print(f"   Average precision {result.average_precision:.3f}. See {place / 'stars.png'}\n{_NEXT}")
+    write_samples(folder)
+    with ExitStack() as stack:
+        flaws: Callable[[Path], list[str]] = demo_steps.find_flaws
+        if thread_count() > 1:  # most of a first run is compiling, which takes one core in each process
+            pool = stack.enter_context(multiprocessing.get_context("spawn").Pool(1, _in_background, [thread_count()]))
+            later = pool.apply_async(flaws, [folder])
+            flaws = lambda _: later.get()  # noqa: E731
+        tell(_FACE, demo_steps.find_face, "face.png")
+        tell("2. Counting parts on a tray, from one example of each", demo_steps.locate_parts, "parts.png")
+        tell("3. Finding flaws, after seeing only good washers", flaws, "flaw.png")
+    print(_NEXT.format(place).lstrip())
+
+
+def _in_background(threads: int) -> None:
+    """The first process hears Ctrl-C, and says that it compiles."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    sys.stderr = io.StringIO()
+    set_threads(threads - 1)
 
 
 def _is_ours(folder: Path) -> bool:

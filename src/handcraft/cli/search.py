@@ -124,7 +124,9 @@ def duplicates(folders: Images, as_json: Json = False, threads: Threads = None) 
     for fault in faults:
         say(printable(f"error: {fault}"))
     copies = sum(map(len, groups)) - len(groups)
-    say(f"Copies among {len(files) - len(faults):,} images: {copies:,}, of {len(groups):,} pictures")
+    say(
+        f"Copies among {len(files) - len(faults):,} images: {copies:,}, in {len(groups):,} group{'s' * (len(groups) != 1)}"
+    )
     if faults:
         raise typer.Exit(1)
 

@@ -103,6 +103,7 @@ def write_scenes(
 
 
 PARTS = ("bolt", "key", "hook")
+PART_SCALES = 0.85, 1.1
 _PART_SIZE = 96, 40
 _METALS = {"bolt": (205, 210, 218), "key": (222, 182, 92), "hook": (206, 140, 104)}
 _FLAWS = "scratch", "chip", "stain"
@@ -140,7 +141,7 @@ def draw_tray(
     random: np.random.Generator,
     count: int = 8,
     size: tuple[int, int] = (480, 360),
-    scales: tuple[float, float] = (0.85, 1.1),
+    scales: tuple[float, float] = PART_SCALES,
 ) -> tuple[Image.Image, list[tuple[str, Array]]]:
     """Up to `count` of `PARTS` at any angle on a belt, with each one's name and (4, 2) corners."""
     picture, placed = _belt(random, size), list[tuple[str, Array]]()
@@ -182,11 +183,15 @@ def draw_washer(random: np.random.Generator, flaw: str | None = None) -> Image.I
 
 
 def write_samples(folder: PathLike) -> None:
-    """The images of the demo and the tutorials: trays/, new-trays/, key.png, washers/ and new-washers/."""
+    """The images of the demo and the tutorials: trays/, new-trays/, examples/, washers/ and new-washers/."""
     random = np.random.default_rng(0)
     for name, count in ("trays", 20), ("new-trays", 8):
         write_scenes(Path(folder, name), [draw_tray(random) for _ in range(count)], PARTS)
-    draw_part("key").reduce(_FINE).save(Path(folder, "key.png"))
+    Path(folder, "examples").mkdir(exist_ok=True)
+    for name in PARTS:
+        example, part = _belt(np.random.default_rng(1), (104, 48)), draw_part(name).reduce(_FINE)
+        example.paste(part, (4, 4), part)
+        example.save(Path(folder, "examples", f"{name}.png"))
     washers = {"washers": 20, "new-washers/good": 6, **{f"new-washers/{flaw}": 2 for flaw in _FLAWS}}
     for name, count in washers.items():
         (place := Path(folder, name)).mkdir(parents=True, exist_ok=True)
