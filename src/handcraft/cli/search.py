@@ -124,9 +124,8 @@ def duplicates(folders: Images, as_json: Json = False, threads: Threads = None) 
     for fault in faults:
         say(printable(f"error: {fault}"))
     copies = sum(map(len, groups)) - len(groups)
-    say(
-        f"Copies among {len(files) - len(faults):,} images: {copies:,}, in {len(groups):,} group{'s' * (len(groups) != 1)}"
-    )
+    within = f", in {len(groups):,} group{'s' * (len(groups) > 1)}" if groups else ""
+    say(f"Copies among {len(files) - len(faults):,} images: {copies:,}{within}")
     if faults:
         raise typer.Exit(1)
 
