@@ -32,7 +32,10 @@ markdown_extensions: [pymdownx.superfences]
 nav:
   - Start: index.md
   - Tutorials:
+      - Label and count: label.md
       - Parts and their angles: parts.md
+      - One example: shape.md
+      - Defects: anomaly.md
   - Tasks:
       - Which method: choosing.md
       - Detectors: detector.md

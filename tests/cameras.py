@@ -67,7 +67,7 @@ class Camera:
 
 
 @contextmanager
-def http_camera(camera, files=None, per_connection=None):
+def http_camera(camera, files=None, per_connection=None, tls=None):
     """Gives its address and the paths asked for. /mjpeg and /ts are live; `files` has the other paths' content."""
     asked = []
 
@@ -107,9 +107,10 @@ def http_camera(camera, files=None, per_connection=None):
             pass
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.socket = tls.wrap_socket(server.socket, server_side=True) if tls else server.socket
         threading.Thread(target=server.serve_forever, args=(0.02,)).start()
         try:
-            yield f"http://admin:{PASSWORD}@127.0.0.1:{server.server_port}", asked
+            yield f"http{'s' * bool(tls)}://admin:{PASSWORD}@127.0.0.1:{server.server_port}", asked
         finally:
             camera.stopped.set()
             server.shutdown()

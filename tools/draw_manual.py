@@ -9,7 +9,7 @@ from PIL import Image, ImageDraw
 import handcraft as hc
 from handcraft.core.registry import dispatch
 from handcraft.datasets.drawn import PART_SCALES, draw_tray, write_samples
-from handcraft.report.panels import font
+from handcraft.report.fonts import font_of
 
 PICTURES = Path(__file__).parents[1] / "docs" / "pictures"
 SIZE, GAP, CAPTION = (480, 360), 12, 40
@@ -19,7 +19,7 @@ def side_by_side(panels: dict[str, Image.Image], name: str) -> None:
     sheet = Image.new("RGB", (len(panels) * (SIZE[0] + GAP) - GAP, SIZE[1] + CAPTION), "white")
     for place, (caption, picture) in enumerate(panels.items()):
         sheet.paste(picture.resize(SIZE, Image.Resampling.LANCZOS), (left := place * (SIZE[0] + GAP), CAPTION))
-        ImageDraw.Draw(sheet).text((left, 6), caption, "black", font(23))
+        ImageDraw.Draw(sheet).text((left, 6), caption, "black", font_of(23))
     sheet.save(PICTURES / name, quality=85, subsampling=0, optimize=True)
 
 

@@ -4,7 +4,9 @@ import csv
 import gc
 import json
 import logging
+import shutil
 import signal
+import ssl
 import subprocess
 import sys
 import threading
@@ -134,6 +136,31 @@ def test_a_pipe_skips_frames_only_if_it_is_live(tmp_path, format, codec):
     live = numbers(0.2, lambda pipe: Camera().encode(pipe, format, 200, codec, flush_packets="1"))
     assert live[-1] == 199
     assert len(live) < 100
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl")
+def test_only_a_trusted_server_gets_the_password(tmp_path, monkeypatch):
+    subject = "-subj /CN=127.0.0.1 -addext subjectAltName=IP:127.0.0.1"
+    make = f"openssl req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out own.pem {subject}"
+    subprocess.run(make.split(), cwd=tmp_path, check=True, capture_output=True)
+    (tls := ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)).load_cert_chain(tmp_path / "own.pem", tmp_path / "key.pem")
+    with http_camera(Camera(), tls=tls) as (address, asked):
+        with pytest.raises(hc.HandcraftError, match="certificate"):
+            next(hc.read_video(address + "/mjpeg"))
+        assert not asked
+        monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "own.pem"))
+        assert next(hc.read_video(address + "/mjpeg")).pixels.shape == (96, 128, 3)
+
+
+def test_a_silent_stream_counts_as_lost(monkeypatch):
+    monkeypatch.setattr("handcraft.io.live.reader.SILENCE_SECONDS", 2)
+    with http_camera(camera := Camera()) as (address, asked), pytest.warns(hc.HandcraftWarning) as said:
+        next(frames := hc.read_video(address + "/mjpeg"))
+        camera.rate = 1e-3
+        mend = threading.Timer(0.5, setattr, [camera, "rate", 50])
+        mend.start()
+        assert any(len(asked) > 1 and len(said) > 1 for _ in frames)
+    assert "no answer for 2 seconds" in str(said[0].message)
 
 
 def test_recordings_lose_no_frame(tmp_path):

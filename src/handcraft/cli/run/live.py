@@ -45,7 +45,7 @@ def run_live(
         except HandcraftError as error:
             screen.error(str(error))
     if judged:
-        say(f"Judged {judged:,} frames" + f", and skipped {arrived - judged:,} to keep up" * (arrived > judged))
+        say(f"Frames judged: {judged:,}" + f"; skipped to keep up: {arrived - judged:,}" * (arrived > judged))
         if output:
             say(f"The results are in {output}")
         if draw:

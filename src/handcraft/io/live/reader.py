@@ -6,6 +6,8 @@ reader waiting as long as a camera would.
 
 import errno
 import os
+import select
+import sys
 import threading
 import time
 import warnings
@@ -173,12 +175,15 @@ class _Reader:
                     return
 
     def _packets(self, container: Any, log: list[Any]) -> Generator[Any]:
-        packets, asked = container.demux(), time.monotonic()
-        while not self._inbox.live and (packet := next(packets, None)) is not None:
-            self._waited += time.monotonic() - asked
+        packets = container.demux()
+        while not self._inbox.live:
+            # A read also waits for the processor, which says nothing about the source.
+            dry, asked = self._source.kind == "pipe" and _input_is_dry(), time.monotonic()
+            if (packet := next(packets, None)) is None:
+                return
+            self._waited += dry * (time.monotonic() - asked)
             log.clear()
             yield packet
-            asked = time.monotonic()
         with closing(fresh_packets(self._av, packets)) as fresh:
             for packet, dropped in fresh:
                 self._count += dropped
@@ -210,6 +215,10 @@ class _Pace:
         return sum(wait for _, wait in self._waits) > _WAITING_SHARE
 
 
+def _input_is_dry() -> bool:
+    return sys.platform == "win32" or not select.select([0], [], [], 0)[0]  # Windows cannot ask a pipe
+
+
 def _cause(av: Any, error: Any, source: LiveSource) -> str:
     if isinstance(error, av.HTTPUnauthorizedError | av.HTTPForbiddenError):
         return "the server refuses this user name and password"
@@ -218,7 +227,7 @@ def _cause(av: Any, error: Any, source: LiveSource) -> str:
     if source.kind == "camera":
         return f"cannot read the camera: {error.strerror}"
     if isinstance(error, ValueError | EOFError):
-        return "not a video that can be read as a stream, such as MPEG-TS, Matroska or MJPEG; playlists are refused"
+        return "not a stream such as MPEG-TS, Matroska or MJPEG. Most MP4 files are none, and playlists are refused"
     if source.kind == "network" and error.errno == errno.EIO:
         return "cannot connect: an unknown host, a certificate that is not trusted, or a redirect, which is refused"
     return f"cannot read the stream: {error.strerror}"
