@@ -40,10 +40,10 @@ def drawn(number, rectangle):
     return {"id": str(number), "label": "block", "rectangle": rectangle.tolist()}
 
 
-def label_photo(store, proposer, detector, photo, truth, enough):
+def label_photo(store, proposer, model, photo, truth, enough):
     """Decide every proposal, draw one missing box, and so on. What is accepted stays as it was proposed."""
     work, missing = Counter(objects=len(truth)), list(range(len(truth)))
-    while (proposals := proposer.propose(photo, detector)) or missing:
+    while (proposals := proposer.propose(photo, model)) or missing:
         put = []
         for box, _ in proposals:
             overlaps = rectangle_overlaps(rectangles_of([box]), truth[missing])[0]
@@ -77,11 +77,11 @@ def main():
     with unlabelled() as (store, truths):
         learner, proposer = Learner(store, store.folder / "model.hcm"), Proposer(store)
         for number in range(1, COUNTED.stop):
-            work = label_photo(store, proposer, learner.detector, photo, truths[photo], options.iou)
+            work = label_photo(store, proposer, learner.model, photo, truths[photo], options.iou)
             print(f"{number:2} {store.names[photo]}: {describe(work)}", flush=True)
             total += work if number in COUNTED else Counter()
             photo = number if options.by_name else learner.next_photo(photo)  # the page does not wait for the model
-            learner.learn(full=False)
+            learner.learn()
             if not options.by_name:
                 learner.rate(np.inf)
     print(f"Photos {COUNTED[0]} to {COUNTED[-1]}, {describe(total)}")
@@ -102,8 +102,8 @@ def rows():
 
         def finish_and_learn(photo):
             finish(photo)
-            learner.learn(full=False)
-            return Proposer(store).propose(photo + 1, learner.detector)
+            learner.learn()
+            return Proposer(store).propose(photo + 1, learner.model)
 
         yield Row("From the first box to its copies, 640×480", first_box)
         for photo in range(COUNTED[-1]):

@@ -53,6 +53,6 @@ def label(
                 say(f"\n{done:,} of {len(store.names):,} photos are done. Their labels are in {store.file.path}.")
             if saved:
                 say(f"The model in {output} has learned from {saved.detector.training.images:,} photos.")
-            if done and not (saved and saved.full and saved.revision == store.finished_revision):
+            if done and not (saved and saved.revision == store.finished_revision):
                 command = shlex.join(["handcraft", "train", "detector", str(folder), "-o", str(output)])
-                say(f"For a full model of all that is done, run: {printable(command)}")
+                say(f"For a model of all that is done, run: {printable(command)}")

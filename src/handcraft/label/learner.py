@@ -1,14 +1,14 @@
 """Training behind the page, again and again, and choosing the photo to label next.
 
-After each finished photo a quick model is trained, so that the next proposals have learned from it. While nothing
-more is finished, a full one follows, which gives way to the next quick one.
+After each finished photo a quick model is trained, which makes the proposals. It holds no photo out, since the newest
+has most to teach. While nothing more is finished, the model of `train detector` follows, which is validated and saved.
 """
 
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,23 +16,38 @@ import numpy as np
 
 from handcraft.core.errors import HandcraftError
 from handcraft.core.progress import Progress
-from handcraft.datasets.dataset import Dataset
+from handcraft.datasets.dataset import Dataset, Sample
 from handcraft.datasets.read import read_dataset
+from handcraft.detect.detections import Detections
+from handcraft.image.arrays import Stored
+from handcraft.io.images import read_stored
+from handcraft.kernels.buffers import Array
+from handcraft.label.chances import LEAST_SCORE, Chances, doubt
 from handcraft.label.store import DONE, Store
 from handcraft.models.detector import Detector
 from handcraft.train.detector import train_detector
 
-QUICK_STAGES = 2
-_QUICK_PHOTOS = 60
+_QUICK_STAGES, _QUICK_PHOTOS = 2, 120
 _RATED = 24  # photos that each model looks at, to find those that it is unsure of
-_RATING_SECONDS = 3.0
-_LEAST_CANDIDATE = 0.1
+_RATING_SECONDS = 1.5
+_MOST_JUDGED = 4  # new photos from which `Chances` learns in one round
 
 
-class Learned(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class QuickModel:
     detector: Detector
-    revision: int  # the store's, when it began
-    full: bool
+    chances: Chances
+    finished: frozenset[str]  # the photos that were when it began
+
+    def candidates(self, stored: Stored) -> tuple[Detections, Array]:
+        """With the chance that each is wanted."""
+        found = self.detector.detect(stored.pixels(self.detector.bits), threshold=LEAST_SCORE)
+        return found, self.chances(found)
+
+
+class Saved(NamedTuple):
+    detector: Detector
+    revision: int  # the store's `finished_revision`, when it began
 
 
 class _CancelledError(Exception):
@@ -54,18 +69,14 @@ class _Cancelling(Progress):
 class Learner:
     def __init__(self, store: Store, output: Path) -> None:
         self.store, self.output = store, output
-        self.latest: Learned | None = None
-        self.saved: Learned | None = None
-        self.generation = 0  # counts the models
+        self.model: QuickModel | None = None
+        self.saved: Saved | None = None
+        self.generation = 0  # counts the quick models
         self.activity = self.problem = ""
+        self._revision = -1  # the store's `finished_revision`, when this round began
         self._doubts: dict[int, tuple[int, float]] = {}  # for a photo: the generation that rated it, and how unsure
-        self._keep_file = output.exists()  # a quick model never replaces a full one
         self._random = np.random.default_rng(0)
         self._changed, self._stopped = threading.Event(), False
-
-    @property
-    def detector(self) -> Detector | None:
-        return self.latest.detector if self.latest else None
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -81,29 +92,39 @@ class Learner:
     def wake(self) -> None:
         self._changed.set()
 
-    def learn(self, *, full: bool) -> None:
-        """Train once, on what `train detector` would read."""
-        revision = self.store.finished_revision
-        progress = _Cancelling(lambda: self._stopped or (full and revision != self.store.finished_revision))
-        dataset = read_dataset(self.store.folder)
-        dataset, stages = (dataset, None) if full else (self._recent(dataset), QUICK_STAGES)
-        self.latest = Learned(train_detector(dataset, stages=stages, progress=progress), revision, full)
+    def learn(self) -> Dataset:
+        """Train a quick model on what `train detector` would read, and give that."""
+        self._revision, self.activity = self.store.finished_revision, "Learning from the finished photos"
+        dataset, chances = read_dataset(self.store.folder), Chances()
+        if model := self.model:
+            chances = model.chances
+            for sample in [each for each in dataset.samples if each.name not in model.finished][:_MOST_JUDGED]:
+                chances = chances.after(model.candidates(read_stored(sample.image))[0], sample.boxes)
+        samples = tuple(replace(sample, source="") for sample in self._recent(dataset.samples))  # one cannot be split
+        progress = _Cancelling(lambda: self._stopped)
+        detector = train_detector(replace(dataset, samples=samples), stages=_QUICK_STAGES, progress=progress)
+        self.model = QuickModel(detector, chances, frozenset(sample.name for sample in dataset.samples))
         self.generation += 1
-        if full or not self._keep_file:
-            self.latest.detector.save(self.output)
-            self.saved, self._keep_file = self.latest, self._keep_file or full
+        return dataset
 
     def rate(self, seconds: float = _RATING_SECONDS) -> None:
-        """Let the latest model look at some photos: those that were most in doubt, and others by chance."""
-        waiting, deadline, detector = self._waiting(), time.monotonic() + seconds, self.detector
+        """Let the quick model look at some photos: those that were most in doubt, and others by chance."""
+        waiting, deadline = self._waiting(), time.monotonic() + seconds
         doubted = sorted(self._doubts.keys() & waiting, key=self._doubts.__getitem__, reverse=True)[: _RATED // 4]
-        for photo in list(dict.fromkeys([*doubted, *self._random.permutation(waiting).tolist()]))[:_RATED]:
-            if not detector or time.monotonic() > deadline or self._stopped or self._is_behind():
+        photos = list(dict.fromkeys([*doubted, *self._random.permutation(waiting).tolist()]))[:_RATED]
+        for number, photo in enumerate(photos):
+            # A few are rated even if the user is ahead, who would otherwise never get the unsure ones.
+            if not self.model or time.monotonic() > deadline or (self._is_behind() and number >= _RATED // 2):
                 return
             with suppress(HandcraftError):  # the page says what is wrong with it, if it is opened
-                pixels = self.store.read(photo).pixels(detector.bits)
-                scores = detector.detect(pixels, threshold=_LEAST_CANDIDATE).scores
-                self._doubts[photo] = self.generation, doubt(scores)
+                self._doubts[photo] = self.generation, doubt(self.model.candidates(self.store.read(photo))[1])
+
+    def save(self, dataset: Dataset) -> None:
+        """Train the full model, unless another photo is finished meanwhile."""
+        self.activity = "Training the model to save"
+        detector = train_detector(dataset, progress=_Cancelling(self._is_behind))
+        detector.save(self.output)
+        self.saved = Saved(detector, self._revision)
 
     def next_photo(self, current: int) -> int | None:
         """The unfinished one that the newest model is least sure of, or else the next by name."""
@@ -115,27 +136,24 @@ class Learner:
     def summary(self) -> dict[str, Any]:
         """For the page."""
         facts = {"generation": self.generation, "activity": self.activity, "problem": self.problem}
-        if latest := self.latest:
-            validation = latest.detector.training.validation or {}
-            facts |= {"photos": latest.detector.training.images, "full": latest.full}
-            facts |= {name: validation.get(name) for name in ("average_precision", "objects")}
+        if model := self.model:
+            facts["photos"] = len(model.finished)
         if saved := self.saved:
+            validation = saved.detector.training.validation or {}
             facts |= {"saved": str(self.output), "saved_photos": saved.detector.training.images}
+            facts |= {name: validation.get(name) for name in ("average_precision", "objects")}
         return facts
 
     def _run(self) -> None:
-        tried = None
         while self._changed.wait() and not self._stopped:
             self._changed.clear()
-            if tried == self.store.finished_revision or DONE not in self.store.states():
+            if not self._is_behind() or DONE not in self.store.states():
                 continue
-            tried, self.problem = self.store.finished_revision, ""
             try:
-                for full, activity in ((False, "Learning from the finished photos"), (True, "Training the full model")):
-                    if tried == self.store.finished_revision:
-                        self.activity = activity
-                        self.learn(full=full)
-                        self.rate()
+                self.problem = ""
+                dataset = self.learn()
+                self.rate()
+                self.save(dataset)
             except _CancelledError:
                 pass
             except Exception as error:  # labelling goes on, and the next finished photo brings another try
@@ -143,21 +161,15 @@ class Learner:
             self.activity = ""
 
     def _is_behind(self) -> bool:
-        return bool(self.latest and self.latest.revision != self.store.finished_revision)
+        return self._stopped or self._revision != self.store.finished_revision
 
     def _waiting(self) -> list[int]:
         return [photo for photo, state in enumerate(self.store.states()) if state != DONE]
 
-    def _recent(self, dataset: Dataset) -> Dataset:
+    def _recent(self, samples: Sequence[Sample]) -> Sequence[Sample]:
         """Few enough photos to stay quick: the latest, and others by chance."""
-        if len(dataset.samples) <= _QUICK_PHOTOS:
-            return dataset
+        if len(samples) <= _QUICK_PHOTOS:
+            return samples
         latest = {self.store.folder / self.store.names[photo] for photo in self.store.edited[-_QUICK_PHOTOS // 2 :]}
-        shuffled = [dataset.samples[index] for index in self._random.permutation(len(dataset.samples))]
-        samples = sorted(shuffled, key=lambda sample: sample.image not in latest)[:_QUICK_PHOTOS]
-        return replace(dataset, samples=tuple(samples))
-
-
-def doubt(scores: np.ndarray) -> float:
-    """The share of a photo's candidates that are likely to be judged wrongly. Finding nothing is doubtful too."""
-    return float((np.minimum(scores, 1 - scores).sum() + 0.5) / (scores.sum() + 1))
+        shuffled = [samples[index] for index in self._random.permutation(len(samples))]
+        return sorted(shuffled, key=lambda sample: sample.image not in latest)[:_QUICK_PHOTOS]

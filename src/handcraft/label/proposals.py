@@ -3,6 +3,7 @@
 import zlib
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -14,8 +15,8 @@ from handcraft.detect.geometry import rectangle_overlaps, upright_rectangles
 from handcraft.kernels.buffers import Array
 from handcraft.label.boxes import OBJECT, PROPOSED, REJECTED, Box, rectangles_of, rounded
 from handcraft.label.copies import Example, example_of, find_copies, made_upright
+from handcraft.label.learner import QuickModel
 from handcraft.label.store import Store
-from handcraft.models.detector import Detector
 
 MOST_PROPOSALS = 2_000
 _EXAMPLES = 3  # of each class
@@ -36,29 +37,29 @@ class Proposer:
         self._copies = lru_cache(256)(self._find_copies)
         self._detections = lru_cache(4)(self._detect)
 
-    def propose(self, photo: int, detector: Detector | None) -> list[Proposal]:
+    def propose(self, photo: int, model: QuickModel | None) -> list[Proposal]:
         """For the places where the photo has no box, accepted or rejected. A finished photo gets none."""
         labels = self._store.labels(photo)
         if labels.done:
             return []
         candidates = [_proposal(box.label, box.rectangle, None) for box in self._store.guesses(photo)]
-        if detector:
-            found = self._detections(photo, detector)
+        if model:
+            found = self._detections(photo, model)
             turned = found.rectangles is not None and self._store.turned
             rectangles = found.rectangles if turned else upright_rectangles(found.boxes)
             known = np.isin(found.labels, self._store.classes)  # one may have been renamed since
             candidates += map(_proposal, found.labels[known].tolist(), rectangles[known], found.scores[known].tolist())
-        copies = [each for source, box in self._examples(photo, detector) for each in self._like(source, box, photo)]
+        copies = [each for source, box in self._examples(photo, model) for each in self._like(source, box, photo)]
         candidates += sorted(copies, key=lambda each: -(each.score or 0))
         inside = (each for each in candidates if all(0 < each.box.rectangle[i] < labels.size[i] for i in (0, 1)))
         return _distinct(list(inside)[:MOST_PROPOSALS], labels.boxes)
 
-    def _examples(self, photo: int, detector: Detector | None) -> Iterator[tuple[int, Box]]:
+    def _examples(self, photo: int, model: QuickModel | None) -> Iterator[tuple[int, Box]]:
         """The latest boxes drawn here, and in earlier photos those of classes that the detector has not learned."""
         taken: Counter[str] = Counter()
         earlier = [other for other in self._store.edited if other != photo][-_EARLIER_PHOTOS:]
         for source in (photo, *reversed(earlier)):
-            learned = detector.labels if detector and source != photo else ()
+            learned = model.detector.labels if model and source != photo else ()
             for box in reversed(self._store.labels(source).boxes):
                 drawn = box.kind == OBJECT and not box.id.startswith(PROPOSED) and box.label not in learned
                 if drawn and taken[box.label] < _EXAMPLES and taken.total() < _MOST_EXAMPLES:
@@ -82,8 +83,9 @@ class Proposer:
         assert example
         return find_copies(example, self._store.stored(photo).pixels())
 
-    def _detect(self, photo: int, detector: Detector) -> Detections:
-        return detector.detect(self._store.stored(photo).pixels(detector.bits))
+    def _detect(self, photo: int, model: QuickModel) -> Detections:
+        found, chances = model.candidates(self._store.stored(photo))
+        return replace(found, scores=chances)[chances >= 0.5]
 
 
 def _proposal(label: str, rectangle: Array | tuple[float, ...], score: float | None) -> Proposal:

@@ -82,7 +82,7 @@ class _Api:
         return {"revision": revision, "size": labels.size, "done": labels.done, "boxes": boxes}
 
     def proposals(self, request: Request) -> list[dict[str, Any]]:
-        proposals = self._proposer.propose(self.photo(request), self._learner.detector)
+        proposals = self._proposer.propose(self.photo(request), self._learner.model)
         return [box._asdict() | {"score": score} for box, score in proposals]
 
     def edit(self, request: Request, change: dict[str, Any]) -> dict[str, Any]:

@@ -24,6 +24,7 @@ class PageServer:
             self._socket = socket.create_server((LOOPBACK, port))
         except OSError as error:
             raise HandcraftError(f"cannot listen on port {port}: {error.strerror}; give another --port") from None
+        self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or each answer waits 40 ms
         token, port = secrets.token_hex(16), self._socket.getsockname()[1]
         self.address = f"http://{LOOPBACK}:{port}/?token={token}"
         app = Guard(make_app(learner, Proposer(learner.store), token), token, port)

@@ -74,7 +74,7 @@ export function listenForCommands(session, view, pointer) {
 
   const commands = {
     accept: onSelection((box) => session.isProposal(box) && decide(box, () => session.put([box]))),
-    acceptAll: () => session.put(session.proposals),
+    acceptAll: () => (session.put(session.proposals), session.select(null)),
     rejectAll: () => session.reject(session.proposals),
     remove: onSelection((box) => decide(box, () => session.remove(box))),
     newBox: () => session.draw([...view.centre, ...(session.kept.at(-1)?.rectangle.slice(2) ?? [80 / view.scale, 80 / view.scale, 0])]),

@@ -60,10 +60,10 @@ export function showPanels(session, view, pointer) {
 
   function showModel({ photos, average_precision: precision, objects, saved, saved_photos: savedPhotos, activity, problem }) {
     const validation = objects ? `Checked on ${counted(objects, "object")} in held-out photos.` : "Too few photos to hold any out.";
-    const file = saved ? ` Saved as ${saved}, from ${counted(savedPhotos, "photo")}.` : "";
+    const file = saved && `Saved as ${saved}, from ${counted(savedPhotos, "photo")}. ${validation}`;
     write("#precision", precision?.toFixed(2) ?? "–");
     write("#learned", (photos ?? 0).toLocaleString("en"));
-    write("#model", photos ? validation + file : "A detector starts to learn when the first photo is done.");
+    write("#model", file ?? (photos ? "Not saved yet." : "A detector starts to learn when the first photo is done."));
     write("#activity", problem ? `No new model: ${problem}` : activity && `${activity}…`);
     find("#activity").className = problem && "note";
   }

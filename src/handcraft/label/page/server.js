@@ -35,7 +35,8 @@ export class Outbox {
 
   /** Resolves once nothing is waiting. */
   flush() {
-    return (this.#sending ??= this.#send().finally(() => (this.#sending = null)));
+    if (this.waiting.length) this.#sending ??= this.#send();
+    return this.#sending;
   }
 
   async #send() {
@@ -51,6 +52,7 @@ export class Outbox {
         if (!(error instanceof Refusal)) await pause(RETRY_MS);
       }
     }
+    this.#sending = null;
   }
 
   #drop() {

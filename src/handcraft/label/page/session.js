@@ -54,7 +54,7 @@ export class Session extends EventTarget {
   }
 
   get currentLabel() {
-    return this.label ?? this.classes[0] ?? "object";
+    return this.classes.includes(this.label) ? this.label : this.classes[0] ?? "object"; // another tab may rename it
   }
 
   colourOf(label) {
