@@ -24,6 +24,7 @@ from handcraft.io.images import read_stored
 from handcraft.kernels.buffers import Array
 from handcraft.label.chances import LEAST_SCORE, Chances, doubt
 from handcraft.label.store import DONE, Store
+from handcraft.label.warm_up import warm_up
 from handcraft.models.detector import Detector
 from handcraft.train.detector import train_detector
 
@@ -145,20 +146,27 @@ class Learner:
         return facts
 
     def _run(self) -> None:
+        self.activity = "Getting ready"
+        with self._reporting():
+            warm_up(_Cancelling(lambda: self._stopped or DONE in self.store.states()))
         while self._changed.wait() and not self._stopped:
             self._changed.clear()
-            if not self._is_behind() or DONE not in self.store.states():
-                continue
-            try:
-                self.problem = ""
-                dataset = self.learn()
-                self.rate()
-                self.save(dataset)
-            except _CancelledError:
-                pass
-            except Exception as error:  # labelling goes on, and the next finished photo brings another try
-                self.problem = str(error).partition("\n")[0] if isinstance(error, HandcraftError) else repr(error)
-            self.activity = ""
+            if self._is_behind() and DONE in self.store.states():
+                with self._reporting():
+                    dataset = self.learn()
+                    self.rate()
+                    self.save(dataset)
+
+    @contextmanager
+    def _reporting(self) -> Iterator[None]:
+        """After any failure labelling goes on, and the next finished photo brings another try."""
+        self.problem = ""
+        try:
+            with suppress(_CancelledError):
+                yield
+        except Exception as error:
+            self.problem = str(error).partition("\n")[0] if isinstance(error, HandcraftError) else repr(error)
+        self.activity = ""
 
     def _is_behind(self) -> bool:
         return self._stopped or self._revision != self.store.finished_revision

@@ -21,7 +21,6 @@ from handcraft.label.store import Store
 MOST_PROPOSALS = 2_000
 _EXAMPLES = 3  # of each class
 _MOST_EXAMPLES = 8
-_EARLIER_PHOTOS = 3
 _SAME_OBJECT, _SAME_PROPOSAL = 0.3, 0.5  # IoU
 
 
@@ -57,8 +56,7 @@ class Proposer:
     def _examples(self, photo: int, model: QuickModel | None) -> Iterator[tuple[int, Box]]:
         """The latest boxes drawn here, and in earlier photos those of classes that the detector has not learned."""
         taken: Counter[str] = Counter()
-        earlier = [other for other in self._store.edited if other != photo][-_EARLIER_PHOTOS:]
-        for source in (photo, *reversed(earlier)):
+        for source in dict.fromkeys((photo, *reversed(self._store.edited))):
             learned = model.detector.labels if model and source != photo else ()
             for box in reversed(self._store.labels(source).boxes):
                 drawn = box.kind == OBJECT and not box.id.startswith(PROPOSED) and box.label not in learned

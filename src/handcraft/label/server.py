@@ -2,14 +2,10 @@
 
 import secrets
 import socket
-import threading
 
-import numpy as np
 import uvicorn
 
 from handcraft.core.errors import HandcraftError
-from handcraft.detect.geometry import rectangle_overlaps
-from handcraft.label.copies import example_of, find_copies
 from handcraft.label.guard import LOOPBACK, Guard
 from handcraft.label.learner import Learner
 from handcraft.label.proposals import Proposer
@@ -36,18 +32,8 @@ class PageServer:
 
     def run(self) -> None:
         """Until Ctrl-C, or `stop` from another thread."""
-        threading.Thread(target=_warm_up, daemon=True).start()
         with self._socket:
             self._server.run([self._socket])
 
     def stop(self) -> None:
         self._server.should_exit = True
-
-
-def _warm_up() -> None:
-    """Load or compile the matcher while the user looks at the first photo."""
-    pixels = np.zeros((96, 96, 3), np.uint8)
-    pixels[28:68, 36:60] = 200
-    if example := example_of(pixels, (48, 48, 28, 44, 0)):
-        rectangles, _ = find_copies(example, pixels)
-        rectangle_overlaps(rectangles, rectangles)

@@ -71,6 +71,7 @@ export function showPanels(session, view, pointer) {
   function hint() {
     if (view.hidden) return "The boxes are hidden. H shows them.";
     if (pointer.widening) return "Move to the object's side, and click.";
+    if (session.slow) return "Looking for proposals…";
     if (session.proposals.length) return "Dashed boxes are proposals.";
     if (session.kept.length) return `${session.kept.length.toLocaleString("en")} in this photo.`;
     return session.turned ? "Drag along an object's middle, from end to end." : "Drag a box around an object.";

@@ -5,6 +5,7 @@ import { ask, Outbox, pause, Refusal } from "./server.js";
 
 const PROPOSED = "p-"; // begins the id of a proposal
 const POLL_MS = 300;
+const SLOW_MS = 700;
 const PROPOSE_AFTER_MS = 60;
 const COLOURS = ["#00e676", "#ffd600", "#40c4ff", "#ff5cb0", "#ff9100", "#b388ff", "#18ffff", "#c6ff00", "#ff5252"];
 
@@ -17,6 +18,7 @@ export class Session extends EventTarget {
   label = null; // of new boxes
   busy = false; // a drag is under way, so nothing may change beneath it
   stopped = false;
+  slow = false; // proposals were asked for a while ago
   #proposals = [];
   #undo = [];
   #redo = [];
@@ -240,7 +242,10 @@ export class Session extends EventTarget {
     await pause(this.#proposedFor && PROPOSE_AFTER_MS);
     while (this.#proposedFor !== wanted() && free() && !this.stopped) {
       const asked = wanted(), turn = this.#opening, added = this.outbox.added;
+      const timer = setTimeout(() => ((this.slow = true), this.tell()), SLOW_MS);
       const proposals = await ask(`photos/${this.photo}/proposals`).catch((error) => this.fail(error));
+      clearTimeout(timer);
+      this.slow = false;
       if (turn !== this.#opening || added !== this.outbox.added || !free()) continue;
       this.#proposals = proposals ?? [];
       this.#proposedFor = asked;
