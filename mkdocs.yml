@@ -9,6 +9,7 @@ validation:
   omitted_files: warn
   unrecognized_links: warn
   anchors: warn
+extra_css: [manual.css]
 hooks: [tools/manual.py]
 plugins:
   - search
@@ -17,6 +18,7 @@ plugins:
         python:
           paths: [src]
           options:
+            extensions: [tools/manual.py]
             heading_level: 3
             members: false
             inherited_members: true

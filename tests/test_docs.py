@@ -130,4 +130,5 @@ def test_the_manual_builds_without_a_warning(tmp_path):
     assert done.returncode == 0, done.stderr
     reference = (tmp_path / "reference.html").read_text("utf-8")
     assert set(re.findall(r'<h3 id="handcraft\.(\w+)"', reference)) == set(hc.__all__)
+    assert "<blockquote>" not in reference  # as which an example's >>> would show
     assert all(f"<code>{words}</code>" in reference for words in ("handcraft train detector", "--min-size"))

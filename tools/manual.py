@@ -1,12 +1,21 @@
-"""A hook of mkdocs: the reference's commands, from the command line's own help."""
+"""For the reference: a hook of mkdocs that lists the commands from their help, and an extension of griffe."""
 
 from collections.abc import Iterator
 from html import escape
 from typing import Any
 
+import griffe
 import typer
 
 from handcraft.cli.commands import app
+
+
+class Examples(griffe.Extension):
+    """Only under the plural are `>>>` lines shown as code."""
+
+    def on_instance(self, *, obj: griffe.Object, **_: object) -> None:
+        if obj.docstring:
+            obj.docstring.value = obj.docstring.value.replace("Example:\n    >>>", "Examples:\n    >>>")
 
 
 def on_page_markdown(markdown: str, **_: object) -> str:
@@ -20,8 +29,10 @@ def _sections(command: Any, name: str) -> Iterator[str]:
         return
     yield f"### `{name}`\n\n{command.help}\n\n| Argument | Default | Meaning |\n| --- | --- | --- |"
     for each in command.params:
-        words = " ".join(each.opts) if each.param_type_name == "option" else each.name.upper()
-        default = each.show_default if isinstance(each.show_default, str) else each.default or ""
-        meaning = escape(each.help or each.metavar or "").replace("|", ", ").replace("\\", "\\\\")
-        yield f"| `{words}` | {'required' if each.required else default} | {meaning} |"
+        words = each.opts[0] if each.param_type_name == "option" else each.name.upper()
+        value = f" *{each.metavar.replace('|', ', ')}*" if each.metavar else ""
+        default = each.show_default if isinstance(each.show_default, str) else each.default
+        default = "required" if each.required else "" if default is None or default is False else default
+        meaning = escape(each.help or "").replace("\\", "\\\\")
+        yield f"| `{words}`{value} | {default} | {meaning} |"
     yield ""
