@@ -11,7 +11,7 @@ from PIL import Image
 
 import handcraft as hc
 from handcraft.image.arrays import Stored, as_pixels
-from handcraft.image.depth import check_bits, choose_bits
+from handcraft.image.depth import check_bits, choose_bits, overriding
 from handcraft.models.load import BUNDLED
 
 with Image.open(BUNDLED / "astronaut.jpg") as _portrait:
@@ -92,6 +92,41 @@ def test_something_very_hot_neither_flattens_the_rest_nor_is_clipped():
     pixels = as_pixels(frame, (29000, 29400))
     assert error(pixels[20:], GREY[20:] * (223 / 255)) <= 1.5
     assert len(np.unique(pixels[:20])) > 16
+
+
+@pytest.mark.parametrize("bits", [None, (29000, 29400)])
+@pytest.mark.parametrize("rows", [20, 150, 330])
+@pytest.mark.parametrize("heat", [(40000, 60000), (65535, 65535), (34000, 34300)])
+def test_a_large_hot_object_does_not_flatten_a_thermal_frame(bits, rows, heat):
+    frame = counts(400, 29000)
+    frame[:rows] = np.linspace(*heat, 512)
+    pixels = as_pixels(frame, bits)
+    assert error(pixels[rows:], GREY[rows:] * (223 / 255)) <= 4
+    assert pixels[:rows].min() > 223
+
+
+@pytest.mark.parametrize("share", [0.01, 0.05])
+@pytest.mark.parametrize("name", ["10 bits", "12 bits", "thermal"])
+def test_many_stray_pixels_do_not_flatten_a_frame(name, share):
+    random = np.random.default_rng(0)
+    stray = random.random(GREY.shape) < share
+    frame = np.where(stray, random.choice([0, 65535, 65535], GREY.shape), FRAMES[name]).astype(np.uint16)
+    assert error(as_pixels(frame)[~stray], GREY[~stray]) <= 1
+
+
+@pytest.mark.parametrize("shading", [0, 1500])
+def test_a_plain_ground_is_not_taken_for_a_scene(shading):
+    frame = np.random.default_rng(0).normal(20000 + np.linspace(0, shading, 200), 50, (200, 200)).astype(np.uint16)
+    frame[50:90, 50:90] = 60000
+    assert error(as_pixels(frame), frame / 257) <= 1
+
+
+def test_a_dark_frame_whose_12_bits_fill_16_stays_dark():
+    assert error(as_pixels(counts(900) << 4), GREY * (900 / 4095)) <= 1
+
+
+def test_floats_keep_their_picture_when_a_depth_is_given():
+    assert error(as_pixels(GREY / 255, overriding(12))) == 0
 
 
 def test_small_bright_things_are_not_taken_for_hot_pixels():

@@ -100,10 +100,15 @@ def png_with_depth(path, values):
         lambda path, values: path.write_bytes(b"P5\n# camera 7\n64 48\n4095\n" + values.astype(">u2").tobytes()),
     ],
 )
-@pytest.mark.parametrize("bits", [None, 12, 16])
-def test_a_headers_own_depth_keeps_a_dark_frame_dark(tmp_path, write, bits):
+@pytest.mark.parametrize("trained", [None, 10, 12, 16])
+def test_a_headers_own_depth_keeps_a_dark_frame_dark(tmp_path, write, trained):
     write(tmp_path / "a", deep(DARK, 12))
-    assert np.array_equal(hc.read_image(tmp_path / "a", bits=bits), DARK)
+    assert np.array_equal(load_image(tmp_path / "a", trained), DARK)
+
+
+def test_a_users_depth_overrides_the_headers(tmp_path):
+    packed_tiff(file := tmp_path / "a.tif", deep(DARK, 12))
+    np.testing.assert_allclose(hc.read_image(file, bits=14), DARK / 4, atol=0.6)
 
 
 @pytest.mark.parametrize("encode", [imagecodecs.png_encode, imagecodecs.jpeg2k_encode])

@@ -60,7 +60,7 @@ class Stored(NamedTuple):
     def _bytes(self, colour: Array, bits: Bits) -> Array:
         if colour.dtype == np.bool_:
             return colour.astype(np.uint8) * np.uint8(255)
-        if self._check(bits) and not (isinstance(bits, tuple) and bits[0] < 1):
+        if self._check(bits) and not (isinstance(bits, tuple) and bits[0] < 1 and bits[1] < 255):
             bits = choose_bits([self.levels]) if self.path else None
             if bits is None:
                 return (colour * np.float32(255) + np.float32(0.5)).astype(np.uint8)

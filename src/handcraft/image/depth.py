@@ -24,7 +24,9 @@ _CAMERA_DEPTHS = (8, 10, 12, 14, 16)
 _SAMPLE = 1 << 15  # pixels that quantiles are taken from
 _STRAY = 0.005  # the largest share of hot pixels, and of dead ones
 _SOLID = 4  # the side of a patch that is too large to be a flaw of the sensor
-_KNEE = 32  # levels kept for a small part that lies far outside a model's span
+_SPECKS = 0.06  # the same, for those that stand alone
+_LAG = 8  # pixels over which a scene changes and its shading does not
+_KNEE = 32  # levels kept for a part that lies far outside the rest
 
 
 class Levels(NamedTuple):
@@ -48,6 +50,11 @@ def check_bits(bits: object) -> Bits:
     return float(bits[0]), float(bits[1])
 
 
+def overriding(bits: object) -> Span | None:
+    """A user's `bits` as a span, which unlike a model's depth does not yield to a file's header."""
+    return None if (checked := check_bits(bits)) is None else _span(checked)
+
+
 def describe_bits(bits: int | Span) -> str:
     return f"values from {bits[0]:g} to {bits[1]:g}" if isinstance(bits, tuple) else f"{bits} bits"
 
@@ -57,9 +64,8 @@ def measure_levels(values: Array, declared: int | None = None) -> Levels:
     whole = values.dtype.kind != "f"
     if not values.size:
         return Levels(0, 0, whole, declared)
-    step = math.isqrt(values.size // _SAMPLE) | 1
-    sample = np.sort(values[::step, ::step], axis=None)
-    if values.dtype == np.uint16 and not declared and _widened_bytes(sample):
+    sample = np.sort(_grid(values), axis=None)
+    if values.dtype == np.uint16 and not declared and _widened(sample):
         return Levels(0, float(values.max()), True, 16)
     low, high = _without_strays(values, sample)
     if low == 0 and sample[len(sample) // 2] > 0:  # zeros may only fill the border of a registered frame
@@ -105,20 +111,51 @@ def to_bytes(values: Array, bits: Bits, declared: int | None = None) -> Array:
     """Finite values without alpha as uint8. An image that leaves the span of `bits` moves or widens it."""
     if bits is None:
         levels = measure_levels(values, declared)
-        return _mapped(values, _span(choose_bits([levels]) or (0.0, 1.0)), (0, 255))
-    span = _span(min(bits, declared) if declared and isinstance(bits, int) else bits)
-    if not values.size or span[0] <= values.min() <= values.max() <= span[1]:
-        return _mapped(values, span, (0, 255))
-    low, high = measure_levels(values)[:2]
-    step = math.isqrt(values.size // _SAMPLE) | 1
-    black, white = _fitted(span, *np.quantile(values[::step, ::step], (0.1, 0.9), method="nearest").tolist())
-    fitted = _fitted(span, low, high)
+        fitted = _span(choose_bits([levels]) or (0.0, 1.0))
+        black, white = _band(values, fitted[1] - fitted[0]) or fitted
+    else:
+        span = _span(declared if declared and isinstance(bits, int) else bits)
+        if not values.size or span[0] <= values.min() <= values.max() <= span[1]:
+            return _mapped(values, span, (0, 255))
+        levels = measure_levels(values)
+        fitted = _fitted(span, levels.low, levels.high)
+        most = np.quantile(_grid(values), (0.1, 0.9), method="nearest").tolist()
+        black, white = _fitted(span, *(_band(values, most[1] - most[0]) or most))
     if fitted[1] - fitted[0] <= 2 * (white - black):
         return _mapped(values, fitted, (0, 255))
     # A lamp or a soldering iron would flatten all the rest, so it is squeezed into the last few levels instead.
-    below = [(low, 0), (black, _KNEE)] if low < black else [(black, 0)]
-    above = [(white, 255 - _KNEE), (high, 255)] if high > white else [(white, 255)]
+    below = [(levels.low, 0), (black, _KNEE)] if levels.low < black else [(black, 0)]
+    above = [(white, 255 - _KNEE), (levels.high, 255)] if levels.high > white else [(white, 255)]
     return _mapped(values, *zip(*below, *above, strict=True))
+
+
+def _step(values: Array) -> int:
+    return math.isqrt(values.size // _SAMPLE) | 1
+
+
+def _grid(values: Array) -> Array:
+    return values[:: _step(values), :: _step(values)]
+
+
+def _band(values: Array, width: float) -> Span | None:
+    """A thermal scene that `width` would flatten: the coldest part, narrow, far above zero, and with things in it."""
+    if values.ndim > 2 or min(values.shape) < 4 * _LAG:
+        return None
+    step = 2 * _step(values) + 1
+    here = values[::step, :-_LAG:step].astype(float)
+    coldest = float(np.quantile(here, _SPECKS))
+    if (widest := min(coldest, width) / 8) <= 0 or (near := here[abs(here - coldest) < widest]).size < here.size / 5:
+        return None
+    low, high = np.quantile(near, (0.05, 0.95))
+    low, high = np.quantile(here[abs(here - (low + high) / 2) <= 2 * (high - low)], (0.001, 0.999)).tolist()
+    if not 0 < high - low < widest:
+        return None
+    others = np.array([values[::step, lag::step][:, : here.shape[1]] for lag in (1, _LAG)], float)
+    inside = (low <= np.minimum(here, others.min(axis=0))) & (np.maximum(here, others.max(axis=0)) <= high)
+    close, apart = np.quantile(abs(others - here)[:, inside], 0.98, axis=1) if inside.any() else (0, 0)
+    if apart <= max(1.3 * close, (high - low) / 10):  # a plain ground has only noise, and shading
+        return None
+    return low, max(high, low + min(255, widest) * (values.dtype.kind != "f"))
 
 
 def _span(bits: int | Span) -> Span:
@@ -150,9 +187,12 @@ def _table(knots: tuple[float, ...], levels: tuple[int, ...]) -> Array:
     return np.rint(np.interp(np.arange(65536), knots, levels)).astype(np.uint8)
 
 
-def _widened_bytes(sample: Array) -> bool:
-    """Whether an 8-bit picture was saved in 16 bits, which shows however dark it is."""
-    return any(not (sample % factor).any() for factor in (257, 256)) and len(np.unique(sample)) > 8
+def _widened(sample: Array) -> bool:
+    """Whether 8, 10 or 12 bits were spread over 16, which shows however dark the picture is."""
+    if any(not (sample % factor).any() for factor in (257, 256)):
+        return len(np.unique(sample)) > 8
+    factor = int(np.gcd.reduce(sample[:: len(sample) // 1024 + 1]))
+    return factor in (16, 64) and sample[-1] >= 256 * factor  # fewer steps may be 8 bits in 12 or 14
 
 
 def _without_strays(values: Array, sample: Array) -> Span:
@@ -160,6 +200,9 @@ def _without_strays(values: Array, sample: Array) -> Span:
     strays = int(len(sample) * _STRAY)
     low, high = float(sample[strays]), float(sample[-1 - strays])
     if min(values.shape[:2]) >= _SOLID:
+        specks = int(len(sample) * _SPECKS)
+        if high - low > 4 * (float(sample[-1 - specks]) - float(sample[specks])):
+            low, high = np.quantile(_despeckled(values), (_STRAY, 1 - _STRAY), method="nearest").tolist()
         low = min(low, float(_patches(values, np.maximum).min()))
         high = max(high, float(_patches(values, np.minimum).max()))
     above, below = np.unique(values[values > high]).astype(float), np.unique(values[values < low]).astype(float)
@@ -171,6 +214,14 @@ def _without_strays(values: Array, sample: Array) -> Span:
         high = float(above.max(initial=high, where=above <= high + width))
         if high - low == width:
             return low, high
+
+
+def _despeckled(values: Array) -> Array:
+    """A grid of the pixels, each held to what two of its neighbours reach, as those of a thin line do."""
+    (height, width), step = values.shape[:2], 2 * _step(values) + 1
+    nine = [values[y : height - 2 + y : step, x : width - 2 + x : step] for y, x in np.ndindex(3, 3)]
+    centres, around = nine.pop(4), np.sort(nine, axis=0)
+    return np.clip(centres, around[1], around[-2])
 
 
 def _patches(values: Array, extreme: np.ufunc) -> Array:

@@ -13,7 +13,7 @@ from PIL import Image
 from handcraft.core.errors import HandcraftWarning
 from handcraft.core.files import PathLike
 from handcraft.image.arrays import Stored, as_pixels
-from handcraft.image.depth import Bits, check_bits
+from handcraft.image.depth import Bits, overriding
 from handcraft.io.image_file import ImageHeader, opened
 from handcraft.io.listing import TIFF_STARTS
 from handcraft.io.photos import count_frames, open_photo, photo_header, read_photo, upright_values
@@ -34,12 +34,12 @@ def read_image(path: PathLike, *, bits: Bits = None) -> Array:
     Parameters:
         path: A file in one of the formats that the manual lists under Images.
         bits: For files of over 8 bits, the camera's depth (8 to 16), or the pair of values to show as black and white.
-            By default the file's header, or else its values, decide. Pass `model.bits` to see what a model sees.
+            By default the file's header, or else its values, decide. A model's own scale is `model.bits`.
 
     Example:
         >>> frame = hc.read_image("frame.tif", bits=12)
     """
-    pixels = load_image(path if isinstance(path, str) else Path(path), check_bits(bits))
+    pixels = load_image(path if isinstance(path, str) else Path(path), overriding(bits))
     return pixels.base if _owns(pixels.base, pixels.shape) else np.array(pixels)
 
 
