@@ -50,26 +50,40 @@ def _hiding_costs(scorer, cut, side=3):
     return dispatch("split_score", scorer, cut).total - np.array([without(*at) for at in np.ndindex(side, side)])
 
 
-def _hottest_ranks(model, images, hottest_ninth):
-    """For each detection, how many regions cost more to hide than the hottest."""
+def _heats_and_costs(model, images):
+    """For each detection, its heat map and what each ninth costs to hide."""
     for image in images:
         pyramid = model.pyramid(hc.read_image(image))
         for box in model.detect(image, threshold=0).boxes[:2]:
             template, levels, hit = strongest_window(model, pyramid, box[None], None)
             cut = partial(_cut, pyramid, levels, hit, template.scorer.window)
-            costs = _hiding_costs(template.scorer, cut)
-            yield (costs > costs[hottest_ninth(dispatch("split_score", template.scorer, cut).heat)]).sum()
+            yield dispatch("split_score", template.scorer, cut).heat, _hiding_costs(template.scorer, cut)
 
 
 def _cut(pyramid, levels, hit, window, margin):
     return pyramid.cut(levels, hit, window, margin)[0]
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", ["channels", "haar", "lbp"])
 def test_the_hottest_ninth_is_usually_the_costliest_to_hide(detectors, scenes, method, hottest_ninth):
     """Chance would give a ninth. It cannot be all, as a painted region casts votes of its own."""
-    ranks = np.array(list(_hottest_ranks(detectors[method], sorted(scenes.parent.glob("*.jpg")), hottest_ninth)))
+    found = _heats_and_costs(detectors[method], sorted(scenes.parent.glob("*.jpg")))
+    ranks = np.array([(costs > costs[hottest_ninth(heat)]).sum() for heat, costs in found])
     assert len(ranks) >= 16 and (ranks == 0).mean() > 0.5 and (ranks <= 2).mean() >= 0.9
+
+
+def test_a_hog_maps_ninths_follow_their_costs(detectors, scenes):
+    """A template gives a star's arms nearly equal shares, so which is first is chance. All nine are compared."""
+
+    def agreement(heat, costs):
+        ninths = np.kron(heat, np.ones((3, 3))).reshape(3, len(heat), 3, -1).sum(axis=(1, 3))
+        return np.corrcoef(ninths.ravel(), costs)[0, 1]
+
+    found = list(_heats_and_costs(detectors["hog"], sorted(scenes.parent.glob("*.jpg"))))
+    right = np.array([agreement(heat, costs) for heat, costs in found])
+    assert len(right) >= 16 and right.min() > 0.7
+    for wrong in np.flipud, np.transpose, np.rot90:
+        assert right.mean() - 0.1 > np.mean([agreement(wrong(heat), costs) for heat, costs in found])
 
 
 def test_hiding_the_hottest_part_of_a_face_lowers_its_score_most(hottest_ninth):
