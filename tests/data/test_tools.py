@@ -320,3 +320,25 @@ def test_pose_rows_without_a_configuration_and_labels_without_an_image(tmp_path,
     dataset = read_dataset(tmp_path)
     assert objects_of(dataset) == [("0", 8, 19.2, 24, 28.8)]
     assert noted(dataset, "not read", "gone.txt")
+
+
+@pytest.mark.parametrize("points", [".3 .3 .7 .4 .5 .7", ".3 .3 .91 .7 .7 .85"])
+def test_the_pose_of_an_object_that_fills_the_frame(tmp_path, points):
+    picture(tmp_path / "a.png")
+    write(tmp_path / "a.txt", f"0 .5 .5 .5 .5 {points}")
+    assert objects_of(read_dataset(tmp_path)) == [("0", 16, 12, 48, 36)]
+
+
+@pytest.mark.parametrize("labels", ["labels/a.png.txt", "annotations/a.txt"])
+@pytest.mark.parametrize("given", ["", "images"])
+def test_yolo_labels_under_other_names(tmp_path, labels, given):
+    picture(tmp_path / "images/a.png")
+    write(tmp_path / labels, "0 .25 .5 .25 .5")
+    assert objects_of(read_dataset(tmp_path / given)) == [("0", *CAT[1:])]
+
+
+def test_a_configuration_with_a_stale_path_in_a_folder_of_any_name(tmp_path):
+    picture(tmp_path / "images/train/a.png")
+    write(tmp_path / "labels/train/a.txt", "0 .25 .5 .25 .5")
+    config = write(tmp_path / "meta/data.yaml", "path: /content/set\ntrain: images/train\nnames: [cat]")
+    assert objects_of(read_dataset(config)) == objects_of(read_dataset(tmp_path)) == [CAT]

@@ -14,10 +14,9 @@ from handcraft.core.errors import HandcraftError
 from handcraft.core.files import PathLike
 from handcraft.datasets.copies.signatures import SIGNATURE_BYTES
 from handcraft.datasets.dataset import Label
-from handcraft.features.base import is_batch
 from handcraft.image.depth import Bits, check_bits, describe_bits
 from handcraft.io.frames import Frames, stream_frames
-from handcraft.io.images import ImageLike, load_image
+from handcraft.io.images import ImageLike, is_batch, load_image
 from handcraft.io.video import VideoFrame
 from handcraft.kernels.buffers import Array
 from handcraft.kernels.threads import parallel_map

@@ -20,6 +20,7 @@ from handcraft.datasets.versions import is_corrected
 from handcraft.io.listing import list_images
 from handcraft.io.text import finite_numbers, read_bytes, read_lines, read_text
 from handcraft.io.yaml import read_yaml
+from handcraft.kernels.buffers import Array
 
 YOLO = "YOLO"
 _LARGEST_FRACTION = 2  # a box may overhang the image, but not by this much
@@ -91,12 +92,13 @@ def attach_labels(records: list[RawSample], folder: Path, notes: Notes, config: 
         folders = (parent / "labels", parent, *_parallel_folders(parent, IMAGE_FOLDERS, "labels"))
         beside = corrections(above(parent)) if parent.name.lower() in IMAGE_FOLDERS else []
         texts = corrections(parent) or beside or _texts_in(folders)
+        texts = texts or _texts_in(_parallel_folders(parent, IMAGE_FOLDERS, "annotations"))
         uploads = {f"/{as_uploaded(stem)}": f for f in texts if (stem := without_upload_prefix(f.stem)) != f.stem}
         return uploads | {file.stem: file for file in texts}
 
     def label_file(image: Path) -> Path | None:
         known = label_files(image.parent)
-        return known.get(image.stem) or known.get(f"/{as_uploaded(image.stem)}")
+        return known.get(image.stem) or known.get(image.name) or known.get(f"/{as_uploaded(image.stem)}")
 
     files = [label_file(record.image) if isinstance(record.image, Path) else None for record in records]
     first = next(filter(None, files), None)
@@ -168,19 +170,28 @@ def _apply_fifths(fifths: list[tuple[RawSample, int, float]], notes: Notes) -> N
 
 
 def _mend_poses(records: list[RawSample], notes: Notes) -> None:
-    """Without `kpt_shape`, a box and x, y key points pass for a polygon whose second point, the size, is astray."""
+    """Without `kpt_shape`, a box and its key points pass for a polygon."""
     outlines = [box.outline for record in records for box in record.boxes if box.outline is not None]
     if len({len(outline) for outline in outlines}) != 1:
         return
-    points = np.array(outlines)
-    inside = (abs(points - points[:, :1]) <= points[:, 1:2] * 0.55).all(axis=2)
-    if (inside | ~points.any(axis=2))[:, 2:].all() and inside[:, 2:].any() and inside[:, 1].mean() < 0.5:
+    rows = np.reshape(outlines, (len(outlines), -1))
+    if any(_are_poses(rows, values) for values in (2, 3) if (rows.shape[1] - 4) % values == 0):
         notes.add("Sets whose rows were read as a box and key points, without a kpt_shape", records[0].place)
         for record in records:
             for index, box in enumerate(record.boxes):
                 if box.outline is not None:
                     corners = from_centre_and_size(box.outline[:2].ravel().tolist()).corners
                     record.boxes[index] = box._replace(corners=corners, outline=None)
+
+
+def _are_poses(rows: Array, values: int) -> bool:
+    """Every point is in its box. And as a polygon's corner, the box's size would be astray or its centre amid them."""
+    centres, sizes, points = rows[:, :2], rows[:, 2:4], rows[:, 4:].reshape(len(rows), -1, values)[..., :2]
+    offsets, given = (points - centres[:, None]) / np.maximum(sizes[:, None], 1e-9), points.any(axis=2)
+    offsets[~given] = 0
+    astray = (abs(sizes - centres) > 0.55 * sizes).any(axis=1)
+    amid = ((offsets.min(axis=1) < -0.15) & (offsets.max(axis=1) > 0.15)).all(axis=1)
+    return bool(given.any() and (abs(offsets) <= 0.55).all() and (astray | amid).mean() > 0.5)
 
 
 def _is_index(text: str) -> bool:
@@ -218,7 +229,7 @@ def _resolve(folder: Path, base: Any, entry: str) -> Path | None:
     inside = [end for end in ends if ".." not in end.parts[len(folder.parts) :]]
     # Roboflow writes ../train/images for its own train/images, while .. may well hold another set.
     candidates = [*inside[:1], root / written, *inside] if root == folder else [root / written, *inside]
-    if folder.name.lower() in _CONFIG_FOLDERS:
+    if folder.name.lower() in _CONFIG_FOLDERS or not any(map(Path.is_dir, children(folder))):
         candidates += [above(folder) / end.relative_to(folder) for end in inside if end != folder]
     found = next(filter(os.path.exists, [*candidates, folder / written]), None)
     plain = found and Path(os.path.normpath(found))
