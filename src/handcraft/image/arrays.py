@@ -8,6 +8,7 @@ from handcraft.core.errors import HandcraftError
 from handcraft.image.depth import FLOAT_SLACK, Bits, Levels, check_bits, choose_bits, measure_levels, to_bytes
 from handcraft.kernels.buffers import Array, frozen
 
+_BYTE = np.dtype(np.uint8)
 _LIGHT, _DARK = 215, 40  # grey levels that hardly show on white, and on black
 
 
@@ -37,7 +38,7 @@ class Stored(NamedTuple):
 
     def pixels(self, bits: Bits = None) -> Array:
         """In the standard form. The values are never changed."""
-        return self.with_alpha(bits)[0]
+        return frozen(self.values) if _is_standard(self.values) else self.with_alpha(bits)[0]
 
     def with_alpha(self, bits: Bits = None) -> tuple[Array, Array | None]:
         """`pixels`, and (h, w) uint8 opacity unless all of it is opaque."""
@@ -86,9 +87,11 @@ class Stored(NamedTuple):
 
 def as_pixels(image: Any, bits: Bits = None) -> Array:
     """An image array in the standard form. Floats run from 0 to 1, and uint16 as `bits` says or its values show."""
-    if type(image) is np.ndarray and image.dtype == np.uint8 and (image.ndim == 2 or image.shape[2:] == (3,)):
-        return frozen(image)
-    return Stored.of(image).pixels(bits)
+    return frozen(image) if _is_standard(image) else Stored.of(image).pixels(bits)
+
+
+def _is_standard(image: Any) -> bool:
+    return type(image) is np.ndarray and image.dtype == _BYTE and (image.ndim == 2 or image.shape[2:] == (3,))
 
 
 def _opaque(alpha: Array) -> float:

@@ -17,6 +17,7 @@ from handcraft.image.depth import Bits, overriding
 from handcraft.io.image_file import ImageHeader, opened
 from handcraft.io.listing import TIFF_STARTS
 from handcraft.io.photos import count_frames, open_photo, photo_header, read_photo, upright_values
+from handcraft.io.plain import PLAIN_STARTS, decode_plain
 from handcraft.io.video import VideoFrame
 from handcraft.kernels.buffers import Array
 
@@ -73,14 +74,18 @@ def read_stored(image: ImageLike) -> Stored:
     if not isinstance(image, str | os.PathLike):
         return Stored.of(image)
     with opened(image) as stream:
-        if _is_tiff(stream):
+        start = _start(stream)
+        if start in PLAIN_STARTS and (values := decode_plain(stream.read())) is not None:
+            return Stored(values, None, str(image))
+        stream.seek(0)
+        if start in TIFF_STARTS:
             return _first_page(stream, image)[1]
         return _first_frame(open_photo(stream), stream, image)
 
 
 def read_header(path: PathLike) -> ImageHeader:
     with opened(path) as stream:
-        if not _is_tiff(stream):
+        if _start(stream) not in TIFF_STARTS:
             return photo_header(open_photo(stream))
         from handcraft.io.tiff import open_tiff
 
@@ -91,7 +96,7 @@ def read_header(path: PathLike) -> ImageHeader:
 def preview_stored(path: PathLike) -> tuple[ImageHeader, Stored]:
     """A file's header and upright values. All of it is decoded, but a large JPEG only at reduced size."""
     with opened(path) as stream:
-        if _is_tiff(stream):
+        if _start(stream) in TIFF_STARTS:
             return _first_page(stream, path)
         header = photo_header(picture := open_photo(stream))
         if picture.format not in ("JPEG", "MPO"):
@@ -112,10 +117,10 @@ def compressed_like(pixels: Array, jpeg: PathLike) -> Array:
     return as_pixels(upright_values(open_photo(io.BytesIO(stream.getvalue()))))
 
 
-def _is_tiff(stream: BinaryIO) -> bool:
+def _start(stream: BinaryIO) -> bytes:
     start = stream.read(4)
     stream.seek(0)
-    return start in TIFF_STARTS
+    return start
 
 
 def _first_page(stream: BinaryIO, path: PathLike) -> tuple[ImageHeader, Stored]:
