@@ -9,7 +9,7 @@ from handcraft.image.grey import to_grey
 from handcraft.io.images import ImageLike, load_image
 from handcraft.kernels.buffers import Array
 from handcraft.kernels.compile import kernel
-from handcraft.kernels.lanes import at, put
+from handcraft.kernels.lanes import at, convert, lane, load, put, running_total, splat, store
 
 
 def integral(image: ImageLike, kind: str = "plain") -> Array:
@@ -18,11 +18,14 @@ def integral(image: ImageLike, kind: str = "plain") -> Array:
     Entry [y, x] sums the pixels above row y and left of column x (`plain`), or their squares (`squared`), or the
     pixels in the right-angled wedge that opens upwards from pixel [y - 1, x - 1] (`tilted`).
     """
-    one_of("kind", kind, ("plain", "squared", "tilted"))
-    grey = to_grey(load_image(image))
-    table = np.empty((grey.shape[0] + 1, grey.shape[1] + 1), np.int64)
-    table[0] = table[:, 0] = 0
+    if kind != "plain":
+        one_of("kind", kind, ("plain", "squared", "tilted"))
+    pixels = load_image(image)
+    grey = pixels if pixels.ndim == 2 else to_grey(pixels)
+    height, width = grey.shape
+    table = np.empty((height + 1, width + 1), np.int64)
     if kind == "tilted":
+        table[0] = 0
         _sum_wedges(grey, np.zeros((2, sum(table.shape)), np.int64), table)
     else:
         sum_upright(grey, kind == "squared", table)
@@ -60,12 +63,26 @@ def rectangle_sums(table: ArrayLike, boxes: ArrayLike, *, tilted: bool = False) 
 
 @kernel
 def sum_upright(grey: Array, squared: bool, table: Array) -> None:
-    """Fill the last h rows and w columns of `table`, which may have one more of each."""
+    """Fill `table`. If it has a row and a column more than `grey`, those come first and hold zeros."""
     height, width = grey.shape
-    stride = table.shape[1]
+    stride, whole = table.shape[1], width & -16
+    for x in range(stride * (len(table) - height)):
+        put(table, x, 0)
     for y in range(height):
-        row, running = (y + len(table) - height + 1) * stride - width, 0
-        for x in range(width):
+        row, carry = (y + len(table) - height + 1) * stride - width, splat(0, np.int64, 16)
+        if stride > width:
+            put(table, row - 1, 0)
+        for x in range(0, whole, 16):
+            values = convert(load(grey, y * width + x, 16), np.uint16)
+            if squared:
+                sums = convert(running_total(convert(values * values, np.uint32)), np.int64) + carry
+            else:
+                sums = convert(running_total(values), np.int64) + carry
+            carry = splat(lane(sums, 15), np.int64, 16)
+            above = load(table, row - stride + x, 16) if y else splat(0, table.dtype.type, 16)
+            store(table, row + x, above + convert(sums, table.dtype.type))
+        running = lane(carry, 0)
+        for x in range(whole, width):
             value = int(np.int64(at(grey, y * width + x)))
             running += value * value if squared else value
             put(table, row + x, at(table, row - stride + x) + running if y else running)
