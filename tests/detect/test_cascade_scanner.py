@@ -11,6 +11,7 @@ from skimage import data as pictures
 import handcraft as hc
 from handcraft.compat.opencv import CascadeClassifier
 from handcraft.opencv.grouping import group_boxes
+from handcraft.opencv.scan_plan import opencv_hits
 
 pytestmark = pytest.mark.kernel
 PHOTO = cv2.cvtColor(pictures.astronaut(), cv2.COLOR_RGB2GRAY)
@@ -88,6 +89,26 @@ def test_grouping_is_opencvs(seed, threshold, eps):
     groups = group_boxes(boxes, np.zeros(50), threshold, eps)
     assert groups.boxes.tolist() == np.reshape(expected, (-1, 4)).tolist()
     assert groups.counts.tolist() == np.ravel(counts).tolist()
+
+
+@pytest.mark.parametrize("eps", [0, 0.05, 0.2, 3])
+@pytest.mark.parametrize("share", [0.03, 0.3, 1])
+def test_grouping_of_rows_of_windows_is_opencvs(eps, share):
+    x, y, w, h = np.indices((14, 8, 4, 3)).reshape(4, -1)
+    boxes = np.column_stack([3 * x - 9, 4 * y, 10 + 3 * w, 12 + 5 * h])
+    boxes = boxes[np.random.default_rng(0).integers(len(boxes), size=int(share * len(boxes)))]
+    expected, counts = cv2.groupRectangles(boxes.tolist(), 1, eps)
+    groups = group_boxes(boxes, np.zeros(len(boxes)), 1, eps)
+    assert groups.boxes.tolist() == np.reshape(expected, (-1, 4)).tolist()
+    assert groups.counts.tolist() == np.ravel(counts).tolist()
+
+
+def test_only_the_best_hits_are_kept_if_there_are_too_many(monkeypatch):
+    monkeypatch.setattr("handcraft.detect.cascade.scan._JOBS_IN_HAND", 1)
+    model = hc.load(STOCK / "haarcascade_frontalface_default.xml")
+    scan = model.pyramid(PHOTO), model.templates[0].scorer, 1.1, (0, 0), (0, 0)
+    (boxes, scores), (kept, _) = opencv_hits(*scan), opencv_hits(*scan, 5)
+    assert kept.tolist() == boxes[np.sort(np.argsort(-scores, kind="stable")[:5])].tolist()
 
 
 def test_a_loaded_cascade_gives_opencvs_default_boxes():

@@ -36,10 +36,7 @@ class OpenCVDetector(WindowDetector):
         cascade: Any = self.templates[0].scorer
         low, high = math.ceil(smallest or 0), math.floor(largest or 0)
         needed = math.ceil(_EVEN_ODDS * threshold / max(1 - threshold, 1e-9) - 1e-9)
-        hits = opencv_hits(pyramid, cascade, _SCALE_FACTOR, (low, low), (high, high))
-        if len(hits[1]) > MAX_HITS:
-            best = np.sort(np.argsort(-hits[1], kind="stable")[:MAX_HITS])
-            hits = hits[0][best], hits[1][best]
+        hits = opencv_hits(pyramid, cascade, _SCALE_FACTOR, (low, low), (high, high), MAX_HITS)
         boxes, counts, _ = clip_groups(group_boxes(*hits, max(needed - 1, 0)), pyramid.size)
         corners = np.hstack([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]])
         found = Detections(corners, counts / (counts + _EVEN_ODDS), np.repeat(self.labels, len(counts)))

@@ -7,11 +7,16 @@ import numpy as np
 from handcraft.kernels.buffers import Array, frozen
 from handcraft.kernels.compile import inline, kernel
 
+_FAR = 1 << 40  # beyond any coordinate
+
 
 class Groups(NamedTuple):
     boxes: Array  # (n, 4) int32 x y w h
     counts: Array  # int32
     scores: Array  # each group's best
+
+
+NO_GROUPS = Groups(frozen(np.zeros((0, 4)), np.int32), frozen([], np.int32), frozen([]))
 
 
 def ungrouped(boxes: Array, scores: Array) -> Groups:
@@ -21,25 +26,35 @@ def ungrouped(boxes: Array, scores: Array) -> Groups:
 def group_boxes(boxes: Array, scores: Array, threshold: int, eps: float = 0.2, *, single: bool = True) -> Groups:
     """Keep the groups of more than `threshold` boxes. `single` takes the means in float32, as cascades do."""
     count = len(boxes)
-    if not count:
-        return ungrouped(boxes, scores)
+    if count <= max(threshold, 0):
+        return NO_GROUPS
     wide = frozen(boxes, np.int64)
     groups, best = np.zeros((count, 6), np.int64), np.full(count, -np.inf)
-    count = _group(
-        wide, frozen(scores, np.float64), wide[:, 0].argsort(), threshold, eps, single, np.arange(count), groups, best
-    )
+    parents, chains = np.arange(count), np.arange(count)
+    _link(wide, np.lexsort((wide[:, 0], wide[:, 1], wide[:, 3], wide[:, 2])), eps, parents, chains)
+    count = _group(wide, frozen(scores, np.float64), threshold, eps, single, parents, groups, best)
     kept = groups[:count, 5].nonzero()[0]
     return Groups(groups[kept, :4].astype(np.int32), groups[kept, 4].astype(np.int32), best[kept])
 
 
 def clip_groups(groups: Groups, size: tuple[int, int]) -> Groups:
     """Cut the boxes to the image, and drop those outside it."""
+    if not len(groups.boxes) or _within(frozen(groups.boxes), *size):
+        return groups
     boxes = groups.boxes.copy()
     boxes[:, 2:] = np.minimum(boxes[:, :2] + boxes[:, 2:], size)
     np.maximum(boxes[:, :2], 0, out=boxes[:, :2])
     boxes[:, 2:] -= boxes[:, :2]
     inside = (boxes[:, 2] > 0) & (boxes[:, 3] > 0)
     return Groups(boxes[inside], groups.counts[inside], groups.scores[inside])
+
+
+@kernel
+def _within(boxes: Array, width: int, height: int) -> bool:
+    for x, y, w, h in boxes:  # noqa: SIM110 (a kernel has no generators)
+        if not (0 <= x < x + w <= width and 0 <= y < y + h <= height):
+            return False
+    return True
 
 
 @inline
@@ -51,34 +66,71 @@ def _root(parents: Array, index: int) -> int:
 
 
 @inline
-def _link(boxes: Array, from_left: Array, eps: float, parents: Array) -> None:
-    for place, first in enumerate(from_left):
-        x, y, w, h = boxes[first]
-        for second in from_left[place + 1 :]:
-            if boxes[second, 0] - x > eps * (w + h) * 0.5:
-                break
-            if abs(boxes[second, 1] - y) > eps * (w + h) * 0.5:
-                continue
-            dx, dy, w2, h2 = boxes[second, 0] - x, boxes[second, 1] - y, boxes[second, 2], boxes[second, 3]
-            if max(dx, abs(dy), abs(dx + w2 - w), abs(dy + h2 - h)) <= eps * (min(w, w2) + min(h, h2)) * 0.5:
-                one, other = _root(parents, first), _root(parents, second)
-                parents[max(one, other)] = min(one, other)
+def _seek(boxes: Array, order: Array, low: int, end: int, wanted: tuple[int, int, int, int]) -> int:
+    """The first place from `low` on whose (w, h, y, x) is not less than `wanted`. It is usually near."""
+    high, stride = end, 1
+    while low < high:
+        middle = min(low + stride - 1, (low + high) >> 1)
+        box = order[middle]
+        if (boxes[box, 2], boxes[box, 3], boxes[box, 1], boxes[box, 0]) < wanted:
+            low, stride = middle + 1, min(2 * stride, end)
+        else:
+            high = middle
+    return low
+
+
+@inline
+def _link_box(
+    boxes: Array, order: Array, first: int, place: int, end: int, reach: int, parents: Array, chains: Array
+) -> int:
+    """Join a box to the similar ones from `place` to `end`, which have one size. Gives the first row in reach.
+
+    In each row those are one run. `chains` leads past the part of a run that is joined already.
+    """
+    x, y, w, h = boxes[first]
+    w2, h2 = boxes[order[place], 2], boxes[order[place], 3]
+    left, right = x - reach + max(w - w2, 0), x + reach + min(w - w2, 0)
+    top, bottom = y - reach + max(h - h2, 0), y + reach + min(h - h2, 0)
+    start = place = _seek(boxes, order, place, end, (w2, h2, top, -_FAR))
+    joined = -1
+    while place < end and boxes[order[place], 1] <= bottom:
+        column, row = boxes[order[place], 0], boxes[order[place], 1]
+        if left <= column <= right:
+            one, other = _root(parents, first), _root(parents, order[place])
+            parents[max(one, other)] = min(one, other)
+            if joined >= 0:
+                chains[joined] = place
+            joined = _root(chains, place)
+            place = joined + 1
+        else:
+            place, joined = _seek(boxes, order, place, end, (w2, h2, row + (column > right), left)), -1
+    return start
+
+
+@kernel
+def _link(boxes: Array, order: Array, eps: float, parents: Array, chains: Array) -> None:
+    """Join all similar boxes. `order` sorts them by (w, h, y, x), so that no pair that is far apart is tried."""
+    count, start = len(order), 0
+    while start < count:
+        w, h = boxes[order[start], 2], boxes[order[start], 3]
+        end, other = _seek(boxes, order, start, count, (w, h, _FAR, _FAR)), start
+        while other < count and boxes[order[other], 2] - w <= eps * (w + h):
+            w2, h2 = boxes[order[other], 2], boxes[order[other], 3]
+            last = _seek(boxes, order, other, count, (w2, h2, _FAR, _FAR))
+            reach = int(np.floor(min(max(eps * (w + min(h, h2)) * 0.5, -1.0), _FAR / 4)))
+            if max(w2 - w, abs(h2 - h)) <= 2 * reach:
+                for first in order[start:end]:
+                    if other < last:
+                        other = _link_box(boxes, order, first, other, last, reach, parents, chains)
+            other = last
+        start = end
 
 
 @kernel
 def _group(
-    boxes: Array,
-    scores: Array,
-    from_left: Array,
-    threshold: int,
-    eps: float,
-    single: bool,
-    parents: Array,
-    groups: Array,
-    best: Array,
+    boxes: Array, scores: Array, threshold: int, eps: float, single: bool, parents: Array, groups: Array, best: Array
 ) -> int:
     """Fill `groups` with rows (x, y, w, h, members, kept) in the order of their first members, and count them."""
-    _link(boxes, from_left, eps, parents)
     for index in range(len(boxes)):
         root = _root(parents, index)
         for side in range(4):

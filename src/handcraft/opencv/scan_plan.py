@@ -7,7 +7,7 @@ import numpy as np
 
 from handcraft.core.errors import HandcraftError
 from handcraft.detect.cascade.model import Cascade
-from handcraft.detect.cascade.scan import scan_cascade
+from handcraft.detect.cascade.scan import CascadeScan
 from handcraft.detect.pyramid import Level, Pyramid
 from handcraft.kernels.buffers import Array, frozen
 
@@ -17,16 +17,16 @@ Size = tuple[int, int]
 
 
 class _Plan(NamedTuple):
-    levels: tuple[Level, ...]
+    scan: CascadeScan
     scales: Array
 
 
 def opencv_hits(
-    pyramid: Pyramid, cascade: Cascade, factor: float, smallest: Size, largest: Size
+    pyramid: Pyramid, cascade: Cascade, factor: float, smallest: Size, largest: Size, most: int | None = None
 ) -> tuple[Array, Array]:
-    """The int32 boxes (x, y, w, h) that OpenCV would go on to group, and their last stage's sums."""
-    plan = _plan(pyramid.size, cascade.window, factor, smallest, largest)
-    hits = scan_cascade(pyramid, plan.levels, cascade, skip=True)
+    """The int32 boxes (x, y, w, h) that OpenCV would go on to group, and their last stage's sums; the best `most`."""
+    plan = _plan(pyramid.size, cascade, factor, smallest, largest)
+    hits = plan.scan(pyramid, most)
     if not len(hits.x):
         return _NO_BOXES, hits.scores
     windows = np.empty((len(hits.x), 4), np.float32)
@@ -34,9 +34,9 @@ def opencv_hits(
     return np.rint(windows * plan.scales[hits.levels, None]).astype(np.int32), hits.scores
 
 
-@lru_cache(maxsize=64)
-def _plan(size: Size, window: Size, factor: float, smallest: Size, largest: Size) -> _Plan:
-    fitting, scale = [], 1.0
+@lru_cache(maxsize=256)
+def _plan(size: Size, cascade: Cascade, factor: float, smallest: Size, largest: Size) -> _Plan:
+    window, fitting, scale = cascade.window, [], 1.0
     while scale < 2**31 and round(window[0] * scale) <= size[0] and round(window[1] * scale) <= size[1]:
         fitting.append(scale)
         scale *= factor
@@ -44,7 +44,7 @@ def _plan(size: Size, window: Size, factor: float, smallest: Size, largest: Size
             raise HandcraftError(f"scaleFactor {factor!r} would give more than {MAX_SCALES:,} scales")
     scales = np.array(fitting, np.float32)
     if not fitting:
-        return _Plan((), scales)
+        return _Plan(CascadeScan((), cascade), scales)
     boxes = np.rint(np.array(window, np.float32) * scales[:, None]).astype(np.float64)
     kept = ((boxes >= smallest) & (boxes <= (largest if all(largest) else size))).all(axis=1)
     scales = scales[kept] if kept.any() else scales[[((boxes - smallest) ** 2).sum(axis=1).argmin()]]
@@ -55,4 +55,4 @@ def _plan(size: Size, window: Size, factor: float, smallest: Size, largest: Size
         step, positions = 2 if scale < 2 else 1, height - window[1] + 1
         positions = min(positions, stripes * step * max(1, -(-(positions // step) // stripes)))
         levels.append(Level(0, (width, height), (0, 0, width, positions + window[1] - 1), (scale, scale), step))
-    return _Plan(tuple(levels), scales)
+    return _Plan(CascadeScan(tuple(levels), cascade, skip=True), scales)

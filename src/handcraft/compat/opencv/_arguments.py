@@ -11,6 +11,7 @@ from handcraft.image.arrays import as_pixels
 from handcraft.kernels.buffers import Array
 
 _INT = 2**31 - 1
+_LISTS = tuple, list
 
 
 def byte_image(image: Any) -> Array:
@@ -28,12 +29,14 @@ def integer(name: str, value: Any, low: int = -_INT, high: int = _INT) -> int:
 
 def size(name: str, value: Any, low: int = -_INT, high: int = _INT) -> Pair:
     """(width, height). None and () mean (0, 0)."""
-    listed = isinstance(value, tuple | list) or (isinstance(value, np.ndarray) and value.ndim == 1)
+    if value is None and low <= 0:
+        return 0, 0
+    listed = isinstance(value, _LISTS) or (isinstance(value, np.ndarray) and value.ndim == 1)
     if value is None or (listed and not len(value)):
         value = 0, 0
     elif not listed or len(value) != 2:
         raise HandcraftError(f"{name} must be (width, height), not {value!r}")
-    return integer(name, value[0], low, high), integer(name, value[1], low, high)
+    return whole_number(name, value[0], low, high), whole_number(name, value[1], low, high)
 
 
 def numbers(name: str, value: Any) -> Array:

@@ -22,11 +22,10 @@ from handcraft.models.load import load
 from handcraft.models.opencv_detector import OpenCVDetector
 from handcraft.models.window_detector import WindowDetector
 from handcraft.opencv.cascade_reader import cascade_of
-from handcraft.opencv.grouping import Groups, clip_groups, ungrouped
+from handcraft.opencv.grouping import NO_GROUPS, Groups, clip_groups
 from handcraft.opencv.scan_plan import opencv_hits
 
 _FEATURE_TYPES = {"haar": 0, "lbp": 1, "hog": 2}
-_NOTHING = ungrouped(np.zeros((0, 4), np.int32), np.zeros(0))
 
 
 class CascadeClassifier:
@@ -156,9 +155,9 @@ def _detect(model: Cascade | Detector, image: Any, factor: Any, neighbours: Any,
     pixels, neighbours = byte_image(image), integer("minNeighbors", neighbours)
     limits = size("minSize", smallest), size("maxSize", largest)
     if not pixels.size:
-        return _NOTHING
+        return NO_GROUPS
     if not isinstance(model, Cascade):
         return native_groups(model, pixels, neighbours, *limits)
     pyramid = Pyramid(to_grey(pixels, bgr=True)[None])
     groups = grouped(*opencv_hits(pyramid, model, factor, *limits), neighbours)
-    return clip_groups(groups, pyramid.size) if len(groups.boxes) else groups
+    return clip_groups(groups, pyramid.size)

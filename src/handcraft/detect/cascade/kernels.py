@@ -259,12 +259,12 @@ def scan_bands(
 
 
 @kernel
-def locate_hits(work: Work, order: Array, bands: Array, layout: Layout, found: Array) -> None:
-    """Fill the rows level, x, y and sum. `order` lists the hits' places in `work`, from the table's top down."""
+def locate_hits(starts: Array, sums: Array, order: Array, bands: Array, layout: Layout, found: Array) -> None:
+    """Fill the columns level, x, y and sum. `order` lists the hits from the table's top down."""
     band = 0
     for index, place in enumerate(order):
-        while band + 1 < len(bands) and work.starts[place] >= bands[band + 1, 6]:
+        while band + 1 < len(bands) and starts[place] >= bands[band + 1, 6]:
             band += 1
-        y, x = divmod(work.starts[place] - bands[band, 6], layout.step * layout.plane * layout.tables)
-        found[0, index], found[3, index] = bands[band, 7], work.sums[place]
-        found[1, index], found[2, index] = bands[band, 2] + x * layout.step, bands[band, 3] + y
+        y, x = divmod(starts[place] - bands[band, 6], layout.step * layout.plane * layout.tables)
+        found[index, 0], found[index, 3] = bands[band, 7], sums[place]
+        found[index, 1], found[index, 2] = bands[band, 2] + x * layout.step, bands[band, 3] + y

@@ -1,7 +1,7 @@
 """Scanning a pyramid with a cascade: the levels are cut into jobs of about equal size, which threads share."""
 
-from functools import lru_cache
-from typing import NamedTuple
+from functools import lru_cache, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,10 @@ from handcraft.kernels.buffers import Array, frozen, per_thread, round_up, scrat
 from handcraft.kernels.threads import parallel_map
 
 _JOB_PIXELS = 300_000
+_JOBS_IN_HAND = 16  # before their hits are thinned out
+_SMALL_IMAGE = 10_000  # pixels; waking a thread would take longer than its job
+_MOST_HITS = 300_000  # no more are ever suppressed
+_NO_HITS = Hits(frozen([], np.int64), frozen([], np.int64), frozen([], np.int64), frozen([]))
 
 
 class _Job(NamedTuple):
@@ -34,32 +38,50 @@ class _Needs(NamedTuple):
     windows: int
 
 
-def scan_cascade(pyramid: Pyramid, levels: tuple[Level, ...], cascade: Cascade, *, skip: bool = False) -> Hits:
-    """The windows that pass every stage, each with its last stage's sum."""
-    program, subsets, _, tables, unit = prepare(cascade)
-    jobs, needs = _plan_jobs(levels, cascade.window, tables, skip)
-    sources = {job.octave: pyramid.octave(job.octave)[0] for job in jobs}
-    deep = len(cascade.tree_ends) < len(program.nodes)
-    queued = len(program.stages) * QUEUE
+class CascadeScan:
+    """A cascade's scan of some levels, planned once: on a small image, planning takes longer than scanning."""
 
-    def run(job: _Job) -> Array:
-        layout, buffers = job.geometry.layout, per_thread(_buffers, needs, pyramid.size[0], len(program.stages), deep)
-        count = scan_bands(
-            sources[job.octave], job.bands, program, subsets, corner_offsets(cascade, layout), job.geometry, *buffers
-        )
-        if not count:
+    def __init__(self, levels: tuple[Level, ...], cascade: Cascade, *, skip: bool = False) -> None:
+        self._program, self._subsets, _, tables, self._unit = prepare(cascade)
+        jobs, needs = _plan_jobs(levels, cascade.window, tables, skip)
+        self._jobs = [(job, corner_offsets(cascade, job.geometry.layout)) for job in jobs]
+        self._octaves = sorted({job.octave for job in jobs})
+        self._needs = needs, len(self._program.stages), len(cascade.tree_ends) < len(self._program.nodes)
+
+    def __call__(self, pyramid: Pyramid, most: int | None = None) -> Hits:
+        """The windows that pass every stage, each with its last stage's sum; or only the best `most` of them."""
+        sources = {octave: pyramid.octave(octave)[0] for octave in self._octaves}
+        buffers = partial(per_thread, _buffers, pyramid.size[0], *self._needs)
+        parts: list[Array] = []
+        for start in range(0, len(self._jobs), _JOBS_IN_HAND):
+            jobs = self._jobs[start : start + _JOBS_IN_HAND]
+            run = map if len(jobs) < 2 or pyramid.size[0] * pyramid.size[1] < _SMALL_IMAGE else parallel_map
+            parts += filter(len, run(lambda job: self._run(sources[job[0].octave], *job, buffers()), jobs))
+            if most is not None and sum(map(len, parts)) > most:
+                found = np.concatenate(parts)
+                parts = [found[np.sort(np.argsort(-found[:, 3], kind="stable")[:most])]]
+        if not parts:
             return _NO_HITS
-        found = np.empty((4, count), np.int64)
-        locate_hits(buffers[0], queued + buffers[0].starts[queued : queued + count].argsort(), job.bands, layout, found)
+        found = parts[0] if len(parts) == 1 else np.concatenate(parts)
+        return Hits(found[:, 0], found[:, 1], found[:, 2], found[:, 3] * self._unit)
+
+    def _run(self, source: Array, job: _Job, offsets: Array, buffers: Any) -> Array:
+        """A row of level, x, y and sum for each hit."""
+        count = scan_bands(source, job.bands, self._program, self._subsets, offsets, job.geometry, *buffers)
+        found = np.empty((count, 4), np.int64)
+        if count:
+            hits = slice(queued := len(self._program.stages) * QUEUE, queued + count)
+            starts, sums = buffers[0].starts[hits], buffers[0].sums[hits]
+            locate_hits(starts, sums, starts.argsort(), job.bands, job.geometry.layout, found)
         return found
 
-    parts = parallel_map(run, jobs)
-    found = parts[0] if len(parts) == 1 else np.concatenate([_NO_HITS, *parts], axis=1)
-    return Hits(found[0], found[1], found[2], found[3] * unit)
+
+def scan_cascade(pyramid: Pyramid, levels: tuple[Level, ...], cascade: Cascade) -> Hits:
+    return CascadeScan(levels, cascade)(pyramid, _MOST_HITS)
 
 
 def _buffers(
-    needs: _Needs, source_width: int, stages: int, deep: bool
+    source_width: int, needs: _Needs, stages: int, deep: bool
 ) -> tuple[Work, Groups, Array | None, tuple[Array, Array]]:
     work = Work(
         scratch("band", needs.pixels, np.uint8),
@@ -75,9 +97,6 @@ def _buffers(
     groups = Groups(scratch("groups", SECTIONS, np.int32), scratch("group gains", GROUPS * LANES, np.float32))
     reached = scratch("reached nodes", GROUPS * LANES, np.int32) if deep else None
     return work, groups, reached, resize_buffers(source_width, needs.pitch)
-
-
-_NO_HITS = np.zeros((4, 0), np.int64)
 
 
 @lru_cache(maxsize=64)
