@@ -94,3 +94,11 @@ def test_a_blank_image_has_no_keypoints():
 def test_bad_settings_are_refused_by_name(name, value):
     with pytest.raises(hc.HandcraftError, match=name):
         SIFT(**{name: value})
+
+
+@pytest.mark.parametrize("limit", [1, 30, 200])
+def test_a_limit_keeps_exactly_the_strongest(limit):
+    image = np.kron(np.random.default_rng(0).integers(0, 256, (40, 50), np.uint8), np.ones((4, 4), np.uint8))
+    every, few = hc.SIFT().extract(image), hc.SIFT(limit=limit).extract(image)
+    assert len(every) > 200
+    np.testing.assert_array_equal(few.values, every.values[:limit])

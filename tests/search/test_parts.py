@@ -4,12 +4,12 @@ from skimage import data as pictures
 
 from handcraft.core.errors import HandcraftError
 from handcraft.evaluation.retrieval import average_precision, mean_average_precision
+from handcraft.learn.ranking import best_first
 from handcraft.search.crops import is_crop
 from handcraft.search.diffusion import diffuse
 from handcraft.search.geometry import check_geometry
 from handcraft.search.inverted import InvertedIndex
 from handcraft.search.keypoints import Keypoints, KeypointTable
-from handcraft.search.methods import best
 from handcraft.search.products import dot_products, inverse_lengths
 
 pytestmark = pytest.mark.kernel
@@ -73,8 +73,8 @@ def test_diffusion_follows_a_chain():
 
 
 def test_best_keeps_ties_in_order():
-    assert best(np.array([1.0, 3, 3, 0, 3]), 2).tolist() == [1, 2]
-    assert best(np.array([1.0, 3]), 5).tolist() == [1, 0]
+    assert best_first(np.array([1.0, 3, 3, 0, 3]), 2).tolist() == [1, 2]
+    assert best_first(np.array([1.0, 3]), 5).tolist() == [1, 0]
 
 
 def test_mean_average_precision_leaves_the_query_out():

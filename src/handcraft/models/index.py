@@ -22,12 +22,13 @@ from handcraft.encode.base import Encoder
 from handcraft.features.base import Feature
 from handcraft.io.images import ImageLike
 from handcraft.kernels.buffers import Array
+from handcraft.learn.ranking import best_first
 from handcraft.models.base import Model
 from handcraft.models.file import read_record, write_record
 from handcraft.search.feature_table import FeatureTable
 from handcraft.search.filling import SAMPLE, Described, describe_sources, learn_tables
 from handcraft.search.keypoints import KeypointTable
-from handcraft.search.methods import METHODS, Ranker, absolute_scores, best, confirmed
+from handcraft.search.methods import METHODS, Ranker, absolute_scores, confirmed
 from handcraft.search.sources import (
     NO_FILE,
     Images,
@@ -193,7 +194,7 @@ class Index(Model):
         if same:
             table = self.check_confirms()
             sure = np.union1d(confirmed(described["keypoints"], table, scores, k), np.flatnonzero(scores > 1))
-            ranked = sure[best(scores[sure], len(sure))].tolist()
+            ranked = sure[best_first(scores[sure], len(sure))].tolist()
         stale: list[str] = []
         rows = list(islice(self._current(ranked, stale), k))
         if self.is_apart:
@@ -322,8 +323,8 @@ class Index(Model):
 
 def _ranked(scores: Array, k: int) -> Iterator[int]:
     """All rows, best first. Those after the first `k` are sorted only if they are needed."""
-    yield from best(scores, k).tolist()
-    yield from best(scores, len(scores))[k:].tolist()
+    yield from best_first(scores, k).tolist()
+    yield from best_first(scores, len(scores))[k:].tolist()
 
 
 def _merged(

@@ -8,9 +8,10 @@ import numpy as np
 
 from handcraft.kernels.buffers import Array, frozen
 from handcraft.kernels.compile import kernel
-from handcraft.kernels.lanes import at, count_ones, put
+from handcraft.kernels.lanes import at, bits, count_ones, lane, load, lowest_bit, put
 from handcraft.search.keypoints import WORDS, Keypoints, KeypointTable
 
+_LANES = 8
 _REACH = 16  # bits of 64 by which signatures may differ
 _CLOSENESS = frozen(np.exp(-((np.arange(_REACH + 1) / 8) ** 2)), np.float32)
 
@@ -21,7 +22,7 @@ class InvertedIndex:
     def __init__(self, table: KeypointTable) -> None:
         total = int(table.counts.sum())
         starts, holders = np.zeros(WORDS + 2, np.int64), np.zeros(WORDS, np.int64)
-        images, signatures = np.empty(total, np.int32), np.empty(total, np.uint64)
+        images, signatures = np.empty(total, np.int32), np.zeros(total + _LANES, np.uint64)
         _invert(table.counts, table.words, table.signatures, starts, holders, images, signatures)
         self._postings = frozen(starts), frozen(images), frozen(signatures)
         self._weights = frozen(np.log1p(len(table) / np.maximum(holders, 1)) ** 2, np.float32)
@@ -79,8 +80,12 @@ def _vote(
         signature = signatures[0, point]
         for visit in range(words.shape[1]):
             word = words[point, visit]
-            for place in range(starts[word], starts[word + 1]):
-                image, distance = at(images, place), count_ones(at(kept, place) ^ signature)
-                if distance <= _REACH and at(voters, image) != point + 1:
-                    put(voters, image, point + 1)
-                    put(votes, image, at(votes, image) + at(weights, word) * at(closeness, distance))
+            for start in range(starts[word], starts[word + 1], _LANES):
+                distances = count_ones(load(kept, start, _LANES) ^ signature)
+                close = bits(distances <= _REACH) & (1 << min(starts[word + 1] - start, _LANES)) - 1
+                while close:
+                    image, distance = at(images, start + lowest_bit(close)), lane(distances, lowest_bit(close))
+                    close &= close - 1
+                    if at(voters, image) != point + 1:
+                        put(voters, image, point + 1)
+                        put(votes, image, at(votes, image) + at(weights, word) * at(closeness, distance))

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from handcraft.kernels.buffers import Array
+from handcraft.learn.ranking import best_first
 from handcraft.search.diffusion import diffuse
 from handcraft.search.feature_table import FeatureTable
 from handcraft.search.geometry import check_geometry
@@ -45,13 +46,6 @@ class Method(NamedTuple):
     scorer: Callable[..., Ranker]  # of the tables
 
 
-def best(scores: Array, count: int) -> Array:
-    """The places of the highest scores, in order. Of equal ones, the first comes first."""
-    least = np.partition(scores, -count)[-count] if count < len(scores) else -np.inf
-    above = np.flatnonzero(scores >= least)
-    return above[np.argsort(-scores[above], kind="stable")[:count]]
-
-
 def absolute_scores(ranking: Ranking, rows: list[int]) -> Array:
     """For matches in their order: each one's likeness, but never more than that of one before it."""
     likeness = np.minimum.accumulate(ranking.likeness[rows].clip(0, 1))
@@ -60,7 +54,7 @@ def absolute_scores(ranking: Ranking, rows: list[int]) -> Array:
 
 def confirmed(keypoints: Keypoints, table: KeypointTable, scores: Array, count: int) -> Array:
     """Those of the best images whose geometry leaves no doubt that they show the query's object or place."""
-    candidates = best(scores, max(count, _CHECKED))
+    candidates = best_first(scores, max(count, _CHECKED))
     return candidates[check_geometry(keypoints, table, candidates)[0] >= _SURE_INLIERS]
 
 
@@ -112,7 +106,7 @@ def _saturated(evidence: Array, half: float) -> Array:
 
 def _geometry(keypoints: Keypoints, table: KeypointTable, promise: Array) -> Array:
     """How surely each image shows the query's object, in 0..1. Only the most promising are looked at."""
-    candidates, sureness = best(promise, _CHECKED), np.zeros_like(promise)
+    candidates, sureness = best_first(promise, _CHECKED), np.zeros_like(promise)
     inliers, zoom = check_geometry(keypoints, table, candidates)
     nearness = 1 - _ZOOM_PENALTY * _saturated(abs(zoom), _SLIGHT_ZOOM)
     sureness[candidates] = nearness * _saturated(np.maximum(inliers - _CHANCE_INLIERS, 0), _HALF_SURE_INLIERS)
@@ -121,7 +115,7 @@ def _geometry(keypoints: Keypoints, table: KeypointTable, promise: Array) -> Arr
 
 def _support(appearance: AppearanceTable, looks: Array, direct: Array) -> Array:
     """How closely each image is tied to the best matches by chains of similar images, in 0..1."""
-    candidates, support = best(direct, _DIFFUSED), np.zeros_like(direct)
+    candidates, support = best_first(direct, _DIFFUSED), np.zeros_like(direct)
     if len(candidates) > _TRUSTED:
         start = np.zeros(len(candidates))
         start[:_TRUSTED] = np.maximum(looks[candidates[:_TRUSTED]], 0)
