@@ -9,6 +9,7 @@ from sklearn.svm import LinearSVC
 from handcraft.detect.cascade.samples import pack_patches
 from handcraft.detect.cascade.values import WIDENING
 from handcraft.learn.boosting import resample
+from handcraft.learn.cholesky import solve_positive
 from handcraft.learn.svm import fit_svm
 from handcraft.learn.tree_boosting import arrange, boost_trees, find_leaves
 from handcraft.train.detect.stumps import StumpSearch, feature_pool, feature_values, goes_left
@@ -82,3 +83,14 @@ def test_the_svm_is_scikit_learns():
     signs = np.sign(rows[:, :5].sum(axis=1) + random.normal(size=300))
     ours = fit_svm(rows, signs, np.full(300, 0.02), np.zeros(300), random).weights
     np.testing.assert_allclose(ours, LinearSVC(C=0.02, fit_intercept=False).fit(rows, signs).coef_[0], atol=0.01)
+
+
+@pytest.mark.parametrize("size", [1, 96, 250])
+def test_a_nearly_singular_system_is_solved_from_its_lower_triangle(size):
+    random = np.random.default_rng(size)
+    rows, targets = random.normal(size=(size, 20)) / 20**0.5, random.normal(size=(size, 3))
+    system = rows @ rows.T + 1 + 0.03 * np.eye(size)
+    expected = np.linalg.solve(system, targets)
+    solved = solve_positive(np.tril(system).astype(np.float32), targets)
+    np.testing.assert_allclose(solved, expected, atol=0.02 * abs(expected).max())
+    assert np.isfinite(solve_positive(np.ones((size, size), np.float32), targets)).all()

@@ -4,14 +4,14 @@ import math
 
 import numpy as np
 
-from handcraft.kernels.buffers import Array, frozen
+from handcraft.kernels.buffers import Array, frozen, scratch
 from handcraft.kernels.compile import inline, kernel
 from handcraft.kernels.lanes import at, bits, lane, load, lowest_bit, maximum, multiply_add, part, put, store
 from handcraft.kernels.threads import chunks
 from handcraft.learn.affine import Affine
 
 _REACH = 7.0  # a Gaussian whose share is under exp(-7) of the best one's gets nothing
-_CACHED_SCORES = 1 << 15
+_CACHED_SCORES = 1 << 16
 
 
 class Assigner:
@@ -58,7 +58,26 @@ class Assigner:
         return chunks(len(points), max(_CACHED_SCORES // self._scores.outputs, 48))
 
     def _terms(self, points: Array) -> Array:
-        return frozen(np.concatenate([points, np.square(points)], axis=1) if self._soft else points, np.float32)
+        """Soft ones lie in a buffer that this thread's next call reuses."""
+        if not self._soft:
+            return frozen(points, np.float32)
+        terms = scratch("terms", (len(points), 2 * points.shape[1]), np.float32)
+        _with_squares(frozen(points, np.float32), terms)
+        return frozen(terms)
+
+
+@kernel
+def _with_squares(points: Array, terms: Array) -> None:
+    count, length = points.shape
+    for row in range(count):
+        source, target = row * length, 2 * row * length
+        for k in range(0, length - 7, 8):
+            values = load(points, source + k, 8)
+            store(terms, target + k, values)
+            store(terms, target + length + k, values * values)
+        for k in range(length & -8, length):
+            put(terms, target + k, at(points, source + k))
+            put(terms, target + length + k, at(points, source + k) * at(points, source + k))
 
 
 @inline
@@ -109,5 +128,7 @@ def _tally(
                     store(
                         sums, target + k, multiply_add(load(terms, source + k, 16), share, load(sums, target + k, 16))
                     )
-                for k in range(length & -16, length):
+                for k in range(length & -16, length - 3, 4):
+                    store(sums, target + k, load(terms, source + k, 4) * share + load(sums, target + k, 4))
+                for k in range(length & -4, length):
                     put(sums, target + k, at(sums, target + k) + share * at(terms, source + k))

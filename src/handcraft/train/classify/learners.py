@@ -10,6 +10,7 @@ import numpy as np
 from handcraft.core.errors import HandcraftError
 from handcraft.kernels.buffers import Array
 from handcraft.kernels.threads import chunks, parallel_map
+from handcraft.learn.cholesky import solve_positive
 from handcraft.learn.scorers import (
     KERNELS,
     KernelMachine,
@@ -104,18 +105,20 @@ class Ridge(_LinearLearner):
             roots = np.sqrt(balance, dtype=np.float32)[:, None]
             size = self.vectors.shape[1] + 1
             system, sums = np.zeros((size, size), np.float32), np.zeros((size, targets.shape[1]))
-            for piece in chunks(len(rows), 2048):  # every fold's thread would hold a copy of all its rows
+            for piece in chunks(len(rows), 1024):  # every fold's thread would hold a copy of all its rows
                 design = np.hstack([self._standard(rows[piece]) * roots[piece], roots[piece]])
-                system += design.T @ design
+                for band in chunks(size, 512):
+                    system[band, : band.stop] += design[:, band].T @ design[:, : band.stop]
                 sums += design.T @ (targets[piece] * roots[piece]).astype(np.float32)
-            system = system.astype(float)
             system[np.diag_indices_from(system)] += regularisation
-            solved = np.linalg.solve(system, sums)
+            solved = solve_positive(system, sums)
             return self._folded(solved[:-1].T, solved[-1])
-        system = np.add(self._gram[rows][:, rows], 1, dtype=float)  # the 1 is a constant feature, for the bias
+        system = np.zeros((len(rows), len(rows)), np.float32)
+        for band in chunks(len(rows), 128):  # the 1 is a constant feature, for the bias
+            np.add(self._gram[rows[band]].take(rows[: band.stop], axis=1), 1, out=system[band, : band.stop])
         system[np.diag_indices_from(system)] += regularisation / balance
         shares = np.zeros(self.targets.shape, np.float32)
-        shares[rows] = np.linalg.solve(system, targets)
+        shares[rows] = solve_positive(system, targets)
         return self._folded(shares.T @ self._rows, shares.sum(axis=0))
 
 

@@ -92,15 +92,26 @@ class ModelSelection:
     def learner(self, recipe: str) -> Learner:
         if recipe not in self._last:
             self._last.clear()
-            blocks = [self._block(name) for name in recipe.split("+")]
-            joined = blocks[0].vectors if len(blocks) == 1 else np.concatenate([b.vectors for b in blocks], axis=2)
-            weights, classes = (
-                [block.value_weights for block in blocks],
-                self._photos.classes.repeat(self._photos.views),
-            )
+            names = recipe.split("+")
+            weights = [self._block(name).value_weights for name in names]
+            joined, classes = self._joined(names), self._photos.classes.repeat(self._photos.views)
             vectors = joined.reshape(len(classes), -1)
             self._last[recipe] = LEARNERS[self._classifier](vectors, weights, classes, self._photos.seed)
         return self._last[recipe]
+
+    def _joined(self, names: list[str]) -> Array:
+        """The blocks side by side. Each then lives there, so that no vectors are held twice."""
+        blocks = self._blocks
+        for name in blocks.keys() - names if len(names) > 1 else names:  # out of an earlier join, which can then go
+            blocks[name] = blocks[name]._replace(vectors=np.ascontiguousarray(blocks[name].vectors))
+        if len(names) == 1:
+            return blocks[names[0]].vectors
+        lengths = [blocks[name].vectors.shape[2] for name in names]
+        joined = np.empty((len(self._folds), self._photos.views, sum(lengths)), np.float32)
+        for name, place in zip(names, np.split(joined, np.cumsum(lengths[:-1]), axis=2), strict=True):
+            place[:] = blocks[name].vectors
+            blocks[name] = blocks[name]._replace(vectors=place)
+        return joined
 
     def _milliseconds(self, recipe: str) -> float:
         """The time of the features. It is only shown: no choice depends on the clock."""
