@@ -19,7 +19,7 @@ def _tools(monkeypatch):
 
 
 @pytest.mark.kernel
-@pytest.mark.parametrize("target", ["cascade", "model", "index", "vec", "annotations"])
+@pytest.mark.parametrize("target", ["cascade", "model", "index", "image", "vec", "annotations"])
 def test_a_short_run_finds_nothing(target, tmp_path):
     from tools.fuzz.runner import cases
 

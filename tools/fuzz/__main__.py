@@ -9,6 +9,7 @@ import os
 import resource
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 _MEMORY = 3 << 30
@@ -29,6 +30,7 @@ def main() -> int:
     parser.add_argument(
         "--keep", type=Path, default=Path(tempfile.gettempdir(), "handcraft-fuzz"), help="where failing inputs stay"
     )
+    parser.add_argument("--originals", type=Path, nargs="+", default=(), help="folders, each with a file to start from")
     parser.add_argument("--replay", type=Path, help="run one kept folder again")
     options = parser.parse_args()
     hc.set_threads(1)
@@ -38,14 +40,15 @@ def main() -> int:
         print((fault := fault_of(TARGETS[options.target], options.replay)[1]) or "no fault")
         return bool(fault)
     count = loaded = finds = 0
-    for case in cases(options.target, options.seed, options.keep):
+    for case in cases(options.target, options.seed, options.keep, given=options.originals):
         faulthandler.dump_traceback_later(_HANG, exit=True)
         count, loaded, finds = count + 1, loaded + case.loaded, finds + bool(case.fault)
         if case.fault:
             print(f"{case.folder}: {case.fault}", flush=True)
         if case.elapsed > options.seconds:
             break
-    print(f"{options.target}: {count:,} inputs, {loaded:,} of them loaded and used, {finds} finds")
+    spent = f"{time.process_time():.0f} s of processor time"
+    print(f"{options.target}: {count:,} inputs, {loaded:,} of them loaded and used, {finds} finds, {spent}")
     return bool(finds)
 
 

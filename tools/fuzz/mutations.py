@@ -3,6 +3,7 @@
 import copy
 import json
 import re
+import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -42,6 +43,19 @@ def mutate_binary(path: Path, random: Random) -> None:
         start = 4 * random.randrange(3)
         content[start : start + 4] = (random.choice(_EDGES[:30]) % 2**32).to_bytes(4, "little")
     path.write_bytes(_bytes(bytes(content), random) if random.random() < 0.6 else content)
+
+
+def mutate_image(path: Path, random: Random) -> None:
+    """Mostly numbers in place, so that offsets stay valid. A PNG's checksums are made right again."""
+    content = bytearray(path.read_bytes())
+    for _ in range(random.choice([1, 1, 2, 4])):
+        size, start = random.choice([1, 1, 2, 4]), random.randrange(min(len(content), random.choice([40, 300, 10**6])))
+        number = random.choice([*_EDGES[:30], random.getrandbits(32)]) % 256**size
+        content[start : start + size] = number.to_bytes(size, "big" if random.random() < 0.5 else "little")
+    place = 8
+    while path.suffix == ".png" and (end := place + 8 + int.from_bytes(content[place : place + 4])) < len(content):
+        content[end : end + 4], place = zlib.crc32(content[place + 4 : end]).to_bytes(4), end + 4
+    path.write_bytes(_bytes(bytes(content), random) if random.random() < 0.2 else content)
 
 
 def mutate_model(path: Path, random: Random) -> None:

@@ -6,8 +6,12 @@ from pathlib import Path
 from typing import Any
 
 import annotated
+import imagecodecs
 import numpy as np
+import tifffile
 from cascades import random_cascade
+from parts import bracket, example
+from PIL import ExifTags, Image
 
 import handcraft as hc
 from handcraft.compat import opencv
@@ -72,7 +76,7 @@ def cascades(folder: Path) -> None:
 
 
 def models(folder: Path) -> None:
-    for number, model in enumerate([*detectors(folder), *classifiers()]):
+    for number, model in enumerate([*detectors(folder), *classifiers(), hc.train_detector(example(bracket))]):
         model.save(folder / str(number) / "model.hcm")
     for old in sorted((Path(__file__).parents[2] / "tests/models/format-1").glob("*.hcm")):
         (folder / old.stem).mkdir()
@@ -83,6 +87,38 @@ def indexes(folder: Path) -> None:
     for method in METHODS:
         feature = hc.HOG() if method == "feature" else None
         hc.Index.build(PICTURES, method, feature=feature).save(folder / method / "index.hci")
+
+
+def images(folder: Path) -> None:
+    colour, exif = PICTURES[0][:24, :32], Image.Exif()
+    deep, alpha = colour.astype(np.uint16) * 16, np.dstack([colour, colour[..., 0]])
+    exif[ExifTags.Base.Orientation] = 6
+
+    def place(suffix: str) -> Path:
+        (own := folder / str(len(list(folder.iterdir())))).mkdir()
+        return own / f"image.{suffix}"
+
+    for suffix in ("jpg", "png", "ppm", "bmp", "gif", "webp", "jp2", "avif"):
+        Image.fromarray(colour).save(place(suffix))
+    for suffix in ("jpg", "png", "tif"):
+        Image.fromarray(colour[..., 0]).save(place(suffix), exif=exif)
+    for suffix in ("png", "pgm", "jp2"):
+        Image.fromarray(deep[..., 0]).save(place(suffix))
+    Image.fromarray(alpha).save(place("png"))
+    place("png").write_bytes(imagecodecs.png_encode(deep))
+    for values, options in [
+        (colour, {"compression": "jpeg"}),
+        (alpha, {"compression": "lzw", "predictor": True}),
+        (deep, {"compression": "zlib", "tile": (16, 16)}),
+        (deep[..., 0], {"byteorder": ">", "bigtiff": True, "rowsperstrip": 8}),
+        (deep[..., 0] / np.float32(7), {}),
+        (colour[..., 0] > 99, {"photometric": "miniswhite"}),
+        (colour[..., 0], {"colormap": np.arange(768, dtype=np.uint16).reshape(3, -1) * 80}),
+        (colour.transpose(2, 0, 1), {"photometric": "rgb", "planarconfig": "separate"}),
+        (deep.transpose(2, 0, 1), {"photometric": "minisblack"}),
+        (deep.transpose(2, 0, 1), {"imagej": True}),
+    ]:
+        tifffile.imwrite(place("tif"), values, **options)
 
 
 def vecs(folder: Path) -> None:

@@ -6,7 +6,7 @@ import tempfile
 import time
 import traceback
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from random import Random
 from typing import NamedTuple
@@ -26,11 +26,14 @@ class Case(NamedTuple):
     elapsed: float  # seconds since the first case, less compilation
 
 
-def cases(name: str, seed: int, keep: Path, slow: float = SLOW) -> Iterator[Case]:
-    """Endless cases. Each is made in a folder of its own under `keep`, which stays only if it shows a fault."""
+def cases(name: str, seed: int, keep: Path, slow: float = SLOW, given: Sequence[Path] = ()) -> Iterator[Case]:
+    """Endless cases. Each is made in a folder of its own under `keep`, which stays only if it shows a fault.
+
+    `given` are folders that take the place of the target's own originals.
+    """
     target = TARGETS[name]
     with tempfile.TemporaryDirectory() as scratch:
-        originals = target.originals(Path(scratch))
+        originals = given or target.originals(Path(scratch))
         elapsed = 0.0
         for number in itertools.count():
             random, folder = Random(f"{seed} {number}"), keep / f"{name}-{seed}-{number}"

@@ -1,7 +1,9 @@
 """For each reader: its valid files, how they are changed, and what is done with whatever loads."""
 
+import math
 from collections.abc import Callable
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from random import Random
 from typing import Any, NamedTuple
@@ -12,9 +14,12 @@ import handcraft as hc
 from handcraft.compat import opencv
 from handcraft.datasets.labelled import read_labelled
 from handcraft.datasets.read import read_backgrounds
+from handcraft.io.images import load_image, preview_stored, read_header
+from handcraft.io.listing import is_stack
 from tools.fuzz import originals
-from tools.fuzz.mutations import mutate_binary, mutate_file, mutate_model
+from tools.fuzz.mutations import mutate_binary, mutate_file, mutate_image, mutate_model
 
+_LARGE = 10_000_000  # pixels
 _PICTURE = originals.PICTURES[0]
 
 
@@ -32,7 +37,8 @@ class Target(NamedTuple):
 
 
 def _inputs(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.rglob("*") if path.is_file() and path.suffix != ".png")
+    files = sorted(path for path in folder.rglob("*") if path.is_file())
+    return [path for path in files if path.suffix != ".png"] or files
 
 
 def _check_scores(scores: Any) -> None:
@@ -47,6 +53,9 @@ def _use_model(folder: Path) -> None:
             found = model.detect(picture, threshold=0)
             _check_scores(found.scores)
             assert ((found.boxes >= 0) & (found.boxes <= picture.shape[1::-1] * 2)).all(), "a box leaves the image"
+        elif isinstance(model, hc.AnomalyDetector):
+            with suppress(hc.HandcraftError):  # it may refuse a picture of another shape
+                _check_scores([model.detect(picture).score])
         elif isinstance(model, hc.Classifier):
             with suppress(hc.HandcraftError):  # the small picture does not hold its region
                 _check_scores([model.classify(picture).score])
@@ -63,6 +72,18 @@ def _use_cascade(folder: Path) -> None:
     else:
         _use_model(folder)
         opencv.CascadeClassifier(path).detectMultiScale3(_PICTURE, 1.3, 0, outputRejectLevels=True)
+
+
+def _use_image(folder: Path) -> None:
+    path = _inputs(folder)[0]
+    if math.prod(read_header(path).size) > _LARGE:  # it is within the limit, and honestly takes its time
+        return
+    pixels = hc.read_image(path)
+    assert pixels.dtype == np.uint8 and pixels.shape[2:] in ((), (3,)), "its pixels are not standard"
+    preview_stored(path)[1].pixels()
+    if is_stack(path):
+        for frame in islice(hc.read_video(path), 5):
+            load_image(frame)
 
 
 def _check_dataset(dataset: Any) -> None:
@@ -94,6 +115,7 @@ TARGETS = {
     "cascade": Target(originals.cascades, mutate_file, _use_cascade),
     "model": Target(originals.models, mutate_model, _use_model),
     "index": Target(originals.indexes, mutate_model, _use_model),
+    "image": Target(originals.images, mutate_image, _use_image),
     "vec": Target(originals.vecs, mutate_binary, _use_vec),
     "annotations": Target(originals.annotations, mutate_file, _use_annotations),
 }
