@@ -13,6 +13,7 @@ from handcraft.datasets.dataset import Dataset
 from handcraft.datasets.finder import ImageFinder
 from handcraft.datasets.formats.crops import CROPS
 from handcraft.datasets.formats.lists import read_image_list
+from handcraft.datasets.formats.revisions import DEFAULT_LABEL
 from handcraft.datasets.formats.vec import VEC
 from handcraft.datasets.notes import Notes
 from handcraft.datasets.recognise import read_records
@@ -22,8 +23,6 @@ from handcraft.datasets.splits import choose_split
 from handcraft.datasets.unread import note_unread
 from handcraft.datasets.versions import merge_repeats
 from handcraft.io.listing import is_image, list_files
-
-DEFAULT_LABEL = "object"
 
 
 def read_dataset(
