@@ -105,6 +105,23 @@ def test_angles_are_found_from_upright_boxes(tmp_path, new_parts, outlined):
     assert result.angle_error < 5
 
 
+def test_an_object_that_is_the_same_left_and_right_keeps_its_top(tmp_path, monkeypatch):
+    tee = np.array([(-1, -0.7), (1, -0.7), (1, -0.3), (0.2, -0.3), (0.2, 0.7), (-0.2, 0.7), (-0.2, -0.3), (-1, -0.3)])
+    monkeypatch.setitem(PARTS, "key", tee)
+    model = hc.train_detector(parts(tmp_path, 10, outlined=0, tilt=3), label="key", rotations=True, stages=2)
+    picture, objects, angles = parts_scene(np.random.default_rng(6), 1)
+    found, tees = model.detect(picture), [index for index, each in enumerate(objects) if each[0] == 0]
+    nearest = [
+        np.linalg.norm(found.corners.mean(axis=1) - objects[each][1].mean(axis=0), axis=1).argmin() for each in tees
+    ]
+    assert len(tees) >= 3
+    assert np.abs(geometry.wrapped(found.angles[nearest] - angles[tees])).max() < 8
+
+
+def test_half_the_light_gives_the_same_objects(model):
+    assert len(model.detect(np.asarray(parts_scene(np.random.default_rng(2), 1)[0]) // 2)) == 6
+
+
 def test_a_smaller_copy_gives_the_same_objects(model):
     picture = parts_scene(np.random.default_rng(2), 1)[0]
     whole, small = model.detect(picture), model.detect(picture.resize((144, 96), Image.Resampling.LANCZOS))

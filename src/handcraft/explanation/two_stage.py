@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from handcraft.detect.detections import iou
-from handcraft.detect.geometry import enclosing_boxes, rectangle_corners, upright_rectangles
+from handcraft.detect.geometry import enclosing_boxes, rectangle_corners, shape_boxes, upright_rectangles
 from handcraft.detect.two_stage.heads import straighten
 from handcraft.explanation.detection import SAME_PLACE, checked_place
 from handcraft.explanation.result import Explanation
@@ -29,9 +29,14 @@ def explain_two_stage(
     else:
         name, score, rectangle = label or " or ".join(model.labels), 0.0, upright_rectangles(place)
         if model.turns and box is not None:  # an upright box does not say which way its object lies
-            rectangle = straighten(model.straightener, pyramid, rectangle, [-np.inf] * 3, turns=True)[0]
+            moved = straighten(model.straightener, pyramid, rectangle, [-np.inf] * 3, turns=True)[0]
+            rectangle = moved if iou(shape_boxes(moved, 1.5), place).item() > 0.5 else rectangle
         where = "anywhere. For the image as one patch" if box is None else "here"
-        verdict = f"No {name} {where}: no proposal of that class ends at this place"
+        other = found[iou(found.boxes, place)[:, 0] >= SAME_PLACE]
+        cause = (
+            f"it is taken for {other.labels[0]}, at {other.scores[0]:.3f}" if len(other) else "no proposal ends there"
+        )
+        verdict = f"No {name} {where}: {cause}"
 
     layout, perceptron = model.judge.layout, model.judge.perceptron
     row = layout(pyramid, rectangle)[0].astype(float)

@@ -22,6 +22,7 @@ from handcraft.models.detector import Detector, ScanOptions
 
 LEAST_NEAR = -2.5, -1.5, -1.5  # log odds that go on, at each correction
 EVIDENCE_WEIGHTS = 0.08, 0.05, 0.02  # of the judge, the straightener and the proposer
+OPEN_SCALE = 1e5  # a scan that reaches this far was trained on crops, which say nothing of a scene's size
 MAX_PROPOSALS = 10_000
 GROWTH_LIMITS = 0.4, 6.0  # of an image's side, between which its proposals follow its area
 LEAST_STRETCHED_SCALE = 0.7  # a smaller copy is enlarged no more than this, since its objects would be a blur
@@ -135,9 +136,21 @@ class TwoStageDetector(Detector):
         rectangles, near, origins = straighten(self.straightener, pyramid, rectangles, LEAST_NEAR, turns=turns)
         odds = self.judge(pyramid, rectangles)[:, 0], near, proposed[origins]
         evidence = sum((weight * each for weight, each in zip(EVIDENCE_WEIGHTS, odds, strict=True)), 0 * near)
+        if smallest is None:
+            evidence -= self._speck_penalties(rectangles, evidence, self.growth(size))
         order = (-evidence).argsort(kind="stable")
         order = order[suppress_rectangles(rectangles[order], self.overlap, CONTAINED)]
         return Judged(rectangles[order], evidence[order])
+
+    def _speck_penalties(self, rectangles: Array, evidence: Array, growth: float) -> Array:
+        """A larger image has that many more places for false objects of sizes that an enlarged photo could not show.
+
+        They need more evidence, unless one is so sure that the image must show more of the scene instead.
+        """
+        (middle, slope), (low, high) = self.calibration, self.proposer.scales
+        specks = rectangles[:, 2] * rectangles[:, 3] < math.prod(self.proposer.frame.object) * (low * growth) ** 2
+        penalty = 2 * math.log(max(growth, 1)) / slope * (high < OPEN_SCALE)
+        return specks * penalty * (evidence[specks] < middle + 2 * penalty).all()
 
     def named(self, pyramid: Pyramid, judged: Judged, threshold: float) -> tuple[Detections, Array]:
         """The detections, and their places among the candidates.

@@ -9,8 +9,8 @@ from handcraft.detect.channels.compute import MARGIN
 from handcraft.detect.geometry import rotations
 from handcraft.detect.two_stage.patches import POOLED, PatchLayout
 from handcraft.kernels.buffers import Array
-from handcraft.train.detect.positives import relight
 from handcraft.train.detect.scenes import Scenes
+from handcraft.train.two_stage.light import varied_light
 from handcraft.train.two_stage.photos import OpenPhoto, Photo, draw_objects, visit
 from handcraft.train.two_stage.proposing import Plan
 
@@ -87,5 +87,5 @@ def relit_patches(
     patches = layout.cut(photo.pyramid, rectangles, MARGIN + 1)
     cut, chosen = patches[..., 1:-1, 1:-1].copy(), random.random(len(patches)) < share
     if chosen.any():
-        cut[chosen] = relight(patches[chosen], random)
+        cut[chosen] = varied_light(patches[chosen], random)
     return cut

@@ -24,6 +24,7 @@ class Photo(NamedTuple):
     rectangles: Array
     classes: Array
     doubtful: Array  # boxes that may hold other objects
+    reversed_classes: tuple[int, ...] = ()  # those that a flip from top to bottom turns round, as it does a T
 
 
 class OpenPhoto(NamedTuple):
@@ -35,6 +36,7 @@ class OpenPhoto(NamedTuple):
     rectangles: Array
     classes: Array
     doubtful: Array
+    reversed_classes: tuple[int, ...] = ()
 
     def is_doubtful(self, rectangles: Array) -> Array:
         boxes = shape_boxes(rectangles, 2)
@@ -42,11 +44,11 @@ class OpenPhoto(NamedTuple):
         return np.asarray((intersections(boxes, self.doubtful) > 0.4 * least).any(axis=1))
 
     def mirrored(self, turning: bool) -> "OpenPhoto":
-        """Left to right; or, so that a turning object's front stays its front, top to bottom."""
+        """Left to right; or, for turning objects, which lie along their angle, top to bottom."""
         axis = int(turning)
         rectangles, doubtful, side = self.rectangles.copy(), self.doubtful.copy(), self.pyramid.size[axis]
         rectangles[:, axis], doubtful[:, axis::2] = side - rectangles[:, axis], side - doubtful[:, axis::2][:, ::-1]
-        rectangles[:, 4] *= -1
+        rectangles[:, 4] = 180 * np.isin(self.classes, self.reversed_classes) - rectangles[:, 4]
         pyramid = Pyramid(np.flip(self.pyramid.octave(0), 2 - axis))
         return self._replace(pyramid=pyramid, rectangles=rectangles, doubtful=doubtful)
 
@@ -58,7 +60,9 @@ def background(sample: Sample) -> Photo:
 def open_photo(photo: Photo, scenes: Scenes) -> OpenPhoto:
     (planes, shrink), sample = scenes[photo.sample], photo.sample
     rectangles = photo.rectangles / [shrink, shrink, shrink, shrink, 1]
-    return OpenPhoto(Pyramid(planes), sample, shrink, rectangles, photo.classes, photo.doubtful / shrink)
+    return OpenPhoto(
+        Pyramid(planes), sample, shrink, rectangles, photo.classes, photo.doubtful / shrink, photo.reversed_classes
+    )
 
 
 def visit(

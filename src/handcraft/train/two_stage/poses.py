@@ -73,6 +73,19 @@ def _uprightness(counts: Array, unturned: Array, aligned: Array) -> float:
     return min(overall, (SURELY_TURNING + SURELY_UPRIGHT) / 2) if turning.any() else overall
 
 
+def with_mirror_fronts(photos: Sequence[Photo], scenes: Scenes, random: np.random.Generator) -> list[Photo]:
+    """The photos, knowing which end of each class's mirror image is its front: the one that looks more like it."""
+    classes = np.concatenate([photo.classes for photo in photos])
+    plain = _cells(photos, np.zeros(1), scenes, random)[:, 0]
+    flipped = _cells(photos, np.array([0, 180]), scenes, random, mirrored=True)
+
+    def is_reversed(own: Array) -> bool:
+        return bool(np.linalg.norm(flipped[own].mean(axis=0) - plain[own].mean(axis=0), axis=1).argmin())
+
+    chosen = tuple(index for index in np.unique(classes).tolist() if is_reversed(classes == index))
+    return [photo._replace(reversed_classes=chosen) for photo in photos]
+
+
 def _outlined(outlines: Sequence[Array | None], upright: Array) -> tuple[Array, Array]:
     """Which objects have outlines, and their rectangles. Some formats write mere boxes as four corners."""
     drawn = np.array([outline is not None for outline in outlines])
@@ -106,10 +119,13 @@ def _looks(photos: Sequence[Photo], given: Array, scenes: Scenes, random: np.ran
     return whitened(_cells(with_rectangles(photos, squares), ANGLES, scenes, random))
 
 
-def _cells(photos: Sequence[Photo], turns: Array, scenes: Scenes, random: np.random.Generator) -> Array:
+def _cells(
+    photos: Sequence[Photo], turns: Array, scenes: Scenes, random: np.random.Generator, *, mirrored: bool = False
+) -> Array:
     """(objects, turns, values): the edges in each rectangle, once it is turned further by each of `turns`."""
 
     def look(photo: OpenPhoto, _: np.random.Generator) -> Array:
+        photo = photo.mirrored(True) if mirrored else photo
         turned = photo.rectangles.repeat(len(turns), axis=0)
         turned[:, 4] += np.tile(turns, len(photo.rectangles))
         return _LOOK(photo.pyramid, turned)[:, : np.prod(_LOOK.shape)].reshape(-1, *_LOOK.shape)[:, _SHAPE_CHANNELS]

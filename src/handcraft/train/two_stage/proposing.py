@@ -19,8 +19,8 @@ from handcraft.kernels.buffers import Array
 from handcraft.learn.tree_boosting import BoostedTrees, arrange, boost_trees
 from handcraft.learn.trees import BATCH, UNIT
 from handcraft.train.detect.channels import draw_shifts, tree_sums
-from handcraft.train.detect.positives import relight
 from handcraft.train.detect.scenes import Scenes
+from handcraft.train.two_stage.light import varied_light
 from handcraft.train.two_stage.photos import OpenPhoto, Photo, draw_objects, some_photos, visit
 
 _SIDES = 12, 20  # of a square with the object's area in the window: for the smallest objects, and for large ones
@@ -187,6 +187,6 @@ def window_cells(
             maps = linear[own] / plan.frame.object[0]
             maps = np.dstack([maps, rectangles[own, :2] - maps @ (size / 2)])
             patches = photo.pyramid.warp(maps, (int(size[0]), int(size[1])))
-            channels = patch_channels(relight(patches, light) if light else patches)
+            channels = patch_channels(varied_light(patches, light) if light else patches)
             cells[own] = channels.reshape(len(channels), -1)[:, places[:-1]]
     return cells

@@ -28,7 +28,7 @@ from handcraft.train.two_stage.examples import Workshop
 from handcraft.train.two_stage.heads import ROUNDS, judge_rounds, mine, straightener_rounds
 from handcraft.train.two_stage.naming import train_namer
 from handcraft.train.two_stage.photos import Photo, background
-from handcraft.train.two_stage.poses import SURELY_TURNING, SURELY_UPRIGHT, UNKNOWN_ROUNDNESS
+from handcraft.train.two_stage.poses import SURELY_TURNING, SURELY_UPRIGHT, UNKNOWN_ROUNDNESS, with_mirror_fronts
 from handcraft.train.two_stage.proposing import COLUMNS, plan_proposer, proposer_rounds
 from handcraft.train.two_stage.study import Study
 
@@ -74,11 +74,8 @@ def _better(turned: Trained, train_upright: Callable[[], Trained], progress: Pro
 
 def _train(job: Job, photos: list[Photo], scenes: Scenes, roundness: Array, *, turning: bool) -> Trained:
     progress, countdown, side = job.progress, Countdown(job.progress), job.image_side or 1.0
-    material, random, labelled = (
-        divide_material(job),
-        np.random.default_rng(job.seed),
-        {each.sample: each for each in photos},
-    )
+    material, random = divide_material(job), np.random.default_rng(job.seed)
+    labelled = {photo.sample: photo for photo in (with_mirror_fronts(photos, scenes, random) if turning else photos)}
     training, held_out = (
         [labelled.get(sample) or background(sample) for sample in part] for part in (material.mining, material.held_out)
     )
