@@ -17,9 +17,8 @@ from handcraft.datasets.records import class_name
 from handcraft.datasets.samples import Listed, surveyed_samples
 from handcraft.datasets.splits import choose_split
 from handcraft.datasets.survey import survey_images
-from handcraft.features.base import is_batch
 from handcraft.image.depth import Bits
-from handcraft.io.images import read_stored
+from handcraft.io.images import is_batch, read_stored
 from handcraft.io.listing import list_images
 
 

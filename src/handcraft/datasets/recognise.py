@@ -262,7 +262,10 @@ def _is_listing(file: Path) -> bool:
 def _refuse_possible_annotations(folder: Path, others: list[Path], images: list[Path]) -> None:
     """Scenes taken for crops would train a model that finds nothing."""
     if folder.resolve().name.lower() in IMAGE_FOLDERS:
-        others = others + [file for file in children(above(folder)) if file.suffix.lower() in DOCUMENTS + TABLES]
+        beside = children(above(folder))
+        others = others + [file for file in beside if file.suffix.lower() in DOCUMENTS + TABLES]
+        near = [path for path in beside if path.name.lower().startswith(("ann", "label", "gt", "ground"))]
+        others += [file for path in near for file in list_files(path) if not is_image(file)]
     if possible := possible_annotations(others, images):
         raise HandcraftError(
             f"{first_few(list(map(str, possible)))}: may hold annotations, but no boxes in a known format. "

@@ -12,7 +12,7 @@ from handcraft.datasets.copies.sources import find_sources
 from handcraft.datasets.dataset import Label, Sample
 from handcraft.datasets.notes import Notes
 from handcraft.datasets.survey import Survey
-from handcraft.image.depth import Bits, check_bits, choose_bits, describe_bits
+from handcraft.image.depth import Bits, check_bits, choose_bits, describe_bits, overriding
 from handcraft.kernels.buffers import Array
 
 
@@ -31,6 +31,8 @@ def surveyed_samples(listed: Sequence[Listed], surveys: Sequence[Survey], notes:
     if not listed:
         return []
     scale, samples = check_bits(bits) or choose_bits(survey.levels for survey in surveys), []
+    if bits and any(survey.levels and survey.levels.declared not in (None, bits) for survey in surveys):
+        scale = overriding(bits)
     for each, survey in zip(listed, surveys, strict=True):
         if survey.levels and scale and not bits:
             notes.add(f"Deep images read as {describe_bits(scale)}, judging by the whole set", each.name)

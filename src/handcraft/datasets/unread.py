@@ -1,17 +1,18 @@
 """The files that no reader took. Those that may hold annotations are named, and all are counted."""
 
 import re
+import zipfile
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from handcraft.datasets.finder import without_upload_prefix
 from handcraft.datasets.notes import Notes
 from handcraft.datasets.records import RawSample, path_key
-from handcraft.io.listing import is_image, is_video
+from handcraft.io.listing import is_hidden, is_image, is_video
 
 _PROSE = (".txt", ".md", ".rst", ".log", "")
 _BINARY = {".mat", ".tfrecord", ".tfrecords", ".record", ".rec", ".xlsx", ".xls", ".ods", ".pkl", ".pickle", ".npy"}
-_BINARY |= {".npz", ".parquet", ".arrow", ".h5", ".hdf5", ".sqlite", ".roi"}
+_BINARY |= {".npz", ".parquet", ".arrow", ".h5", ".hdf5", ".sqlite", ".db", ".roi", ".pb", ".7z", ".rar", ".tar", ".gz"}
 _NEVER = {".hcm", ".hci", ".html", ".htm", ".pdf", ".py", ".ipynb", ".sh", ".m", ".ini", ".cache", ".xmp", ".aae"}
 _ABOUT = re.compile(r"read[-_ ]?me|licen[cs]e|copying|citation|changelog|thumbs\.db|.*sums?(\.txt)?$", re.IGNORECASE)
 _NUMBER = re.compile(r"(?<![\w.])-?(?:\d+(?:\.\d+)?|\.\d+)(?:e[-+]?\d+)?(?![\w.])")
@@ -67,8 +68,12 @@ def _may_annotate(file: Path, stems: set[str]) -> bool:
     if file.suffix.lower() in _BINARY:
         return True
     try:
+        if file.suffix.lower() == ".zip" and file.is_file():  # as most tools deliver their exports
+            with zipfile.ZipFile(file) as archive:
+                inside = [Path(each.filename) for each in archive.infolist() if not each.is_dir()]
+            return any(_matters(each) and not is_image(each) and not is_hidden(each.name) for each in inside)
         text = _start_of(file)
-    except OSError:
+    except (OSError, ValueError, NotImplementedError, zipfile.BadZipFile):
         return True
     lines = [line.strip().strip('"') for line in text.splitlines() if line.strip()]
     if not lines:  # a failed export

@@ -10,8 +10,8 @@ import numpy as np
 
 from handcraft.core.arguments import whole_number
 from handcraft.core.errors import HandcraftError
-from handcraft.features.base import Feature, is_batch
-from handcraft.io.images import ImageLike
+from handcraft.features.base import Feature
+from handcraft.io.images import ImageLike, is_batch
 from handcraft.kernels.buffers import Array, frozen
 
 Shapes = dict[str, tuple[int, ...]]

@@ -13,6 +13,7 @@ from handcraft.datasets.records import class_name
 from handcraft.evaluation.boxes import DetectorEvaluation, checked_iou
 from handcraft.evaluation.reportable import Reportable
 from handcraft.evaluation.request import Request
+from handcraft.image.depth import overriding
 from handcraft.io.images import ImageLike
 from handcraft.models.base import Predictor
 from handcraft.models.load import as_model
@@ -89,7 +90,7 @@ def evaluate(
     """
     iou, loaded = checked_iou(iou), as_model(model, Predictor)
     if bits is not None:
-        loaded = replace(loaded, bits=bits)  # type: ignore[type-var]
+        loaded = replace(loaded, bits=overriding(bits))  # type: ignore[type-var]
     wanted = () if label is None else label if isinstance(label, Iterable) and not isinstance(label, str) else [label]
     request = Request(data, labels, iou, threshold, min_size, max_size, tuple(map(class_name, wanted)), bits)
     result: Reportable = dispatch("evaluate", loaded, request)

@@ -13,8 +13,7 @@ from handcraft.core.arguments import require
 from handcraft.core.errors import HandcraftError
 from handcraft.core.registry import add_feature
 from handcraft.features.attribution import Canvas
-from handcraft.io.images import ImageLike, load_image
-from handcraft.io.images import is_batch as is_batch
+from handcraft.io.images import ImageLike, is_batch, load_image
 from handcraft.kernels.buffers import Array
 from handcraft.kernels.threads import chunks, parallel_map, thread_count
 

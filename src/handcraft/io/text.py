@@ -30,7 +30,8 @@ def read_bytes(path: PathLike, limit: int = MAX_BYTES) -> bytes:
 
 def read_text(path: Path) -> str:
     try:
-        return read_bytes(path).decode("utf-8-sig")
+        content = read_bytes(path)  # PowerShell and Excel write UTF-16
+        return content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
     except UnicodeDecodeError as error:
         raise HandcraftError(f"{path}: not UTF-8 text (byte {error.start}); save it as UTF-8") from None
 

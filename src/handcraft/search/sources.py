@@ -9,8 +9,8 @@ from typing import Any
 
 from handcraft.core.errors import HandcraftError, MissingFileError
 from handcraft.core.files import PathLike, is_path, real_path, relative_name
-from handcraft.features.base import is_batch
-from handcraft.io.images import ImageLike, load_image
+from handcraft.image.depth import overriding
+from handcraft.io.images import ImageLike, is_batch, load_image
 from handcraft.io.listing import expand_inputs
 from handcraft.kernels.buffers import Array
 from handcraft.search.pictures import SIDE, at_side
@@ -43,7 +43,7 @@ def full_path(*parts: PathLike) -> str:
 
 
 def read_reduced(image: ImageLike, bits: int | None = None) -> Array:
-    pixels = load_image(image, bits)
+    pixels = load_image(image, overriding(bits))
     if not pixels.size:
         raise HandcraftError("the image has no pixels")
     return at_side(pixels, SIDE) if max(pixels.shape[:2]) > SIDE else pixels

@@ -12,11 +12,11 @@ from numpy.typing import ArrayLike
 from handcraft.core.arguments import one_of, whole_number, whole_pair
 from handcraft.core.errors import HandcraftError
 from handcraft.features.attribution import BinMap, Canvas, grid_cells
-from handcraft.features.base import Feature, is_batch, limit_settings
+from handcraft.features.base import Feature, limit_settings
 from handcraft.features.color.counts import BIAS, RUN, count_colours, write_shares
 from handcraft.image.hsv import HUES, to_hsv
 from handcraft.image.lab import to_lab
-from handcraft.io.images import ImageLike
+from handcraft.io.images import ImageLike, is_batch
 from handcraft.kernels.buffers import Array, frozen, scratch
 from handcraft.kernels.threads import parallel_map
 
