@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from handcraft.core.errors import HandcraftError
 from handcraft.core.files import FileKind, write_file
@@ -28,6 +28,12 @@ class PhotoLabels:
         return [box for box in self.boxes if box.kind != REJECTED]
 
 
+class _Text(NamedTuple):
+    labels: PhotoLabels
+    image: bytes
+    annotations: bytes
+
+
 class CocoFile:
     """Every change rewrites all of it, so the text of each photo is kept, and made again only if that has changed."""
 
@@ -35,7 +41,7 @@ class CocoFile:
         self.path = path
         self._image_ids, self._box_ids = count(1), count(1)
         self._category_ids: dict[str, int] = {}
-        self._texts: dict[str, tuple[PhotoLabels, bytes, bytes]] = {}
+        self._texts: dict[str, _Text] = {}
 
     def read(self) -> tuple[list[str], dict[str, PhotoLabels]]:
         """The classes, and the labels by the photos' names."""
@@ -55,11 +61,7 @@ class CocoFile:
     def write(self, classes: Sequence[str], photos: Mapping[str, PhotoLabels]) -> None:
         categories = [{"id": self._category_id(name), "name": name} for name in classes]
         texts = [self._text(name, labels) for name, labels in photos.items()]
-        finished, begun = (
-            b'"images": [\n%s\n],\n"annotations": [\n%s\n]'
-            % tuple(_lines(text[part] for text in texts if text[0].done == done) for part in (1, 2))
-            for done in (True, False)
-        )
+        finished, begun = (_members([text for text in texts if text.labels.done == done]) for done in (True, False))
         start = json.dumps({"info": {"description": _DESCRIPTION}, "licenses": [], "categories": categories})[:-1]
         content = b'%s,\n%s,\n"%s": {%s}}\n' % (start.encode(), finished, UNFINISHED.encode(), begun)
         write_file(self.path, LABELS, content)
@@ -67,8 +69,8 @@ class CocoFile:
     def _category_id(self, name: str) -> int:
         return self._category_ids.setdefault(name, len(self._category_ids) + 1)
 
-    def _text(self, name: str, labels: PhotoLabels) -> tuple[PhotoLabels, bytes, bytes]:
-        if name not in self._texts or self._texts[name][0] is not labels:
+    def _text(self, name: str, labels: PhotoLabels) -> _Text:
+        if name not in self._texts or self._texts[name].labels is not labels:
             id, (width, height) = next(self._image_ids), labels.size
             image = {"id": id, "file_name": name, "width": width, "height": height, "verified": labels.done}
             if rejected := [box._asdict() for box in labels.boxes if box.kind == REJECTED]:
@@ -78,8 +80,14 @@ class CocoFile:
                 | to_coco(box, labels.size)
                 for box in labels.kept
             )
-            self._texts[name] = labels, json.dumps(image).encode(), _lines(json.dumps(a).encode() for a in annotations)
+            lines = _lines(json.dumps(annotation).encode() for annotation in annotations)
+            self._texts[name] = _Text(labels, json.dumps(image).encode(), lines)
         return self._texts[name]
+
+
+def _members(texts: Sequence[_Text]) -> bytes:
+    images, annotations = _lines(text.image for text in texts), _lines(text.annotations for text in texts)
+    return b'"images": [\n%s\n],\n"annotations": [\n%s\n]' % (images, annotations)
 
 
 def _lines(texts: Iterable[bytes]) -> bytes:

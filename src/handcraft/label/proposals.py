@@ -44,8 +44,8 @@ class Proposer:
         candidates = [_proposal(box.label, box.rectangle, None) for box in self._store.guesses(photo)]
         if model:
             found = self._detections(photo, model)
-            turned = found.rectangles is not None and self._store.turned
-            rectangles = found.rectangles if turned else upright_rectangles(found.boxes)
+            turned = found.rectangles if self._store.turned else None
+            rectangles = upright_rectangles(found.boxes) if turned is None else turned
             known = np.isin(found.labels, self._store.classes)  # one may have been renamed since
             candidates += map(_proposal, found.labels[known].tolist(), rectangles[known], found.scores[known].tolist())
         copies = [each for source, box in self._examples(photo, model) for each in self._like(source, box, photo)]

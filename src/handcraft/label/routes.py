@@ -40,10 +40,7 @@ def make_app(learner: Learner, proposer: Proposer, token: str) -> Starlette:
     ]
     return Starlette(
         routes=[Route("/", lambda _: HTMLResponse(page)), Mount(f"/{token}", routes=routes)],
-        exception_handlers={
-            HandcraftError: lambda _, error: PlainTextResponse(str(error).encode(errors="replace"), 400),
-            ClientDisconnect: lambda *_: Response(status_code=400),
-        },
+        exception_handlers={HandcraftError: _refusal, ClientDisconnect: _refusal},
     )
 
 
@@ -103,6 +100,10 @@ class _Api:
             picture = picture.reduce(factor)
         picture.save(stream := io.BytesIO(), "JPEG", quality=95, subsampling=0)
         return Response(stream.getvalue(), media_type="image/jpeg")
+
+
+def _refusal(_: Request, error: Exception) -> Response:
+    return PlainTextResponse(str(error).encode(errors="replace"), 400)
 
 
 def _file_route(file: Path) -> Route:

@@ -24,10 +24,9 @@ class PageServer:
         token, port = secrets.token_hex(16), self._socket.getsockname()[1]
         self.address = f"http://{LOOPBACK}:{port}/?token={token}"
         app = Guard(make_app(learner, Proposer(learner.store), token), token, port)
-        quiet = {"log_config": None, "log_level": "error", "access_log": False, "server_header": False}
         config = uvicorn.Config(
-            app, ws="none", lifespan="off", proxy_headers=False, timeout_graceful_shutdown=2, **quiet
-        )  # type: ignore[arg-type]
+            app, ws="none", lifespan="off", log_config=None, log_level="error", timeout_graceful_shutdown=2
+        )
         self._server = uvicorn.Server(config)
 
     def run(self) -> None:

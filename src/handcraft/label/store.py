@@ -59,6 +59,7 @@ class Store:
         self.classes += sorted(found - {"", *self.classes})
         self.notes = [line for line in notes.lines() if not line.startswith(_EXPECTED_NOTE)]
         self.stored = lru_cache(3)(self.read)
+        self._converted = lru_cache(16)(self._convert)
         self.revision = 0  # counts the changes
         self.finished_revision = 0  # that of the last change to what a model learns from
         self.edited: list[int] = []  # photos, the latest last
@@ -175,7 +176,7 @@ class Store:
         merged = {record.key: record for record in merge_repeats(records)}
         return {name: merged[key] for name in self.names if (key := path_key(self.folder / name)) in merged}
 
-    def _converted(self, record: RawSample) -> PhotoLabels | None:
+    def _convert(self, record: RawSample) -> PhotoLabels | None:
         """As training would read it, which takes the photo's size and orientation. None if they do not fit."""
         for sample in check_records([replace(record, boxes=list(record.boxes))], self.classes, Notes()):
             kinds = (

@@ -129,10 +129,10 @@ export class View {
 
   /** Each on a dark rim, so that it shows on any ground. */
   #outline(boxes, width, dashes) {
-    const { pen } = this, colours = new Map();
+    const { pen } = this, room = this.#room, colours = new Map();
     for (const { label, rectangle } of boxes) {
       const corners = CORNERS.map((corner) => this.toCanvas(pointAt(rectangle, corner)));
-      if ([0, 1].some((i) => corners.every((c) => c[i] < 0) || corners.every((c) => c[i] > this.#room[i]))) continue;
+      if ([0, 1].some((i) => corners.every((c) => c[i] < 0) || corners.every((c) => c[i] > room[i]))) continue;
       if (!colours.has(label)) colours.set(label, this.session.colourOf(label));
       pen.beginPath();
       for (const corner of corners) pen.lineTo(...corner);
