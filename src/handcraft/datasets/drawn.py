@@ -208,6 +208,7 @@ def _belt(random: np.random.Generator, size: tuple[int, int]) -> Image.Image:
 
 def _photographed(random: np.random.Generator, picture: Image.Image) -> Image.Image:
     """In uneven light, and with grain."""
-    light = np.linspace(*random.uniform(0.88, 1.08, 2), picture.width, dtype=np.float32)[:, None]
+    left, right = random.uniform(0.88, 1.08, 2)
+    light = np.linspace(left, right, picture.width, dtype=np.float32)[:, None]
     grain = 3 * random.standard_normal((picture.height, picture.width, 1), np.float32)
     return Image.fromarray((np.asarray(picture) * light + grain).clip(0, 255).astype(np.uint8))
