@@ -122,6 +122,24 @@ def test_half_the_light_gives_the_same_objects(model):
     assert len(model.detect(np.asarray(parts_scene(np.random.default_rng(2), 1)[0]) // 2)) == 6
 
 
+def test_classes_of_two_colours_are_told_apart_in_grey_too(tmp_path):
+    def coloured(random):
+        picture, objects, _ = parts_scene(random, 1)
+        picture = picture.convert("RGB")
+        for kind, points, _ in objects:
+            ImageDraw.Draw(picture).polygon((points - 0.5).ravel().tolist(), ("gold", "aquamarine")[kind])
+        return picture, objects
+
+    random = np.random.default_rng(7)
+    folder = write_coco(tmp_path, *zip(*(coloured(random) for _ in range(10)), strict=True), list(PARTS))
+    model, picture = hc.train_detector(folder, stages=2), coloured(random)[0]
+    in_colour, in_grey = (model.detect(each, threshold=0)[:6] for each in (picture, picture.convert("L")))
+    assert set(in_colour.labels) == set(PARTS)
+    assert list(in_grey.labels[in_grey.boxes[:, :2].sum(axis=1).argsort()]) == list(
+        in_colour.labels[in_colour.boxes[:, :2].sum(axis=1).argsort()]
+    )
+
+
 def test_a_smaller_copy_gives_the_same_objects(model):
     picture = parts_scene(np.random.default_rng(2), 1)[0]
     whole, small = model.detect(picture), model.detect(picture.resize((144, 96), Image.Resampling.LANCZOS))

@@ -10,6 +10,7 @@ from handcraft.detect.channels.compute import MARGIN
 from handcraft.detect.pyramid import Pyramid
 from handcraft.detect.two_stage.patches import PatchLayout
 from handcraft.detect.two_stage.surface import SURFACE_VALUES, surface_values
+from handcraft.image.planes import NEUTRAL
 from handcraft.kernels.buffers import Array
 from handcraft.kernels.checked import Checked
 from handcraft.kernels.threads import chunks, parallel_map
@@ -27,6 +28,7 @@ class Namer(Checked):
     weights: Array  # (classes, values)
     bias: Array
     sizes: Array  # (classes, 2): the mean and the deviation of `log_sizes`, in the training photos
+    grey: "Namer | None" = None  # its stand-in for images without colour
 
     def __post_init__(self) -> None:
         require(isinstance(self.layout, PatchLayout) and min(self.layout.size) >= 16, "its namer has no patch")
@@ -35,9 +37,14 @@ class Namer(Checked):
             weights=(np.float32, (classes, values)), bias=(np.float32, (classes,)), sizes=(np.float32, (classes, 2))
         )
         require((self.sizes[:, 1] > 1e-3).all(), "its classes' sizes are out of range")
+        require(
+            self.grey is None or (isinstance(self.grey, Namer) and len(self.grey.bias) == classes), "its namers differ"
+        )
 
     def __call__(self, pyramid: Pyramid, rectangles: Array, growth: float) -> Array:
         """(n, classes) log odds, in an image whose side is `growth` times the training photos'."""
+        if self.grey and _is_grey(pyramid):
+            return self.grey(pyramid, rectangles, growth)
         looks = parallel_map(
             lambda batch: self._linear(
                 naming_rows(self.layout, self.layout.cut(pyramid, rectangles[batch]), rectangles[batch])
@@ -55,6 +62,11 @@ class Namer(Checked):
     @cached_property
     def _linear(self) -> Affine:
         return Affine(self.weights.T, self.bias)
+
+
+def _is_grey(pyramid: Pyramid) -> bool:
+    chroma = pyramid.octave(0)[1:, ::4, ::4]
+    return bool(chroma.min(initial=NEUTRAL) >= NEUTRAL - 2 and chroma.max(initial=NEUTRAL) <= NEUTRAL + 2)
 
 
 def log_sizes(rectangles: Array) -> Array:

@@ -25,7 +25,7 @@ class PatchLayout:
     colour: bool
 
     def __post_init__(self) -> None:
-        sides = range(2 * POOLED, 257, POOLED)
+        sides = range(2 * POOLED, 129, POOLED)
         require(len(self.size) == 2 and all(side in sides for side in self.size), "its patch is out of range")
         require(-0.5 <= self.context <= 2, "its patch's context is out of range")
         vars(self).update(size=tuple(map(int, self.size)), context=float(self.context), colour=bool(self.colour))

@@ -1,5 +1,6 @@
 """The first stage: one soft cascade for all classes, scanned coarsely at a few angles. It only has to come near."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -18,6 +19,7 @@ from handcraft.learn.ranking import best_first
 SCALE_RATIO = 2 ** (1 / 3)
 PROPOSAL_OVERLAP = 0.5
 _NEVER = 1e6
+_DENSEST = 100  # pixels to each strong proposal, at least
 _HITS_PER_PROPOSAL = 30  # the weaker ones are not looked at
 
 
@@ -71,6 +73,8 @@ class Proposer:
         """Of those, the ones that stand apart: all that are strong, and at most `weak` others."""
         rectangles, scores = self.scan(pyramid, scales, _HITS_PER_PROPOSAL * weak)
         strong = int((scores >= self.strong).sum())
-        kept = suppress_rectangles(rectangles, PROPOSAL_OVERLAP, most=strong + weak)
+        kept = suppress_rectangles(
+            rectangles, PROPOSAL_OVERLAP, most=min(strong, math.prod(pyramid.size) // _DENSEST) + weak
+        )
         kept = kept[: kept.searchsorted(strong) + weak]
         return rectangles[kept], scores[kept]

@@ -9,7 +9,8 @@ from handcraft.kernels.lanes import at, count_ones
 _PATTERNS, _RADII = 10, (1, 2, 4)  # uniform local binary patterns of eight neighbours
 _LEVELS, _TINTS = 16, 32
 _TEXTURE_VALUES = _PATTERNS * len(_RADII)
-SURFACE_VALUES = _TEXTURE_VALUES + _LEVELS + 2 * _TINTS
+TINT_VALUES = 2 * _TINTS  # they come last
+SURFACE_VALUES = _TEXTURE_VALUES + _LEVELS + TINT_VALUES
 # Tints go by the square root of chroma over brightness, which tells whites apart as well as strong colours.
 _RATIOS = np.arange(-128, 128) / 128
 _TINT_BINS = frozen((np.sign(_RATIOS) * np.abs(_RATIOS) ** 0.5 * 20 + _TINTS / 2).clip(0, _TINTS - 1), np.uint8)

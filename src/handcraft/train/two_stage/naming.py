@@ -9,13 +9,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
+from handcraft.detect.channels.compute import COLOUR_CHANNELS, GREY_CHANNELS
 from handcraft.detect.geometry import rectangle_overlaps
 from handcraft.detect.two_stage.heads import Head, corrected
 from handcraft.detect.two_stage.namer import Namer, log_sizes, naming_rows
 from handcraft.detect.two_stage.patches import PatchLayout
-from handcraft.detect.two_stage.surface import SURFACE_VALUES
+from handcraft.detect.two_stage.surface import SURFACE_VALUES, TINT_VALUES
 from handcraft.kernels.buffers import Array
-from handcraft.kernels.threads import parallel_map
+from handcraft.kernels.threads import chunks, parallel_map
 from handcraft.train.classify.calibration import fit_inverse_temperature
 from handcraft.train.two_stage.examples import Workshop, disturbed, misdirected, relit_patches
 from handcraft.train.two_stage.heads import channel_gains
@@ -27,6 +28,7 @@ _SHRINKAGE = 0.15  # in the variance of a usual cell
 _SURFACE_GAIN = 1 / 3.0
 _RELIT = 0.4
 _LEAST_SIZE_DEVIATION = 0.06
+_HANDED = 0.3  # the recall that mirror images must cost one class, to show that they are of another
 _USUAL_LEAD = 4.0  # log odds of the right class, where nothing is held out to tell
 
 
@@ -41,19 +43,31 @@ def train_namer(shop: Workshop, held_out: list[Photo], straightener: Head, count
     layout = shop.layout(int(side), 0.2)
     plain, mirrored = _draw(shop, layout, straightener, _COPIES)
     gains = np.r_[channel_gains(layout, plain.rows[::4]), np.full(SURFACE_VALUES, _SURFACE_GAIN)].astype(np.float32)
-    both = Named(*map(np.concatenate, zip(plain, mirrored, strict=True)))
-    sizes = _sizes(shop, count, image_side)
-    namers = parallel_map(lambda named: Namer(layout, *_discriminant(named, gains, count), sizes), [both, plain])
-    if any(len(photo.classes) for photo in held_out):
-        rows, classes = _draw(shop._replace(photos=held_out), layout, straightener, 8, relit=0)[0]
-        scores = [rows @ namer.weights.T + namer.bias for namer in namers]
-        right = [np.mean(each.argmax(axis=1) == classes) for each in scores]
-        best = int(right[1] > right[0] + 0.02)
-        factor = fit_inverse_temperature(scores[best][::4, None], classes[::4])
-    else:
-        best, scores = 1, [np.sort(plain.rows @ namers[1].weights.T + namers[1].bias, axis=1)]
-        factor = _USUAL_LEAD / max(np.median(scores[0][:, -1] - scores[0][:, -2]), 1e-6)
-    return replace(namers[best], weights=factor * namers[best].weights, bias=factor * namers[best].bias)
+    both, sizes = Named(*map(np.concatenate, zip(plain, mirrored, strict=True))), _sizes(shop, count, image_side)
+    tested = any(len(photo.classes) for photo in held_out)
+    checks = _draw(shop._replace(photos=held_out), layout, straightener, 8, relit=0)[0] if tested else plain
+
+    def fit(named: Named, gains: Array) -> Namer:
+        weights, bias = _discriminant(named, gains, count)
+        scores = checks.rows[::4] @ weights.T + bias
+        lead = max(np.median(np.diff(np.sort(scores)[:, -2:])), 1e-6)
+        factor = fit_inverse_temperature(scores[:, None], checks.classes[::4]) if tested else _USUAL_LEAD / lead
+        return Namer(layout, factor * weights, factor * bias, sizes)
+
+    def recalls(namer: Namer) -> Array:
+        right = (checks.rows @ namer.weights.T + namer.bias).argmax(axis=1) == checks.classes
+        return np.asarray(np.bincount(checks.classes, right) / np.maximum(np.bincount(checks.classes), 1))
+
+    with_mirrors, without = parallel_map(lambda named: fit(named, gains), [both, plain])
+    losses = recalls(without) - recalls(with_mirrors)
+    named, namer = (
+        (plain, without) if not tested or losses.mean() > 0.02 or losses.max() > _HANDED else (both, with_mirrors)
+    )
+    if not layout.colour:
+        return namer
+    cells, colourless = np.prod(layout.shape[1:]), gains.copy()
+    colourless[GREY_CHANNELS * cells : COLOUR_CHANNELS * cells] = colourless[-TINT_VALUES:] = 0
+    return replace(namer, grey=fit(named, colourless))
 
 
 def _draw(shop: Workshop, layout: PatchLayout, straightener: Head, copies: int, relit: float = _RELIT) -> list[Named]:
@@ -63,7 +77,8 @@ def _draw(shop: Workshop, layout: PatchLayout, straightener: Head, copies: int, 
     def examples(photo: OpenPhoto, random: np.random.Generator) -> Named:
         moved = misdirected(disturbed(photo.rectangles, 0.6, turning, random), 0.7 * turning, random)
         moved = corrected(straightener.layout, moved, straightener(photo.pyramid, moved), turns=turning)
-        astray = rectangle_overlaps(moved, photo.rectangles).diagonal() < 0.5
+        pairs = (rectangle_overlaps(moved[part], photo.rectangles[part]) for part in chunks(len(moved), 32))
+        astray = np.concatenate([[], *map(np.diagonal, pairs)]) < 0.5
         moved[astray] = photo.rectangles[astray]
         moved = misdirected(disturbed(moved, 0.25, turning, random), 0.4 * turning * bool(relit), random)
         return Named(naming_rows(layout, relit_patches(layout, photo, moved, relit, random), moved), photo.classes)

@@ -125,7 +125,7 @@ def _train(job: Job, photos: list[Photo], scenes: Scenes, roundness: Array, *, t
 def _mean_object(shop: Workshop) -> Array:
     """In the proposer's window, enlarged, for pictures of what was learned."""
     frame = shop.plan.frame
-    layout = PatchLayout((4 * min(frame.window[0], 64), 4 * min(frame.window[1], 64)), 0, False)
+    layout = PatchLayout((4 * min(frame.window[0], 32), 4 * min(frame.window[1], 32)), 0, False)
     growth = [1, 1, *np.divide(frame.window, frame.object), 1]
     patches = shop.of_objects(
         lambda photo, _: layout.cut(photo.pyramid, shop.plan.fitted(photo.rectangles) * growth, 0), 200
