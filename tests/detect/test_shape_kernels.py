@@ -10,6 +10,7 @@ from handcraft.detect.shape.fit import fit
 from handcraft.detect.shape.levels import Levels, Stage
 from handcraft.kernels.buffers import frozen
 from handcraft.train.shape.edges import edge_points, spread
+from handcraft.train.shape.template import make_template
 
 pytestmark = pytest.mark.kernel
 
@@ -82,13 +83,35 @@ def test_the_fit_recovers_a_similarity():
 def test_the_evidence_is_a_product_of_ramps():
     stage = Stage(texture(2, 50, 50), random_points(3, 100, 28))
     poses = np.array([[25, 25, 0.3, 1, polarity] for polarity in (1, -1, 0)])
-    found, evidence = probe.measure(stage, poses, 2.0).swapaxes(0, 1), score.weigh(stage, poses, gains=np.ones(3))
+    found, evidence = probe.measure(stage, poses, 2.0).swapaxes(0, 1), score.weigh(stage, poses, gain=1)
     expected = np.interp(abs(found[probe.OFFSET]), score.LOOSE.offset, (1, 0))
     expected *= np.interp(abs(found[probe.SLANT]), score.LOOSE.slant, (1, 0))
     expected *= np.interp(abs(found[probe.CONTRAST]) / stage.points[:, 4], (0.05, 0.15), (0, 1))
     expected *= np.where(found[probe.CONTRAST] < 0, 0.88, 1)
     assert expected.sum() > 10
     assert evidence.seen == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.parametrize("scale", [1, 1.05])
+def test_the_score_is_the_share_above_chance_times_its_credibility(scale):
+    template = make_template(parts.example(parts.bracket))
+    pixels = parts.scene([(parts.bracket, 60, 60, 0, scale)], (120, 120), texture(7, 120, 120) / 2 + 100)[:90]
+    levels, poses = Levels(pixels), np.array([[*template.origin, 0, scale, 1]])
+    stage = levels.stage(template, template.score_level)
+    ratios = abs(probe.measure(stage, poses, 2.0)[0, probe.CONTRAST]) / stage.points[:, 4]
+    gain, shares = np.sort(ratios)[len(ratios) * 2 // 3], score.shares_of(stage.points)
+    credits, logs = score.weigh(stage, poses).seen[0] * shares, np.log(ratios / gain + 1e-3)
+    deviations = abs(logs - np.average(logs, weights=credits))
+    facing = np.cos(np.arctan2(stage.points[:, 3:4], stage.points[:, 2:3]) - np.arange(8) * np.pi / 8) ** 4
+    worth = min(0.45 + (credits @ facing / (shares @ facing)).min() / credits.sum(), 1) * (1 - 2.5 * np.log(scale))
+    worth *= np.clip(1 - 0.7 * (np.average(deviations, weights=credits) - 0.4), 0.8, 1)
+    clutter = score.weigh(stage._replace(points=template.blanks), poses * (1, 1, 1, 1, 0), gain).seen.mean()
+    chance = 1.3 * clutter * np.clip(2 * (1.2 - np.average(deviations < 0.3, weights=credits)), 0.3, 1)
+    chance += (1 - chance) * score.luck(template, stage.zooms[1])
+    assert chance > 0.02
+    assert score.judge(template, levels, 0, poses).scores == pytest.approx(
+        [worth * (credits.sum() - chance) / (1 - chance)], abs=1e-4
+    )
 
 
 def test_held_edges_are_taken():

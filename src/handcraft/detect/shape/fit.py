@@ -9,7 +9,6 @@ import numpy as np
 from handcraft.detect.shape.levels import Stage
 from handcraft.detect.shape.probe import (
     CONTRAST,
-    MEASURES,
     NORMAL_X,
     NORMAL_Y,
     OFFSET,
@@ -17,9 +16,8 @@ from handcraft.detect.shape.probe import (
     X,
     Y,
     measure_pose,
-    patch,
+    probe_buffers,
 )
-from handcraft.detect.shape.template import MOST_POINTS
 from handcraft.kernels.buffers import Array, frozen, scratch
 from handcraft.kernels.compile import inline, kernel, routine
 from handcraft.kernels.lanes import absolute, load, maximum, ramp, select, splat, square_root, total
@@ -41,15 +39,10 @@ def fit(stage: Stage, poses: Array, free: tuple[bool, bool], reaches: tuple[floa
     `free` says whether the angle and the scale may change. A pose is left once it cannot come near a share of `least`.
     """
     image, points, zooms = stage
-    shares, radius = np.zeros(len(poses)), max(float(abs(points[:, :2]).max()), 1.0)
-    settings, rounds = (*zooms, radius, float(least)), frozen(reaches, np.float64)
+    shares, settings, rounds = np.zeros(len(poses)), (*zooms, float(least)), np.array(reaches, float)
 
     def run(part: slice) -> None:
-        work = (
-            patch(),
-            scratch("shape found", (MEASURES, MOST_POINTS), np.float32),
-            scratch("shape sums", (4, 6), float),
-        )
+        work = *probe_buffers(), scratch("shape sums", (4, 6), float)
         _fit(image, points, poses[part], settings, free, rounds, work, shares[part])
 
     parallel_map(run, chunks(len(poses), _JOB // len(points)))
@@ -61,14 +54,15 @@ def _fit(
     image: Array,
     points: Array,
     poses: Array,
-    settings: tuple[float, float, float, float],
+    settings: tuple[float, float, float],
     free: tuple[bool, bool],
     reaches: Array,
     work: tuple[Array, Array, Array],
     shares: Array,
 ) -> None:
-    zoom, points_zoom, radius, least = settings
-    pixels, found, system = work
+    (zoom, points_zoom, least), (pixels, found, system), radius = settings, work, 1.0
+    for point in points:
+        radius = max(radius, abs(point[0]), abs(point[1]))
     for index in range(len(poses)):
         x, y, angle, scale, polarity = poses[index]
         x, y, scale = x / zoom, y / zoom, scale * points_zoom / zoom

@@ -66,12 +66,12 @@ def finish(template: ShapeTemplate, levels: Levels, octave: int, poses: Array, t
     fine = fit(finest, poses, (free[0] or (template.round and len(template.marks) > 0), free[1]), _FINEST)
     # Fine edges that differ from the example's, such as a screw's thread, can lead the fit astray.
     both, count = np.concatenate([poses, rough]), len(poses)
-    loose, strict = judge(template, levels, octave, both), judge(template, levels, octave, poses, strictly=True)
+    loose = judge(template, levels, octave, both, threshold - _MARGIN)
+    strict = judge(template, levels, octave, poses, threshold - _MARGIN, strictly=True)
+    best = np.argmax([loose.scores[:count], strict.scores, loose.scores[count:] - _MARGIN], axis=0).tolist()
     for row in range(count):
         choices = (loose, row), (strict, row), (loose, row + count)
-        verdicts, place = choices[
-            np.argmax([loose.scores[row], strict.scores[row], loose.scores[row + count] - _MARGIN])
-        ]
+        verdicts, place = choices[best[row]]
         pose, score = both[place], verdicts.scores[place]
         if score >= threshold and _beyond(template, pose[2]) <= _slack(template):
             length, pixel = template.length * pose[3], 2.0 ** max(template.score_level + octave, 0)
@@ -86,7 +86,7 @@ def _promising(template: ShapeTemplate, levels: Levels, octave: int, poses: Arra
     """Those worth a fine fit, fitted on the score's level, with other sizes and contrasts that they may have."""
     stage, (turns, grows) = levels.stage(template, template.score_level, octave).first(SCORE_POINTS), template.freedom
     fit(stage, poses, (turns, grows), _SETTLE)
-    scores = judge(template, levels, octave, poses).scores
+    scores = judge(template, levels, octave, poses, min(threshold - _PROMISING, _DOUBTFUL[0])).scores
     kept, doubtful = (
         [poses[scores >= threshold]],
         (scores >= _DOUBTFUL[0]) & (scores < _DOUBTFUL[1]),
@@ -94,11 +94,12 @@ def _promising(template: ShapeTemplate, levels: Levels, octave: int, poses: Arra
     if len(unsure := poses[(scores >= threshold - _PROMISING) & (scores < threshold)]):
         finer = levels.stage(template, max(template.score_level - 1, 0), octave).first(_SOME)
         fit(finer, unsure, (turns, grows), _UNSURE)
-        kept.append(unsure[judge(template, levels, octave, unsure, strictly=True).scores >= threshold - _MARGIN])
+        least = threshold - _MARGIN
+        kept.append(unsure[judge(template, levels, octave, unsure, least, strictly=True).scores >= least])
     if not grows and len(stretched := poses[doubtful]):  # a part that is nearer than its example looks larger
         fit(stage.first(_SOME), stretched, (turns, True), _STRETCHING)
         needed = np.maximum(scores[doubtful] + _MARGIN, threshold)
-        kept.append(stretched[judge(template, levels, octave, stretched).scores >= needed])
+        kept.append(stretched[judge(template, levels, octave, stretched, threshold).scores >= needed])
     poses = np.concatenate(kept)
     poses = poses[template.stretch(poses[:, 3]) <= (_slack(template) if grows else _MOST_STRETCH)]
     mixed, contrast = poses[poses[:, 4] == 0], np.array([0, 0, 0, 0, 1])  # the search's guess may be wrong

@@ -55,7 +55,7 @@ def evidence_at(template: ShapeTemplate, pixels: Array, rectangle: Array) -> tup
     origin = complex(*rectangle[:2]) - _to_centre(template, angle, scale)
     poses = np.array([[origin.real, origin.imag, angle, scale, polarity] for polarity in (1, -1, 0)])
     stage = Levels(pixels).stage(template, template.score_level, octave_of(template, scale)).first(SCORE_POINTS)
-    seen, _, _, edges = weigh(stage, poses)
+    seen, edges = weigh(stage, poses)
     best = seen.sum(axis=1).argmax()
     return edges[best, :2].T, seen[best], shares_of(stage.points)
 

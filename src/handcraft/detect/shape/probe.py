@@ -12,6 +12,7 @@ import math
 import numpy as np
 
 from handcraft.detect.shape.levels import Stage
+from handcraft.detect.shape.template import MOST_POINTS
 from handcraft.kernels.buffers import Array, frozen, scratch
 from handcraft.kernels.compile import inline, kernel, routine
 from handcraft.kernels.lanes import (
@@ -36,6 +37,7 @@ from handcraft.kernels.lanes import (
 X, Y, NORMAL_X, NORMAL_Y, OFFSET, CONTRAST, SLANT = range(7)
 MEASURES = 7
 _FAINTEST = 0.4  # grey levels a pixel
+_RUN = 62  # points, each a bit of an integer
 
 _before = shuffler(lambda count: [max(index - 1, 0) for index in range(count)])
 _after = shuffler(lambda count: [min(index + 1, count - 1) for index in range(count)])
@@ -48,15 +50,14 @@ _swap_8, _swap_4, _swap_2, _swap_1 = (
 def measure(stage: Stage, poses: Array, reach: float) -> Array:
     """(poses, MEASURES, points), for edges within `reach` pixels of the stage's image."""
     found = np.empty((len(poses), MEASURES, len(stage.points)), np.float32)
-    _measure_all(
-        stage.image, frozen(stage.points, np.float32), frozen(poses, float), stage.zooms, reach, patch(), found
-    )
+    points, (work, _) = frozen(stage.points, np.float32), probe_buffers()
+    _measure_all(stage.image, points, frozen(poses, float), stage.zooms, reach, work, found)
     return found
 
 
-def patch() -> Array:
-    """Where a probe that crosses the image's border gathers its pixels."""
-    return scratch("shape patch", (4, 16), np.uint8)
+def probe_buffers() -> tuple[Array, Array]:
+    """Where a probe that crosses the image's border gathers its pixels, and room for the measures of one pose."""
+    return scratch("shape patch", (4, 16), np.uint8), scratch("shape found", (MEASURES, MOST_POINTS), np.float32)
 
 
 @kernel
@@ -135,33 +136,50 @@ def _largest(values: Lanes) -> Lanes:
 def measure_pose(
     image: Array, points: Array, pose: tuple[float, float, float, float, float], reach: float, work: Array, found: Array
 ) -> None:
-    """Fill the first columns of `found`. The pose is in the image's pixels."""
+    """Fill the first columns of `found`. The pose is in the image's pixels.
+
+    Rows are probed apart from columns, since a branch between them would be guessed wrongly half the time.
+    """
     height, width = image.shape
-    cos, sin, polarity = math.cos(pose[2]), math.sin(pose[2]), pose[4]
-    for index in range(len(points)):
-        px, py, pnx, pny = points[index, 0], points[index, 1], points[index, 2], points[index, 3]
-        x, y = pose[0] + (cos * px + sin * py) * pose[3], pose[1] + (cos * py - sin * px) * pose[3]
-        nx, ny = cos * pnx + sin * pny, cos * pny - sin * pnx
-        found[X, index], found[Y, index], found[NORMAL_X, index], found[NORMAL_Y, index] = x, y, nx, ny
-        found[OFFSET, index] = found[CONTRAST, index] = found[SLANT, index] = 0
-        if not (0 < x < width and 0 < y < height):
-            continue
-        level = abs(nx) >= abs(ny)
-        along, across, forward, sideways = (x + 0.5, y + 0.5, nx, ny) if level else (y + 0.5, x + 0.5, ny, nx)
-        lines = _lines(image, int(along) - 8, int(across) - 2, level, work)
-        lengthwise, crosswise = _gradients(lines, np.float32(across - int(across)))
-        signed, aside = lengthwise * forward + crosswise * sideways, crosswise * forward - lengthwise * sideways
-        rise = signed * polarity if polarity else absolute(signed)
-        before, after, steps = _before(rise, rise), _after(rise, rise), ramp(np.float32, 16)
-        shift = (after - before) / ((rise * 2 - before - after) * 2)
-        offsets = (steps + shift - (7 + along - int(along))) * forward
-        # The nearest edge wins, unless it is much fainter than the example's or runs another way.
-        merit = (
-            minimum(rise, points[index, 4]) * (reach - absolute(offsets)) * maximum(rise - absolute(aside), 0) / rise
-        )
-        merit = select((rise >= before) & (rise > after) & (rise > _FAINTEST) & (steps > 2) & (steps < 13), merit, 0)
-        best = bits((merit >= _largest(merit)) & (merit > 0))
-        if best:
-            step = lowest_bit(best)
-            found[OFFSET, index], found[CONTRAST, index] = lane(offsets, step), lane(signed, step)
-            found[SLANT, index] = lane(aside / signed, step) * (1 if level else -1)
+    cos, sin, polarity = math.cos(pose[2]), math.sin(pose[2]), np.float32(pose[4])
+    for first in range(0, len(points), _RUN):
+        rows = columns = 0
+        for index in range(first, min(first + _RUN, len(points))):
+            px, py, pnx, pny = points[index, 0], points[index, 1], points[index, 2], points[index, 3]
+            x, y = pose[0] + (cos * px + sin * py) * pose[3], pose[1] + (cos * py - sin * px) * pose[3]
+            nx, ny = cos * pnx + sin * pny, cos * pny - sin * pnx
+            found[X, index], found[Y, index], found[NORMAL_X, index], found[NORMAL_Y, index] = x, y, nx, ny
+            found[OFFSET, index] = found[CONTRAST, index] = found[SLANT, index] = 0
+            inside, level = (x > 0) & (x < width) & (y > 0) & (y < height), abs(nx) >= abs(ny)
+            rows |= np.int64(inside & level) << index - first
+            columns |= np.int64(inside & ~level) << index - first
+        while rows:
+            index, rows = first + lowest_bit(rows), rows & rows - 1
+            _probe(image, True, (points[index, 4], polarity, np.float32(reach)), work, found, index)
+        while columns:
+            index, columns = first + lowest_bit(columns), columns & columns - 1
+            _probe(image, False, (points[index, 4], polarity, np.float32(reach)), work, found, index)
+
+
+@inline
+def _probe(
+    image: Array, level: bool, sought: tuple[float, float, float], work: Array, found: Array, index: int
+) -> None:
+    (contrast, polarity, reach), other = sought, int(level)
+    along, across = found[Y - other, index] + np.float32(0.5), found[X + other, index] + np.float32(0.5)
+    forward, sideways = found[NORMAL_Y - other, index], found[NORMAL_X + other, index]
+    lines = _lines(image, int(along) - 8, int(across) - 2, level, work)
+    lengthwise, crosswise = _gradients(lines, across - np.floor(across))
+    signed, aside = lengthwise * forward + crosswise * sideways, crosswise * forward - lengthwise * sideways
+    rise = signed * polarity if polarity else absolute(signed)
+    before, after, steps = _before(rise, rise), _after(rise, rise), ramp(np.float32, 16)
+    shift = (after - before) / ((rise * 2 - before - after) * 2)
+    offsets = (steps + shift - (np.float32(7) + (along - np.floor(along)))) * forward
+    # The nearest edge wins, unless it is much fainter than the example's or runs another way.
+    merit = minimum(rise, contrast) * (reach - absolute(offsets)) * maximum(rise - absolute(aside), 0) / rise
+    merit = select((rise >= before) & (rise > after) & (rise > _FAINTEST) & (steps > 2) & (steps < 13), merit, 0)
+    best = (merit >= _largest(merit)) & (merit > 0)
+    step = lowest_bit(bits(best) | 1 << 15)
+    found[OFFSET, index] = lane(select(best, offsets, 0), step)
+    found[CONTRAST, index] = lane(select(best, signed, 0), step)
+    found[SLANT, index] = lane(select(best, aside, 0), step) / lane(select(best, signed, 1), step) * (2 * other - 1)

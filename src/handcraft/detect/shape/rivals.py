@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from handcraft.detect.shape.score import Verdicts, above_chance
+from handcraft.detect.shape.score import Verdicts
 from handcraft.detect.shape.template import ShapeTemplate
 from handcraft.kernels.buffers import Array, round_up
 from handcraft.kernels.compile import kernel
@@ -34,7 +34,10 @@ def distinct(poses: Array, pixel: float, radius: float) -> Array:
         return np.arange(len(poses))
     cells = np.rint(poses * (1 / pixel, 1 / pixel, radius / pixel, radius / pixel, 1)).astype(np.int64)
     keys = cells @ np.array([1, 1 << 17, 1 << 34, 1 << 47, 1 << 60])
-    return np.sort(np.unique(keys, return_index=True)[1])
+    firsts: dict[int, int] = {}
+    for index, key in enumerate(keys.tolist()):
+        firsts.setdefault(key, index)
+    return np.array(list(firsts.values()))
 
 
 def settle(claims: list[Claim], threshold: float) -> list[tuple[Claim, float]]:
@@ -50,7 +53,7 @@ def settle(claims: list[Claim], threshold: float) -> list[tuple[Claim, float]]:
         for rival in sorted((gaps < radius).nonzero()[0], key=gaps.__getitem__):
             if (remaining := _take(edges, held[rival], kept[rival][0].cover, left)) < needed:
                 break
-        if remaining >= needed and (score := float(worth * above_chance(remaining, chance))) >= threshold:
+        if remaining >= needed and (score := float(worth * (remaining - chance) / (1 - chance))) >= threshold:
             circles[:, len(kept)] = claim.pose[0], claim.pose[1], radius
             kept.append((claim, min(score, 1.0)))
             held.append(np.zeros((4, round_up(len(left), 16)), np.float32))

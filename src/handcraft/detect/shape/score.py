@@ -5,15 +5,29 @@ loosely on a coarse level, which forgives how real copies differ, and strictly o
 fits less by chance. The better of the two counts.
 """
 
+import math
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from handcraft.detect.shape.levels import Levels, Stage
-from handcraft.detect.shape.probe import CONTRAST, NORMAL_X, NORMAL_Y, OFFSET, SLANT, X, Y, measure
-from handcraft.detect.shape.template import ShapeTemplate
-from handcraft.kernels.buffers import Array
-from handcraft.kernels.compile import inline, kernel
+from handcraft.detect.shape.probe import (
+    CONTRAST,
+    NORMAL_X,
+    NORMAL_Y,
+    OFFSET,
+    SLANT,
+    X,
+    Y,
+    measure,
+    measure_pose,
+    probe_buffers,
+)
+from handcraft.detect.shape.template import MOST_POINTS, ShapeTemplate
+from handcraft.kernels.buffers import Array, frozen, scratch
+from handcraft.kernels.compile import inline, kernel, routine
+from handcraft.kernels.lanes import lane, load, splat
 
 SCORE_POINTS = 256
 _INVERTED = 0.88  # what an edge of the other contrast counts for
@@ -46,8 +60,6 @@ LOOSE, STRICT = Tolerance((1.25, 2.0), (0.45, 0.85)), Tolerance((0.6, 1.2), (0.2
 
 class Evidence(NamedTuple):
     seen: Array  # (poses, points) in 0..1
-    gains: Array  # (poses,): the contrast, as a multiple of the example's
-    contrasts: Array  # (poses, points), as multiples of what that gain leads one to expect
     edges: Array  # (poses, 4, points): x, y and the direction of rising brightness, in pixels of level 0
 
 
@@ -59,50 +71,28 @@ class Verdicts(NamedTuple):
     worths: Array  # the most that each can score, for its size and its credibility
 
 
-def weigh(stage: Stage, poses: Array, tolerance: Tolerance = LOOSE, gains: Array | None = None) -> Evidence:
-    """What the image shows of each point, in each pose."""
-    found, count = measure(stage, poses, tolerance.offset[1]), len(stage.points)
-    ratios = abs(found[:, CONTRAST]) / stage.points[:, 4]
-    if gains is None:
-        gains = np.maximum(np.sort(ratios, axis=1)[:, int(count * _GAIN_QUANTILE)], _LEAST_GAIN)
-    ratios /= gains[:, None]
-    seen, edges = ratios.copy(), np.empty((len(poses), 4, count), np.float32)
-    _weigh(found, *tolerance, stage.zooms[0], seen, edges)
-    return Evidence(seen, gains, ratios, edges)
+def weigh(stage: Stage, poses: Array, gain: float = 0.0) -> Evidence:
+    """What the image shows of each point, in each pose. Its contrast is `gain` times the example's, or as measured."""
+    found, points = measure(stage, poses, LOOSE.offset[1]), frozen(stage.points, np.float32)
+    seen, edges = np.empty((len(poses), len(points)), np.float32), np.empty((len(poses), 4, len(points)), np.float32)
+    _weigh_all(found, points, LOOSE, (float(gain), stage.zooms[0]), _work()[2], seen, edges)
+    return Evidence(seen, edges)
 
 
-def judge(template: ShapeTemplate, levels: Levels, octave: int, poses: Array, *, strictly: bool = False) -> Verdicts:
-    stage = levels.stage(template, max(template.score_level - strictly, 0), octave).first(SCORE_POINTS)
-    tolerance = STRICT if strictly else LOOSE
-    seen, gains, contrasts, edges = weigh(stage, poses, tolerance)
-    shares, logs = shares_of(stage.points), np.log(contrasts + 1e-3)
-    credits = seen * shares
-    parts = credits / np.maximum(credits.sum(axis=1, keepdims=True), 1e-6)
-    deviations = abs(logs - (parts * logs).sum(axis=1, keepdims=True))
-    chances = np.full(len(poses), luck(template, stage.zooms[1] * (_STRICT_PIXEL if strictly else 1)))
-    if not strictly:  # an edge of either contrast is twice as easy to come by
-        chances += (1 - chances) * _MIXED_LUCK * (poses[:, 4] == 0)
-    if len(template.blanks):
-        blanks = Stage(stage.image, template.blanks, (stage.zooms[0], 2.0**template.score_level))
-        clutter = weigh(blanks, poses * (1, 1, 1, 1, 0), tolerance, gains).seen.mean(axis=1) * _CLUTTER
-        # Clutter does not repeat the example's contrasts, so it explains less of a match that does.
-        agreement = (parts * (deviations < _AGREEING)).sum(axis=1)
-        clutter *= np.clip(2 * (_EXPLAINED[strictly] - agreement), _LEAST_CLUTTER, 1)
-        chances += (1 - chances) * np.minimum(clutter, _MOST_CHANCE)
-    worths = np.maximum(1 - _STRETCH * template.stretch(poses[:, 3]), 0) * _credibility(
-        stage, shares, parts, deviations
-    )
-    return Verdicts(above_chance(credits.sum(axis=1), chances) * worths, credits, edges, chances, worths)
-
-
-def _credibility(stage: Stage, shares: Array, parts: Array, deviations: Array) -> Array:
-    """1, or less for the two signs of a coincidence: edges of one direction only, and contrasts that do not agree."""
-    facing = np.square(np.square(stage.points[:, 2:4] @ _DIRECTIONS))
-    balance = (parts @ facing / (shares @ facing + 1e-6)).min(axis=1)
-    scatter = (parts * deviations).sum(axis=1)
-    return np.asarray(
-        np.minimum(_ONE_WAY + balance, 1) * np.clip(1 - _SCATTER_COST * (scatter - _SCATTER), _SCATTERED, 1)
-    )
+def judge(
+    template: ShapeTemplate, levels: Levels, octave: int, poses: Array, least: float = 0.0, *, strictly: bool = False
+) -> Verdicts:
+    """A score that is under `least` may be given too high, but still under it."""
+    image, _, zooms = levels.stage(template, max(template.score_level - strictly, 0), octave)
+    tables = _tables(template, int(math.log2(zooms[1])))
+    count, (scores, chances, worths) = len(tables[0]), np.empty((3, len(poses)))
+    credits, edges = np.empty((len(poses), count), np.float32), np.empty((len(poses), 4, count), np.float32)
+    verdicts = Verdicts(scores, credits, edges, chances, worths)
+    chance = luck(template, zooms[1] * (_STRICT_PIXEL if strictly else 1))
+    settings = chance, 0.0 if strictly else _MIXED_LUCK, _EXPLAINED[strictly], float(least)
+    sizes = *zooms, 2.0**template.score_level, *template.scales
+    _judge(image, tables, frozen(poses, float), sizes, STRICT if strictly else LOOSE, settings, _work(), verdicts)
+    return verdicts
 
 
 def luck(template: ShapeTemplate, pixel: float) -> float:
@@ -116,31 +106,130 @@ def shares_of(points: Array) -> Array:
     return np.asarray(weights / weights.sum())
 
 
-def above_chance(share: Array | float, chance: Array | float) -> Array:
-    return np.asarray(np.maximum(share - chance, 0) / (1 - chance))
+@lru_cache(256)
+def _tables(template: ShapeTemplate, level: int) -> tuple[Array, Array, Array, Array]:
+    """A level's points; their shares; each one's part of the edges that face eight ways; and the blanks."""
+    points = template.levels[level][:SCORE_POINTS]
+    shares, facing = shares_of(points), (points[:, 2:4] @ _DIRECTIONS) ** 4
+    return points, frozen(shares, np.float32), frozen(facing / (shares @ facing + 1e-6), np.float32), template.blanks
+
+
+def _work() -> tuple[Array, Array, Array]:
+    return (*probe_buffers(), scratch("shape ratios", (2, MOST_POINTS), np.float32))
 
 
 @inline
 def _rise(value: float, span: tuple[float, float]) -> float:
-    return min(max((value - span[0]) * (1 / (span[1] - span[0])), 0.0), 1.0)
+    start, slope = np.float32(span[0]), np.float32(1 / (span[1] - span[0]))
+    return min(max((value - start) * slope, np.float32(0)), np.float32(1))
+
+
+@inline
+def _ranked(values: Array, rank: int) -> float:
+    """The one that sorting would put at `rank`. None is negative, so their bits sort as they do."""
+    keys, key = values.view(np.int32), np.int32(0)
+    for bit in range(30, -1, -1):
+        tried, below = np.int32(key | 1 << bit), np.int32(0)
+        for index in range(len(keys)):
+            below = np.int32(below + (keys[index] < tried))
+        key = tried if below <= rank else key
+    return np.int32(key).view(np.float32)
+
+
+@routine
+def _weigh(found: Array, points: Array, tolerance: Tolerance, gain: float, ratios: Array, seen: Array) -> float:
+    """Fill `seen`, and `ratios` with the contrasts as multiples of what the gain leads one to expect. Gives that."""
+    count, one = len(points), np.float32(1)
+    for point in range(count):
+        ratios[point] = abs(found[CONTRAST, point]) / points[point, 4]
+    gain = gain or max(_ranked(ratios[:count], int(count * _GAIN_QUANTILE)), _LEAST_GAIN)
+    for point in range(count):
+        ratios[point] /= np.float32(gain)
+        near = one - _rise(abs(found[OFFSET, point]), tolerance.offset)
+        along = one - _rise(abs(found[SLANT, point]), tolerance.slant)
+        worth = np.float32(_INVERTED) if found[CONTRAST, point] < 0 else one
+        seen[point] = near * along * _rise(ratios[point], _FAINT) * worth
+    return gain
+
+
+@routine
+def _place_edges(found: Array, zoom: np.float32, edges: Array) -> None:
+    for point in range(edges.shape[1]):
+        offset, nx, ny = found[OFFSET, point], found[NORMAL_X, point], found[NORMAL_Y, point]
+        edges[0, point], edges[1, point] = (
+            (found[X, point] + nx * offset) * zoom,
+            (found[Y, point] + ny * offset) * zoom,
+        )
+        edges[2, point], edges[3, point] = (-nx, -ny) if found[CONTRAST, point] < 0 else (nx, ny)
 
 
 @kernel
-def _weigh(
+def _weigh_all(
     found: Array,
-    offsets: tuple[float, float],
-    slants: tuple[float, float],
-    zoom: float,
+    points: Array,
+    tolerance: Tolerance,
+    sizes: tuple[float, float],
+    work: Array,
     seen: Array,
     edges: Array,
 ) -> None:
-    """`seen` comes with each edge's contrast as a share of that expected."""
     for pose in range(len(found)):
-        one, out = found[pose], edges[pose]
-        for point in range(one.shape[1]):
-            offset, sign = one[OFFSET, point], 1 - 2 * (one[CONTRAST, point] < 0)
-            fits = (1 - _rise(abs(offset), offsets)) * (1 - _rise(abs(one[SLANT, point]), slants))
-            seen[pose, point] = fits * _rise(seen[pose, point], _FAINT) * (1.0 if sign > 0 else _INVERTED)
-            nx, ny = one[NORMAL_X, point], one[NORMAL_Y, point]
-            out[0, point], out[1, point] = (one[X, point] + nx * offset) * zoom, (one[Y, point] + ny * offset) * zoom
-            out[2, point], out[3, point] = nx * sign, ny * sign
+        _weigh(found[pose], points, tolerance, sizes[0], work[0], seen[pose])
+        _place_edges(found[pose], np.float32(sizes[1]), edges[pose])
+
+
+@routine
+def _credibility(credits: Array, facing: Array, ratios: Array) -> tuple[float, float, float]:
+    """The share that was seen; its credibility; and the part of it whose contrasts agree with the example's.
+
+    Credibility is 1, or less for the two signs of a coincidence: edges of one direction, and contrasts that scatter.
+    """
+    share, mean, scatter, agreement, ways = 0.0, 0.0, 0.0, 0.0, splat(0, np.float32, 8)
+    for point in range(len(credits)):
+        ratios[point] = math.log(ratios[point] + np.float32(1e-3))
+        share, mean = share + credits[point], mean + credits[point] * ratios[point]
+        ways += load(facing, 8 * point, 8) * credits[point]
+    whole, balance = max(share, 1e-6), lane(ways, 0)
+    for point in range(len(credits)):
+        deviation = abs(ratios[point] - mean / whole)
+        scatter, agreement = scatter + credits[point] * deviation, agreement + credits[point] * (deviation < _AGREEING)
+    for way in range(1, 8):
+        balance = min(balance, lane(ways, way))
+    steadiness = min(max(1 - _SCATTER_COST * (scatter / whole - _SCATTER), _SCATTERED), 1)
+    return share, min(_ONE_WAY + balance / whole, 1) * steadiness, agreement / whole
+
+
+@kernel
+def _judge(
+    image: Array,
+    tables: tuple[Array, Array, Array, Array],
+    poses: Array,
+    sizes: tuple[float, float, float, float, float],
+    tolerance: Tolerance,
+    settings: tuple[float, float, float, float],
+    work: tuple[Array, Array, Array],
+    verdicts: Verdicts,
+) -> None:
+    (points, shares, facing, blanks), (zoom, points_zoom, blanks_zoom, smallest, largest) = tables, sizes
+    (lucky, mixed_luck, explained, least), (pixels, found, rows) = settings, work
+    reach, ratios, seen = tolerance.offset[1], rows[0], rows[1]
+    for index in range(len(poses)):
+        x, y, angle, scale, polarity = poses[index]
+        x, y, credits = x / zoom, y / zoom, verdicts.credits[index]
+        measure_pose(image, points, (x, y, angle, scale * points_zoom / zoom, polarity), reach, pixels, found)
+        gain = _weigh(found, points, tolerance, 0.0, ratios, seen)
+        _place_edges(found, np.float32(zoom), verdicts.edges[index])
+        for point in range(len(points)):
+            credits[point] = seen[point] * shares[point]
+        share, worth, agreement = _credibility(credits, facing, ratios)
+        worth *= max(1 - _STRETCH * abs(math.log(scale / min(max(scale, smallest), largest))), 0)
+        # An edge of either contrast is twice as easy to come by.
+        chance = lucky + (1 - lucky) * mixed_luck * (polarity == 0)
+        if len(blanks) and worth * (share - chance) >= least * (1 - chance):
+            measure_pose(image, blanks, (x, y, angle, scale * blanks_zoom / zoom, 0.0), reach, pixels, found)
+            _weigh(found, blanks, tolerance, gain, ratios, seen)
+            # Clutter does not repeat the example's contrasts, so it explains less of a match that does.
+            clutter = seen[: len(blanks)].mean() * _CLUTTER * min(max(2 * (explained - agreement), _LEAST_CLUTTER), 1)
+            chance += (1 - chance) * min(clutter, _MOST_CHANCE)
+        verdicts.scores[index] = worth * max(share - chance, 0) / (1 - chance)
+        verdicts.chances[index], verdicts.worths[index] = chance, worth

@@ -197,7 +197,7 @@ def _blanks(template: ShapeTemplate, levels: Levels, corner: complex) -> Array:
     blanks = np.resize(template.levels[level], (_COARSE_POINTS, 5))
     blanks[:, :2] += blanks[:, 2:4] * np.resize(_BLANK_DISTANCES, len(blanks))[:, None]
     pose = np.array([[origin.real, origin.imag, 0, 1, 0]])
-    seen = weigh(Stage(levels[level], blanks, (2.0**level, 2.0**level)), pose, gains=np.ones(1)).seen[0]
+    seen = weigh(Stage(levels[level], blanks, (2.0**level, 2.0**level)), pose, gain=1).seen[0]
     return np.asarray(blanks[seen < 0.1][:96])
 
 
