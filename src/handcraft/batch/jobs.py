@@ -15,6 +15,7 @@ from handcraft.core.arguments import require
 from handcraft.core.errors import HandcraftError
 from handcraft.core.files import is_path
 from handcraft.detect.detections import Detections
+from handcraft.image.depth import overriding
 from handcraft.image.smooth_resize import smooth_resize
 from handcraft.io.images import ImageLike, load_image
 from handcraft.io.picture_writer import encode_picture
@@ -183,5 +184,5 @@ class Describe:
     bits: int | None
 
     def __call__(self, image: ImageLike) -> Answer:
-        image = load_image(image, self.bits) if self.size or self.bits else image
+        image = load_image(image, overriding(self.bits)) if self.size or self.bits else image
         return Answer({"vector": self.feature(smooth_resize(np.asarray(image), self.size) if self.size else image)})

@@ -94,7 +94,9 @@ def table(*columns: str, text_columns: int = 1, **options: Any) -> "Table":
 
 def with_bits(model: M, bits: int | None) -> M:
     """The model as `--bits` has it read its images."""
-    return model if bits is None else dataclasses.replace(model, bits=bits)  # type: ignore[type-var]
+    from handcraft.image.depth import overriding
+
+    return model if bits is None else dataclasses.replace(model, bits=overriding(bits))  # type: ignore[type-var]
 
 
 def numbers(option: str, text: str | None, form: str) -> Any:
