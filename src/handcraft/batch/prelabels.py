@@ -51,14 +51,14 @@ def writing_coco(path: Path, labels: Sequence[str]) -> Iterator[Callable[[Outcom
 
 
 def _coco_shape(found: Fields) -> Fields:
-    """`bbox` is always upright. So `rotation` is not among the `attributes`, where CVAT would turn that box by it."""
+    """`bbox` is always upright. So the angle is not called `rotation`, by which CVAT would turn that box."""
     x1, y1, x2, y2 = found["box"]
     box = [x1, y1, round(x2 - x1, 2), round(y2 - y1, 2)]
     if "corners" not in found:
         return {"bbox": box, "area": round(box[2] * box[3], 2)}
     first, second, third, _ = corners = found["corners"]
     area = round(math.dist(first, second) * math.dist(second, third), 2)
-    return {"bbox": box, "area": area, "segmentation": [list(chain(*corners))], "rotation": found["angle"]}
+    return {"bbox": box, "area": area, "segmentation": [list(chain(*corners))], "angle": found["angle"]}
 
 
 def _yolo_shape(found: Fields, width: int, height: int) -> list[float]:
