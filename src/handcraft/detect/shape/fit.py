@@ -18,7 +18,7 @@ from handcraft.detect.shape.probe import (
     measure_pose,
     probe_buffers,
 )
-from handcraft.kernels.buffers import Array, frozen, scratch
+from handcraft.kernels.buffers import Array, scratch
 from handcraft.kernels.compile import inline, kernel, routine
 from handcraft.kernels.lanes import absolute, load, maximum, ramp, select, splat, square_root, total
 from handcraft.kernels.threads import chunks, parallel_map
