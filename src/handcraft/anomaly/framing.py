@@ -19,6 +19,7 @@ from handcraft.kernels.checked import Checked
 Size = tuple[int, int]  # width and height
 SMALLEST = 2 * PLACE  # of a view's sides
 MOST_PIXELS = 1 << 22  # that an image is enlarged to
+_LEAST_SEEN = 0.7
 
 
 class View(NamedTuple):
@@ -68,7 +69,9 @@ class Framing(Checked):
         if not self.alignment or not self.window:
             return View(planes, to_image)
         pose = window_maps(self.alignment.pose(planes[0])[None], self.window)[0]
-        seen = places_inside(pose, self.window, size)
+        # A board that fills the frame may shift a little out of it. Any other part that does is missing a piece.
+        inside = None if self.alignment.stands_out else places_inside(pose, self.window, size)
+        seen = inside if inside is not None and inside.mean() > _LEAST_SEEN else None
         return View(warp(planes, pose[None], self.window)[0], to_image @ np.vstack([pose, (0, 0, 1)]), seen)
 
     def cells(self, planes: Array) -> list[Array]:

@@ -52,7 +52,7 @@ class AnomalyDetector(Predictor):
         settle(self, banks=tuple(self.banks), examples=tuple(self.examples), left_out=tuple(self.left_out))
         settle(self, bits=check_bits(self.bits), threshold=real_number("threshold", self.threshold, 0, 1))
         parts = [(self.framing, Framing), (self.judge, Judge), (self.training, TrainingRecord)]
-        parts += [(bank, PatchBank) for bank in self.banks] + [(name, str) for name in self.left_out]  # type: ignore[misc]
+        parts += [(bank, PatchBank) for bank in self.banks] + [(name, str) for name in self.left_out]
         require(len(self.banks) == OCTAVES and all(isinstance(*pair) for pair in parts), "a part of it is damaged")
         self._check_grids()
         files = all(isinstance(each, np.ndarray) and each.dtype == np.uint8 for each in self.examples)

@@ -94,7 +94,10 @@ def draw_patches(lessons: Sequence[Lesson], octave: int, each: int, random: Rand
 
 def _fit_projection(good: Drawn, flawed: Drawn, stride: float) -> Projection:
     """The axes along which flaws differ most from their nearest good patches, against how much good ones do."""
-    rows, weights = good.rows[:_FITTED].astype(np.float32), np.repeat(np.float32([1, 1, 1, 1, 1, _CONTEXT]), CHANNELS)
+    rows, weights = (
+        good.rows[:_FITTED].astype(np.float32),
+        np.repeat(np.array([1, 1, 1, 1, 1, _CONTEXT], np.float32), CHANNELS),
+    )
     rough = principal_axes(rows, stride)
     known, new = good.some(good.folds % 2 == 0), good.some(good.folds % 2 == 1)
     if not len(known.rows) or not len(new.rows):

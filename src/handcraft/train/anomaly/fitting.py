@@ -79,8 +79,8 @@ def fit(plan: Plan, flawed: Sequence[Sample], random: Random, progress: Progress
     def learn(job: tuple[int, Random]) -> Judge:
         fold, own = job
         others = [each for each, lesson in zip(columns, lessons, strict=True) if lesson.fold != fold] or columns
-        kinds = (_joined(each, part, fold) for each, part in zip(flaws, (made_up, known), strict=True))
-        return Judge((fit_perceptron(others, *kinds, own),), watched, np.zeros((3, 4)))
+        drawn, real = _joined(flaws[0], made_up, fold), _joined(flaws[1], known, fold)
+        return Judge((fit_perceptron(others, drawn, real, own),), watched, np.zeros((3, 4)))
 
     parts = [(shot.part, own) for shot, own in zip(shots, columns, strict=False) if shot.part is not None]
     watched = fit_attention(*zip(*parts, strict=True)) if parts and scene.framing.stretches else None

@@ -17,11 +17,10 @@ from handcraft.kernels.buffers import Array
 from handcraft.kernels.threads import parallel_map
 from handcraft.train.anomaly.flaws import add_flaw, transplant
 from handcraft.train.anomaly.part import part_mask
-from handcraft.train.anomaly.scene import Scene
+from handcraft.train.anomaly.scene import PIECE, Scene
 from handcraft.train.anomaly.variants import Mirror, clipped, draw_shift, mirrored, relit, retaken, shifted
 
 Random = np.random.Generator
-_PIECE = 512  # a texture's views are cut to this length
 _PIXELS = 20_000_000  # of each kind of lesson, which bounds time and memory
 _FEW = 12  # images, under which their copies are also turned, blurred and noisy
 _LESSONS = 240  # of each kind
@@ -50,8 +49,7 @@ def take_shots(scene: Scene, samples: Sequence[Sample], folds: Array, random: Ra
     """Of as many of the samples as there is room for."""
     framing = scene.framing
     size = framing.window or framing.size
-    cut = not framing.stretches and max(size) > 1.5 * _PIECE
-    area = math.prod(min(side, _PIECE) for side in size) if cut else math.prod(size)
+    area = math.prod(min(side, PIECE) for side in size) if scene.in_pieces else math.prod(size)
     room = max(min(_PIXELS // area, 200), 10)
     pieces = max(min(room // len(samples), math.ceil(math.prod(size) / area)), 1)
 
@@ -60,7 +58,7 @@ def take_shots(scene: Scene, samples: Sequence[Sample], folds: Array, random: Ra
         view, mask = framing.view(sample.pixels()), flaw_mask(sample)
         flaws = None if mask is None else _in_view(mask, view)
         shot = Shot(view.planes, job[0], int(folds[job[0]]), part_mask(view.planes) if scene.has_part else None, flaws)
-        large = not framing.stretches and max(view.planes.shape) > 1.5 * _PIECE
+        large = not framing.stretches and max(view.planes.shape) > 1.5 * PIECE
         return [_piece(shot, (number + own.random()) / pieces, own) for number in range(pieces)] if large else [shot]
 
     chosen = np.sort(random.permutation(len(samples))[:room]).tolist()
@@ -83,9 +81,9 @@ def _piece(shot: Shot, along: float, random: Random) -> Shot:
     shape = np.array(shot.planes.shape[1:])
     middle = np.where(shape == shape.max(), along, random.random()) * shape
     if shot.flaws is not None and shot.flaws.any():
-        middle = random.choice(np.argwhere(shot.flaws)) + random.uniform(-0.3, 0.3, 2) * _PIECE
-    top, left = (middle - _PIECE / 2).clip(0, np.maximum(shape - _PIECE, 0)).astype(int)
-    window = slice(top, top + _PIECE), slice(left, left + _PIECE)
+        middle = random.choice(np.argwhere(shot.flaws)) + random.uniform(-0.3, 0.3, 2) * PIECE
+    top, left = (middle - PIECE / 2).clip(0, np.maximum(shape - PIECE, 0)).astype(int)
+    window = slice(top, top + PIECE), slice(left, left + PIECE)
     flaws = None if shot.flaws is None else shot.flaws[window].copy()
     return shot._replace(planes=shot.planes[:, *window].copy(), part=None, flaws=flaws)
 
@@ -139,7 +137,7 @@ class Teacher:
         return parallel_map(teach, _jobs(shots, _room(shots, min(16 * len(shots), 240)), random)) if shots else []
 
     def varied(self, shot: Shot, random: Random) -> Shot:
-        mirror, shift = self._mirrors[random.integers(len(self._mirrors))], draw_shift(random)
+        mirror, shift = self._mirrors[int(random.integers(len(self._mirrors)))], draw_shift(random)
         planes = shifted(mirrored(shot.planes, mirror), shift)
         planes = retaken(planes, random) if self._few and random.random() < 0.7 else planes
         planes = clipped(planes, random) if self._framing.alignment and random.random() < 0.5 else planes

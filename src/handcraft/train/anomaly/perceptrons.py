@@ -56,8 +56,8 @@ def _hardest(good: Sequence[Array], odds: Sequence[Array]) -> Array:
     """No image gives more than a few times its share: it may be a bad one."""
     each = 4 * _MINED // len(good)
     tops = [np.argsort(-own, kind="stable")[:each] for own in odds]
-    columns, odds = (np.concatenate([own[top] for own, top in zip(part, tops, strict=True)]) for part in (good, odds))
-    return np.asarray(columns[np.argsort(-np.asarray(odds), kind="stable")[:_MINED]])
+    columns, values = (np.concatenate([own[top] for own, top in zip(part, tops, strict=True)]) for part in (good, odds))
+    return np.asarray(columns[np.argsort(-values, kind="stable")[:_MINED]])
 
 
 def _telling(

@@ -18,6 +18,7 @@ from handcraft.kernels.threads import parallel_map
 from handcraft.train.anomaly.alignment import fit_alignment
 from handcraft.train.anomaly.part import level_rectangle, part_mask
 
+PIECE = 512  # pixels to a side, at most
 _SURVEYED = 20  # images
 _AREA = 320 * 320  # of a view, unless it needs more
 _SHORT_SIDE = 256  # is never shrunk further
@@ -49,9 +50,18 @@ class Scene(NamedTuple):
         return f"Sees {kind}. Position {position}, and {colour}. Works at {size}: {width}x{height} pixels."
 
     @property
+    def in_pieces(self) -> bool:
+        """Whether it is learned from pieces of its views, so that long ones need no more memory."""
+        return not self.framing.stretches and max(self.framing.size) > 1.5 * PIECE
+
+    @property
     def stride(self) -> float:
         """The length of the view, in units of the spread of its patches."""
-        return 0 if self.agreement < 0.1 else float(np.interp(self.agreement, [0.1, 0.5, 0.8, 0.97], [0.5, 3, 3, 10]))
+        return (
+            0
+            if self.agreement < 0.1 or self.in_pieces
+            else float(np.interp(self.agreement, [0.1, 0.5, 0.8, 0.97], [0.5, 3, 3, 10]))
+        )
 
 
 def survey_scene(samples: Sequence[Sample], region: tuple[int, int, int, int] | None) -> Scene:
@@ -65,6 +75,8 @@ def survey_scene(samples: Sequence[Sample], region: tuple[int, int, int, int] | 
     masks = [part_mask(view) for view in views]
     has_part = sum(mask is not None for mask in masks) >= 0.8 * len(masks)
     agreement, typical = _agreement(framing, views)
+    if max(source) >= 6 * min(source) and agreement < 0.8:  # a line scan's selvedges do not make it a part
+        agreement, has_part = 0.0, False
     scale = _working_scale(source, source, images[typical], agreement)
     scene = Scene(replace(framing, size=_scaled(source, scale)), agreement, has_part)
     if agreement < 0.97 or len(images) == 1:

@@ -44,7 +44,7 @@ def _halves(shots: Sequence[Shot], most: int, random: Random) -> list[list[Shot]
 
 def gross_strays(scene: Scene, shots: Sequence[Shot], random: Random) -> Array:
     """The numbers of images that are nothing like the others, such as black frames, and would distort all learning."""
-    if not all(halves := _halves(shots, 12, random)):
+    if not all(halves := _halves(shots, 100, random)):
         return np.zeros(0, int)
     banks = [RoughBank(scene, half, random) for half in halves[::-1]]
     images, owners = np.unique([shot.image for shot in shots], return_inverse=True)
