@@ -33,7 +33,7 @@ class Alignment(Checked):
     look: Array  # the mean grey window, halved `level` times
     level: int
     home: Array  # the usual pose
-    turns: bool  # it may lie at any angle
+    swing: int  # how many degrees it may be turned from there
     stands_out: bool  # from a plain background
     template: ShapeTemplate | None = None  # centred on the window
 
@@ -43,12 +43,21 @@ class Alignment(Checked):
         require(isinstance(self.template, ShapeTemplate | None), "its part's shape is damaged")
         self._freeze(look=(np.uint8, shape), home=(np.float32, (3,)))
         settle(self, level=whole_number("level", self.level, 0, 8))
-        settle(self, turns=flag("turns", self.turns), stands_out=flag("stands_out", self.stands_out))
+        settle(self, swing=whole_number("swing", self.swing, 0, 180), stands_out=flag("stands_out", self.stands_out))
+
+    @property
+    def turns(self) -> bool:
+        """Whether the part may lie at any angle."""
+        return self.swing == 180
 
     @cached_property
     def _looks(self) -> tuple["_Look", "_Look", Array]:
         offset = _middle(self.look) - np.divide(self.look.shape[::-1], 2)
-        return _Look(halve(self.look), self.level + 1), _Look(self.look, self.level), offset * 2**self.level
+        return (
+            _Look(halve(self.look), self.level + 1, self.swing),
+            _Look(self.look, self.level, self.swing),
+            offset * 2**self.level,
+        )
 
     def pose(self, grey: Array) -> Array:
         if self.template and len(found := match([self.template], grey, SURE_MATCH).rectangles):
@@ -91,14 +100,14 @@ def _middle(grey: Array) -> Array:
 class _Look:
     """The mean picture on one level. Brightness and contrast are taken out of all comparisons."""
 
-    def __init__(self, picture: Array, level: int) -> None:
+    def __init__(self, picture: Array, level: int, swing: int) -> None:
         self.level, self._size = level, (picture.shape[1], len(picture))
         values = picture - picture.mean()
         norm = np.linalg.norm(values) + 1e-6
         down, across = np.gradient(values / norm)
         y, x = np.indices(picture.shape) + 0.5 - np.divide(picture.shape, 2)[:, None, None]
         self._radius, self._unit = max(picture.shape) / 3, (values / norm).ravel()
-        slopes = np.stack([across, down, (across * y - down * x) / self._radius]).reshape(3, -1)
+        slopes = np.stack([across, down, (across * y - down * x) * (swing > 0) / self._radius]).reshape(3, -1)
         slopes -= slopes.mean(axis=1, keepdims=True) + np.outer(slopes @ self._unit, self._unit)
         normal = slopes @ slopes.T
         steps = np.linalg.solve(normal + np.eye(3) * (0.01 * normal.trace() + 1e-12), slopes)  # a disc has no angle

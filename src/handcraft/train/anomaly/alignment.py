@@ -16,12 +16,11 @@ from handcraft.image.warp import warp
 from handcraft.kernels.buffers import Array
 from handcraft.train.shape.template import make_template
 
-_WOBBLE = 12  # degrees that a part in a fixture may turn
 _LOOK = MOST_LOOK // 2
 
 
 def fit_alignment(
-    greys: Sequence[Array], typical: int, home: Array, window: Size, *, turns: bool, stands_out: bool
+    greys: Sequence[Array], typical: int, home: Array, window: Size, *, swing: int, stands_out: bool
 ) -> Alignment:
     """`home` is the pose of the window in the typical one of the resized images."""
     level = max(min(math.ceil(math.log(math.prod(window) / _LOOK, 4)), int(math.log2(min(window) / 4))), 0)
@@ -30,10 +29,10 @@ def fit_alignment(
         return np.asarray(warp(grey[None], window_maps(pose[None], window), window)[0, 0])
 
     example = cut(greys[typical], home)
-    alignment = Alignment(Levels(example)[level], level, home, turns, stands_out)
+    alignment = Alignment(Levels(example)[level], level, home, swing, stands_out)
     with suppress(HandcraftError):  # it has no edges that fix a pose
         rim = np.multiply(window, 0.04 if stands_out else 0.1)
-        angles = (-180, 180) if turns else (home[2] - _WOBBLE, home[2] + _WOBBLE)
+        angles = (-180, 180) if swing == 180 else (home[2] - swing, home[2] + swing)
         template = make_template(example, box=(*rim, *(window - rim)), angles=angles)
         if _mostly((len(match([template], grey, SURE_MATCH + 0.1).scores) == 1 for grey in greys), len(greys)):
             alignment = replace(alignment, template=template)

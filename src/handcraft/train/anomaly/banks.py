@@ -45,7 +45,8 @@ def fit_banks(
     projection = _fit_projection(drawn.some(slice(2 * _FITTED)), draw_patches(flawed, octave, 24, random), scene.stride)
     points = projection(drawn.rows, drawn.places)
     # A small view needs fewer. A rigid part needs some for each place, but its search is short.
-    room = np.clip(good[0].cells[0][..., 0].size / 6000, 0.25, 2 if scene.agreement >= RIGID else 1)
+    room = np.clip(good[0].cells[0][..., 0].size / 6000, 0.25, 1)
+    room *= 2 if scene.agreement >= RIGID and room > 0.5 else 1
     chosen = choose_coreset(points, round(_KEPT[octave] * room), random)
     kept, owners = points[chosen], drawn.folds[chosen]
     counts, sums = np.zeros((2, folds, len(kept)))

@@ -23,6 +23,7 @@ _SURVEYED = 20  # images
 _AREA = 320 * 320  # of a view, unless it needs more
 _SHORT_SIDE = 256  # is never shrunk further
 _KEPT_AREA = 1 << 21  # of the surveyed images
+_WOBBLE = 12  # degrees that a part in a fixture may turn
 _STEADY = 0.35  # the agreement from which places mean something
 RIGID = 0.9  # and from which a part hardly varies
 _PLAIN = 0.12  # the structure under which one image counts as a texture
@@ -150,18 +151,19 @@ def _aligned(scene: Scene, images: Sequence[Array], typical: int, masks: Sequenc
             typical = list(rectangles)[abs(sides - np.median(sides, axis=0)).sum(axis=1).argmin()]
         (centre, angle, _), largest = rectangles[typical], np.quantile(sides, 0.9, axis=0)
         judged = (largest + 0.25 * math.sqrt(largest.prod()) + 16) * np.divide(framing.source, size).mean()
+        judged = np.minimum(judged, max(framing.source)) if scene.agreement >= RIGID else judged
         scale = _working_scale(judged, framing.source, images[typical], scene.agreement)
         framing, window = replace(framing, size=_scaled(framing.source, scale)), _scaled(judged, scale)
         home = np.array([*(np.divide(centre, size) * framing.size), angle])
     greys, best = [framing.view(image).planes[0] for image in images], scene
-    for turns in (bool(masks),) if lone else (False, True):
-        alignment = fit_alignment(greys, typical, home, window, turns=turns, stands_out=bool(masks))
+    for swing in (180 if masks else _WOBBLE,) if lone else (0, _WOBBLE, 180):
+        alignment = fit_alignment(greys, typical, home, window, swing=swing, stands_out=bool(masks))
         if not masks and not alignment.template:  # nothing would find it
             continue
         aligned = replace(framing, alignment=alignment, window=window)
         agreement = 1 if lone else _agreement(aligned, [aligned.view(image).planes for image in images])[0]
         if lone or (agreement >= _STEADY and 1 - agreement < 0.75 * (1 - best.agreement)):
             best = scene._replace(framing=aligned, agreement=agreement)
-        if best.agreement >= RIGID:
+        if swing and best.agreement >= RIGID:
             break
     return best

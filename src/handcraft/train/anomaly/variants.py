@@ -64,5 +64,20 @@ def retaken(planes: Array, random: Random) -> Array:
     grain = ndimage.uniform_filter(random.standard_normal(grey.shape, np.float32), 3)
     grey += np.hypot(down, across) * (random.uniform(-0.3, 0.3) + random.uniform(0, 0.9) * grain)
     grey += random.uniform(0, 3) * random.standard_normal(grey.shape, np.float32)
-    taken[0] = (grey + 0.5).clip(0, 255)
+    taken[0] = (_thresholded(taken[0], random) if _is_binary(planes[0]) else grey + 0.5).clip(0, 255)
     return taken
+
+
+def _is_binary(grey: Array) -> bool:
+    some = grey[::3, ::3]
+    return bool(((some <= int(some.min()) + 4) | (some >= int(some.max()) - 4)).mean() > 0.75)
+
+
+def _thresholded(grey: Array, random: Random) -> Array:
+    """An image that was cut to black and white has other steps in its edges each time, a pixel or so away."""
+    low, high = float(grey.min()), float(grey.max())
+    noise = ndimage.gaussian_filter(random.standard_normal(grey.shape, np.float32), random.uniform(0.7, 2))
+    noise = (noise * (random.uniform(0.02, 0.12) / noise.std()) + random.uniform(-0.12, 0.12)).clip(-0.4, 0.4)
+    cut = ndimage.gaussian_filter((grey - np.float32(low)) / max(high - low, 1), 1) + noise > 0.5
+    shift = random.uniform(-0.5, 0.5, 2)
+    return np.asarray(low + (high - low) * ndimage.shift(cut.astype(np.float32), shift, order=1, mode="nearest"))
