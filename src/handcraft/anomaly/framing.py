@@ -93,7 +93,9 @@ def whole_places(length: float) -> int:
 def places_inside(pose: Array, window: Size, size: Size) -> Array:
     """Which of a window's places lie inside an image of `size`, and not beside a place that does not."""
     y, x = np.ogrid[PLACE // 2 : window[1] : PLACE, PLACE // 2 : window[0] : PLACE]
-    across, down = (abs(a * x + b * y + c - side / 2) <= side / 2 for (a, b, c), side in zip(pose, size, strict=True))
+    across, down = (
+        abs(a * x + b * y + c - side / 2) <= side / 2 - 2.5 for (a, b, c), side in zip(pose, size, strict=True)
+    )
     inside = across & down
     for lines in (inside, inside.T):
         lines[1:] &= lines[:-1].copy()

@@ -39,6 +39,7 @@ class Fit(NamedTuple):
     peaks: Array  # of each good image, held out
     copies: Array  # of copies of them, in other light
     flawed_peaks: Array
+    beside: Array  # for each good image, whether its strangest place is in the background
 
 
 class Plan(NamedTuple):
@@ -89,26 +90,34 @@ def fit(plan: Plan, flawed: Sequence[Sample], random: Random, progress: Progress
 
     progress.status("Scoring held-out images")
 
-    def held_out_signs(job: tuple[Sample, int, int, Random]) -> list[Array]:
+    def held_out_signs(job: tuple[Sample, int, int, Random]) -> tuple[list[Array], bool]:
         sample, fold, copies, own = job
-        view, found = scene.framing.view(sample.pixels()), []
+        view, found, beside = scene.framing.view(sample.pixels()), [], False
         for copy in range(copies + 1):
             planes = view.planes if not copy else relit(retaken(view.planes, own) if lone else view.planes, own)
             at = (fold + copy * lone) % folds
-            found.append(
-                _summits(judges[at].signs(image_columns(held_out[at], scene.framing.cells(planes)), view.seen))
-            )
-        return found
+            places = image_columns(held_out[at], scene.framing.cells(planes))
+            found.append(_summits(judges[at].signs(places, view.seen)))
+            if watched and not copy:
+                beside = watched(places).flat[novelty(places).argmax()] < 255
+        return found, beside
 
     copies = [-(-_COPIES // len(good)) * (number < _COPIES) for number in range(len(good))] + [0] * len(flawed)
     samples = [*good, *flawed]
     everything = zip(samples, [*own_folds, *flawed_folds], copies, random.spawn(len(samples)), strict=True)
-    signs = parallel_map(held_out_signs, list(everything))
+    signs, beside = zip(*parallel_map(held_out_signs, list(everything)), strict=True)
     judge = replace(judges[0], perceptrons=tuple(each.perceptrons[0] for each in judges))
     judge = _mixed(judge, [each for own in signs[: len(good)] for each in own], [own[0] for own in signs[len(good) :]])
     peaks = np.array([judge.mixed(own[0]).max() for own in signs])
     copy_peaks = np.array([judge.mixed(each).max() for own in signs for each in own[1:]])
-    return Fit(tuple(each.whole for each in banks), judge, peaks[: len(good)], copy_peaks, peaks[len(good) :])
+    return Fit(
+        tuple(each.whole for each in banks),
+        judge,
+        peaks[: len(good)],
+        copy_peaks,
+        peaks[len(good) :],
+        np.array(beside[: len(good)]),
+    )
 
 
 def _folds(samples: Sequence[Sample], random: Random) -> Array:

@@ -79,13 +79,17 @@ def train_anomaly(
         if len(odd := gross_strays(plan.scene, plan.shots, random)):
             plan = make_plan(_without(plan.good, odd), area, random)
         fitted = fit(plan, flawed, random, progress)
-        if len(odd := strays(fitted.peaks)):
+        odd = strays(fitted.peaks)
+        if len(odd := odd[~fitted.beside[odd]]):  # a strange background does not make the part bad
             plan = make_plan(_without(plan.good, odd), area, random)
             fitted = fit(plan, flawed, random, progress)
     scene, good, kept = plan.scene, list(plan.good), set(plan.good)
     left_out = [sample.name for sample in given if sample not in kept]
     sources = len({sample.source for sample in good})
-    level = threshold_for(np.concatenate([fitted.peaks, fitted.copies]), sources if sources > 1 else 10, rate)
+    peaks = np.concatenate([fitted.peaks, fitted.copies])
+    if len(odd := strays(fitted.peaks)):  # no threshold could spare these
+        peaks = np.minimum(peaks, np.delete(fitted.peaks, odd).max())
+    level = threshold_for(peaks, sources if sources > 1 else 10, rate)
     validation = _validation(fitted, level, sources, rate)
     verdict = [scene.describe(), *_verdict(validation, left_out)]
     for line in verdict:
