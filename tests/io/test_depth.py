@@ -129,6 +129,14 @@ def test_floats_keep_their_picture_when_a_depth_is_given():
     assert error(as_pixels(GREY / 255, overriding(12))) == 0
 
 
+def test_floats_in_tiny_units_keep_their_picture():
+    assert error(Stored(GREY * 1e-6, path="a.tif").pixels()) <= 1
+
+
+def test_an_unused_fourth_channel_does_not_hide_the_picture():
+    assert np.array_equal(as_pixels(np.dstack([GREY, GREY, GREY, GREY * 0]))[..., 1], GREY)
+
+
 def test_small_bright_things_are_not_taken_for_hot_pixels():
     y, x = np.mgrid[:200, :200]
     ground = np.random.default_rng(0).normal(100, 10, (200, 200))

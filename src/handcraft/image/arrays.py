@@ -47,7 +47,8 @@ class Stored(NamedTuple):
             colour = self._bytes(colour, check_bits(bits))
             if alpha is not None:  # it spans its type, or the camera's depth
                 alpha = np.rint(np.maximum(alpha, 0) * (255 / _opaque(alpha))).astype(np.uint8)
-        if alpha is None or alpha.min(initial=255) == 255:
+        # Screenshots and frame grabbers leave a fourth channel at zero. Nobody means a picture to be invisible.
+        if alpha is None or alpha.min(initial=255) == 255 or (not alpha.any() and (colour != colour[0, 0]).any()):
             return frozen(colour), None
         return frozen(_on_ground(colour, alpha)), frozen(alpha)
 

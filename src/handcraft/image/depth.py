@@ -93,7 +93,7 @@ def choose_bits(levels: Iterable[Levels | None]) -> Bits:
         low, high = np.quantile(lows, 0.1, method="lower"), np.quantile(highs, 0.9, method="higher")
         typical = np.quantile(highs - lows, 0.9, method="higher")
         if unit:
-            narrow = 32 * (high - low) < 1 and low > 8 * (high - low)
+            narrow = (32 * (high - low) < 1 and low > 8 * (high - low)) or peak < FLOAT_SLACK
         elif whole:  # on a pedestal, as a thermal camera's are; perhaps one that drifts
             pedestal = (8 if all(each.declared for each in found) else 2) * (high - low)
             narrow = top > 255 and ((4 * (high - low) < top and low > pedestal) or 100 <= typical < min(top, low) / 64)
