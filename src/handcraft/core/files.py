@@ -67,7 +67,7 @@ def check_output(path: PathLike, kind: FileKind, inputs: Iterable[object] = ()) 
             raise HandcraftError(f"{path}: cannot write in {folder}")
         if not os.path.lexists(real_path(path)) or not given.stat().st_size:
             return
-        files = (Path(each) for each in inputs if isinstance(each, str | os.PathLike))
+        files = (Path(each) for each in inputs if is_path(each))
         if any(file.exists() and given.samefile(file) for file in files):
             raise HandcraftError(f"{path}: is one of the inputs; write to another file")
         with given.open("rb") as earlier:

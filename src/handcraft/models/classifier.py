@@ -1,6 +1,5 @@
 """A trained image classifier."""
 
-import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
@@ -11,9 +10,10 @@ from PIL.Image import Image
 
 from handcraft.core.arguments import real_number, require, settle
 from handcraft.core.errors import HandcraftError
-from handcraft.core.files import PathLike
+from handcraft.core.files import PathLike, is_path
 from handcraft.datasets.copies.signatures import SIGNATURE_BYTES
 from handcraft.datasets.dataset import Label
+from handcraft.features.base import MAX_VALUES
 from handcraft.image.depth import Bits, check_bits, describe_bits
 from handcraft.io.frames import Frames, stream_frames
 from handcraft.io.images import ImageLike, is_batch, load_image
@@ -22,11 +22,11 @@ from handcraft.kernels.buffers import Array
 from handcraft.kernels.threads import parallel_map
 from handcraft.learn.scorers import Scorer, decide, softmax
 from handcraft.models.base import Predictor
-from handcraft.models.demands import check_classifier
 from handcraft.models.familiar import FamiliarRange
 from handcraft.models.preprocessing import Part, Preprocessing
 
 UNSURE = "unsure"
+MAX_PARTS = 16
 NO_THRESHOLD = 2.0  # no probability reaches it
 
 T = TypeVar("T")
@@ -202,7 +202,9 @@ class Classifier(Predictor):
 
     def check_limits(self) -> None:
         super().check_limits()
-        check_classifier(self)
+        require(len(self.parts) <= MAX_PARTS, f"it has more than {MAX_PARTS} features")
+        values = max(self.scorer.shape[1], *(part.max_values() for part in self.parts))
+        require(values <= MAX_VALUES, f"its features give {values:,.0f} values, past the limit of {MAX_VALUES:,}")
 
     def describe(self) -> list[str]:
         """What the model is and how it did, as lines of text."""
@@ -242,7 +244,7 @@ class Classifier(Predictor):
             try:
                 return judge(self.preprocessing(pixels))
             except HandcraftError as error:
-                if isinstance(image, str | os.PathLike):
+                if is_path(image):
                     raise HandcraftError(f"{image}: {error}") from None
                 raise
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal, TypeVar, overload
 
 from handcraft.core.errors import HandcraftError, MissingFileError
-from handcraft.core.files import PathLike
+from handcraft.core.files import PathLike, is_path
 from handcraft.models.base import Model
 from handcraft.models.file import read_record
 
@@ -48,7 +48,7 @@ def load(model: PathLike, kind: type[Model] = Model) -> Model:
 
 def as_model(model: Model | PathLike, kind: type[M]) -> M:
     """A user's argument as a model of that kind, loaded if it is a name or a path."""
-    if isinstance(model, str | os.PathLike):
+    if is_path(model):
         return load(model, kind)
     if not isinstance(model, kind):
         raise HandcraftError(f"the model must be {kind.noun}, or its name or path, not {type(model).__name__}")
@@ -56,7 +56,7 @@ def as_model(model: Model | PathLike, kind: type[M]) -> M:
 
 
 def _read(model: PathLike) -> object:
-    if not isinstance(model, str | os.PathLike):
+    if not is_path(model):
         raise HandcraftError(f"a model is loaded from a name or a path, not from {type(model).__name__}")
     path = Path(model)
     if model in bundled_names() and not path.is_file():

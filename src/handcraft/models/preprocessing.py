@@ -7,7 +7,7 @@ import numpy as np
 
 from handcraft.core.arguments import flag, require, settle, whole_number, whole_numbers, whole_pair
 from handcraft.core.errors import HandcraftError
-from handcraft.features.base import Feature, checked_vector
+from handcraft.features.base import MAX_ENLARGED, Feature, checked_vector
 from handcraft.image.grey import to_grey
 from handcraft.image.smooth_resize import smooth_resize
 from handcraft.kernels.buffers import Array, frozen
@@ -57,6 +57,12 @@ class Part:
         settle(self, size=None if self.size is None else whole_pair("size", self.size, 1))
         require(len(self.pixels) == 2, "its range of areas must have two ends")
         require(math.prod(self.size or ()) <= _MOST_PIXELS, "its images are too large")
+
+    def max_values(self) -> float:
+        """About how many values the largest image costs. It refuses to enlarge images past the limit."""
+        least, most = (math.prod(self.size),) * 2 if self.size else self.pixels
+        require(least <= min(most, MAX_ENLARGED), f"it enlarges images to {least:,} pixels")
+        return self.feature.max_values(most)
 
     def read(self, framed: Array) -> Array:
         """The pixels that the feature describes."""

@@ -1,6 +1,5 @@
 """Queries beside their matches."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -9,6 +8,7 @@ from PIL import Image
 
 from handcraft.core.arguments import require
 from handcraft.core.errors import HandcraftError
+from handcraft.core.files import is_path
 from handcraft.io.images import ImageLike
 from handcraft.report.panels import Panel, Row, fitted, lay_out
 from handcraft.search.sources import read_reduced
@@ -35,7 +35,7 @@ def contact_sheet(results: Sequence[tuple[ImageLike, Sequence[tuple[str | int, f
 def _name(image: Any) -> str:
     if isinstance(image, int):
         return f"image {image}"
-    return Path(image).name if isinstance(image, str | os.PathLike) else ""
+    return Path(image).name if is_path(image) else ""
 
 
 def _thumbnail(image: Any) -> Image.Image:

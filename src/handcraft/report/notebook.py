@@ -27,9 +27,8 @@ def detections_html(found: Detections) -> str:
         f"<tr><td>{escape(label)}</td><td>{score:.3f}</td>{''.join(f'<td>{each:.1f}</td>' for each in own)}</tr>"
         for label, score, own in zip(found.labels[:_MOST_ROWS], found.scores, numbers, strict=False)
     )
-    caption = f"{len(found):,} detection{'s' * (len(found) != 1)}" + f"; the best {_MOST_ROWS}" * (
-        len(found) > _MOST_ROWS
-    )
+    caption = f"{len(found):,} detection{'s' * (len(found) != 1)}"
+    caption += f"; the best {_MOST_ROWS}" if len(found) > _MOST_ROWS else ""
     return f"{_scene(found)}<table><caption>{caption}</caption><tr>{heading}</tr>{rows}</table>"
 
 
