@@ -7,7 +7,14 @@ from handcraft.core.errors import HandcraftError
 
 
 class Progress:
-    """Reports nothing. Override these to show a run; they may be called from any thread."""
+    """Reports nothing. Override these to show a run; they may be called from any thread.
+
+    Example:
+        >>> class Printed(hc.Progress):
+        ...     def note(self, message):
+        ...         print(message)
+        >>> model = hc.train_classifier("boards", progress=Printed())
+    """
 
     def note(self, message: str) -> None:
         """Something found, decided or left out."""

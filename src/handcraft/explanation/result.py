@@ -13,7 +13,12 @@ from handcraft.report.heat import draw_evidence
 
 @dataclass(frozen=True, eq=False)
 class Explanation:
-    """`heat.sum() + base == total`. Positive values speak for `label`, and negative ones against it."""
+    """`heat.sum() + base == total`. Positive values speak for `label`, and negative ones against it.
+
+    Example:
+        >>> why = hc.explain("face", "team.jpg")
+        >>> why.save("why.png")
+    """
 
     label: str
     score: float  # in 0..1, as `detect` or `classify` gives it; 0 where a detector has no candidate
