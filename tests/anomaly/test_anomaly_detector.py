@@ -80,6 +80,14 @@ def test_one_image_of_a_circuit_board():
     assert_finds(model, circuit, ("open", "short", "pad"))
 
 
+def test_a_compact_model_is_small_and_still_finds_large_flaws():
+    draw = partial(bracket, anyhow=False)
+    model = hc.train_anomaly(goods(draw, 12), compact=True)
+    assert np.prod(model.framing.window or model.framing.size) < 9000 and len(model.judge.perceptrons) == 2
+    assert max(len(bank.patches) for bank in model.banks) <= 256
+    assert_finds(model, draw, ("hole",))
+
+
 def test_a_line_scan_keeps_its_threads():
     draw = partial(cloth, size=(4096, 256))
     model = hc.train_anomaly(goods(draw, 5))

@@ -22,6 +22,7 @@ def train_anomaly(
         float, typer.Option(metavar="RATE", help="The share of good images that may be flagged.")
     ] = 0.02,
     groups: Annotated[str | None, typer.Option(metavar="PATTERN", help=_GROUPS)] = None,
+    compact: Annotated[bool, typer.Option("--compact", help="A small, coarse model for a microcontroller.")] = False,
     seed: Seed = 0,
     threads: Threads = None,
 ) -> None:
@@ -32,7 +33,7 @@ def train_anomaly(
     started, area = time.monotonic(), numbers("--region", region, "X,Y,W,H")
     with reserving(output, MODEL), ConsoleProgress() as progress:
         model = training.train_anomaly(
-            data, region=area, false_alarms=false_alarms, groups=groups, seed=seed, progress=progress
+            data, region=area, false_alarms=false_alarms, groups=groups, compact=compact, seed=seed, progress=progress
         )
         model.save(output)
     say(f"Saved {output} after {time.monotonic() - started:.1f} s.")

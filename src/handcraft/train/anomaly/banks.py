@@ -17,6 +17,7 @@ from handcraft.train.anomaly.scene import RIGID, Scene
 
 Random = np.random.Generator
 _CANDIDATES, _KEPT = 60000, (1024, 2048, 2048, 1024)  # patches, on each octave
+_COMPACT = 256  # patches on each octave of a compact model
 _SHRINKAGE = 0.03  # of the covariance of good patches' differences
 _EMPHASIS = 0.3  # the power of an axis's variance among flaws by which it is stretched
 _LOCALITY = 0.5  # the power by which a kept patch's radius follows the distances around it
@@ -47,7 +48,7 @@ def fit_banks(
     # A small view needs fewer. A rigid part needs some for each place, but its search is short.
     room = np.clip(good[0].cells[0][..., 0].size / 6000, 0.25, 1)
     room *= 2 if scene.agreement >= RIGID and room > 0.5 else 1
-    chosen = choose_coreset(points, round(_KEPT[octave] * room), random)
+    chosen = choose_coreset(points, _COMPACT if scene.compact else round(_KEPT[octave] * room), random)
     kept, owners = points[chosen], drawn.folds[chosen]
     counts, sums = np.zeros((2, folds, len(kept)))
     others = [

@@ -49,8 +49,8 @@ class Plan(NamedTuple):
     shots: list[Shot]
 
 
-def make_plan(good: Sequence[Sample], region: tuple[int, int, int, int] | None, random: Random) -> Plan:
-    scene, folds = survey_scene(good, region), _folds(good, random)
+def make_plan(good: Sequence[Sample], region: tuple[int, int, int, int] | None, compact: bool, random: Random) -> Plan:
+    scene, folds = survey_scene(good, region, compact), _folds(good, random)
     return Plan(scene, good, folds, take_shots(scene, good, folds, random))
 
 

@@ -21,6 +21,7 @@ from handcraft.train.anomaly.part import level_rectangle, part_mask
 PIECE = 512  # pixels to a side, at most
 _SURVEYED = 20  # images
 _AREA = 320 * 320  # of a view, unless it needs more
+_COMPACT_AREA = 8000
 _SHORT_SIDE = 256  # is never shrunk further
 _KEPT_AREA = 1 << 21  # of the surveyed images
 _WOBBLE = 12  # degrees that a part in a fixture may turn
@@ -33,6 +34,7 @@ class Scene(NamedTuple):
     framing: Framing
     agreement: float  # the share of the variation between patches that their place explains
     has_part: bool  # on a plain background
+    compact: bool  # the model must fit a microcontroller
 
     def describe(self) -> str:
         framing = self.framing
@@ -65,7 +67,7 @@ class Scene(NamedTuple):
         )
 
 
-def survey_scene(samples: Sequence[Sample], region: tuple[int, int, int, int] | None) -> Scene:
+def survey_scene(samples: Sequence[Sample], region: tuple[int, int, int, int] | None, compact: bool) -> Scene:
     chosen = [samples[index] for index in np.unique(np.linspace(0, len(samples) - 1, _SURVEYED).astype(int))]
     sizes = np.array([region[2:] if region else sample.size for sample in samples])
     source = (int(np.median(sizes[:, 0])), int(np.median(sizes[:, 1])))
@@ -78,8 +80,8 @@ def survey_scene(samples: Sequence[Sample], region: tuple[int, int, int, int] | 
     agreement, typical = _agreement(framing, views)
     if max(source) >= 6 * min(source) and agreement < 0.8:  # a line scan's selvedges do not make it a part
         agreement, has_part = 0.0, False
-    scale = _working_scale(source, source, images[typical], agreement)
-    scene = Scene(replace(framing, size=_scaled(source, scale)), agreement, has_part)
+    scale = _working_scale(source, source, images[typical], agreement, compact)
+    scene = Scene(replace(framing, size=_scaled(source, scale)), agreement, has_part, compact)
     if agreement < 0.97 or len(images) == 1:
         scene = _aligned(scene, images, typical, masks if has_part else [], framing.size)
     uniform = (sizes == source).all(axis=1).mean() >= 0.8
@@ -111,8 +113,10 @@ def _usual_scale(size: Sequence[float]) -> float:
     return min(scale, 1, 0.95 * math.sqrt(MOST_PIXELS / area))
 
 
-def _working_scale(judged: Sequence[float], source: Size, image: Array, agreement: float) -> float:
+def _working_scale(judged: Sequence[float], source: Size, image: Array, agreement: float, compact: bool) -> float:
     """The usual scale, or a larger one for as long as shrinking would lose much of the picture's contrast."""
+    if compact:
+        return min(math.sqrt(_COMPACT_AREA / math.prod(judged)), 1)
     scale, grey = _usual_scale(judged), to_grey(image)
     most = min(math.sqrt((768**2 if agreement >= RIGID else 448**2) / math.prod(judged)), 1)
     while scale < most:
@@ -152,7 +156,7 @@ def _aligned(scene: Scene, images: Sequence[Array], typical: int, masks: Sequenc
         (centre, angle, _), largest = rectangles[typical], np.quantile(sides, 0.9, axis=0)
         judged = (largest + 0.25 * math.sqrt(largest.prod()) + 16) * np.divide(framing.source, size).mean()
         judged = np.minimum(judged, max(framing.source)) if scene.agreement >= RIGID else judged
-        scale = _working_scale(judged, framing.source, images[typical], scene.agreement)
+        scale = _working_scale(judged, framing.source, images[typical], scene.agreement, scene.compact)
         framing, window = replace(framing, size=_scaled(framing.source, scale)), _scaled(judged, scale)
         home = np.array([*(np.divide(centre, size) * framing.size), angle])
     greys, best = [framing.view(image).planes[0] for image in images], scene

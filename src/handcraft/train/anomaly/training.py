@@ -8,7 +8,7 @@ from threadpoolctl import threadpool_limits
 
 from handcraft.anomaly.examples import encode_example
 from handcraft.anomaly.framing import checked_region
-from handcraft.core.arguments import real_number, whole_number
+from handcraft.core.arguments import flag, real_number, whole_number
 from handcraft.core.errors import HandcraftError
 from handcraft.core.files import PathLike
 from handcraft.core.progress import Progress, checked_progress
@@ -39,6 +39,7 @@ def train_anomaly(
     region: Sequence[int] | None = None,
     false_alarms: float = 0.02,
     groups: str | Iterable[object] | None = None,
+    compact: bool = False,
     seed: int = 0,
     progress: Progress | None = None,
 ) -> AnomalyDetector:
@@ -52,6 +53,7 @@ def train_anomaly(
         false_alarms: the share of good images that may be flagged.
         groups: a regular expression that finds each image's source in its file name, or a value for each image.
             Images of one source are held out together.
+        compact: for a microcontroller: work at about 100×80 pixels, with a small model. Small flaws get lost.
         seed: the same data and seed give the same model.
         progress: is told what was found and chosen.
 
@@ -65,6 +67,7 @@ def train_anomaly(
     """
     area, rate = checked_region(region), real_number("false_alarms", false_alarms, 1e-6, 0.5)
     seed, progress = whole_number("seed", seed, 0), checked_progress(progress)
+    compact = flag("compact", compact)
     progress.status("Reading the images")
     dataset = read_inspected(data, labels, groups=groups)
     for note in dataset.notes:
@@ -75,13 +78,13 @@ def train_anomaly(
         raise HandcraftError(f"{dataset.name}: all {len(flawed)} images are flawed; put good ones in a folder `good`")
     random, given = np.random.default_rng(seed), good
     with threadpool_limits(1):  # BLAS would add in an order that depends on its threads
-        plan = make_plan(good, area, random)
+        plan = make_plan(good, area, compact, random)
         if len(odd := gross_strays(plan.scene, plan.shots, random)):
-            plan = make_plan(_without(plan.good, odd), area, random)
+            plan = make_plan(_without(plan.good, odd), area, compact, random)
         fitted = fit(plan, flawed, random, progress)
         odd = strays(fitted.peaks)
         if len(odd := odd[~fitted.beside[odd]]):  # a strange background does not make the part bad
-            plan = make_plan(_without(plan.good, odd), area, random)
+            plan = make_plan(_without(plan.good, odd), area, compact, random)
             fitted = fit(plan, flawed, random, progress)
     scene, good, kept = plan.scene, list(plan.good), set(plan.good)
     left_out = [sample.name for sample in given if sample not in kept]
@@ -104,7 +107,8 @@ def train_anomaly(
     )
     judge = replace(
         fitted.judge,
-        mixes=fitted.judge.mixes - (0, 0, 0, level - _QUIETER * (sources > 1)),
+        perceptrons=fitted.judge.perceptrons[: 2 if compact else None],
+        mixes=fitted.judge.mixes - (0, 0, 0, level - _QUIETER * (sources > 1) / (1 + compact)),
         damping=_DAMPING if len(flawed) >= FEWEST_KNOWN else 1,
     )
     return AnomalyDetector(
