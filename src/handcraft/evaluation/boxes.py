@@ -13,7 +13,7 @@ from handcraft.core.arguments import real_number
 from handcraft.core.errors import HandcraftError
 from handcraft.datasets.dataset import Sample
 from handcraft.detect.detections import Detections
-from handcraft.evaluation.matching import Matches, Pairs, box_flags, match_detections, pair_up
+from handcraft.evaluation.matching import Matches, Pairs, box_flags, in_matching_order, match_detections, pair_up
 from handcraft.evaluation.poses import angle_errors, object_rectangles
 from handcraft.evaluation.reportable import Figures, Reportable
 from handcraft.kernels.buffers import Array
@@ -132,7 +132,8 @@ class DetectorEvaluation(Reportable):
         """`average_precision` on upright boxes alone, to compare with detectors that give no angle."""
         if self._rectangles is None:
             return self.average_precision
-        return self._mean_precision(self.iou, [pairs._replace(overlap=pairs.upright) for pairs in self.pairs])
+        upright = (pairs._replace(overlap=pairs.upright) for pairs in self.pairs)
+        return self._mean_precision(self.iou, list(map(in_matching_order, upright, self.found, self.samples)))
 
     @cached_property
     def average_precision_50_95(self) -> float:
@@ -155,7 +156,7 @@ class DetectorEvaluation(Reportable):
         return np.array(
             [
                 (self._counted(found) & ~matches.ignored).sum()
-                - sum(label in self.objects for label in _objects(sample))
+                - sum(map(self.objects.__contains__, _objects(sample)))
                 for found, sample, matches in zip(self.found, self.samples, self.matches, strict=True)
             ]
         )
@@ -285,7 +286,7 @@ def score_detections(
 
 
 def _objects(sample: Sample) -> Iterator[str]:
-    return compress(sample.labels, ~box_flags(sample)[0])
+    return compress(sample.labels, (~box_flags(sample)[0]).tolist())
 
 
 def _joined(matches: Sequence[Matches]) -> Matches:

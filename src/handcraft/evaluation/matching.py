@@ -9,10 +9,11 @@ from handcraft.detect.detections import Detections, areas
 from handcraft.detect.geometry import enclosing_boxes, rectangle_corners
 from handcraft.evaluation.overlaps import paired_rectangle_overlaps, touching_pairs
 from handcraft.kernels.buffers import Array
+from handcraft.kernels.compile import kernel
 
 
 class Pairs(NamedTuple):
-    """Each detection and labelled object that touch."""
+    """Each detection and labelled object that touch, in the order of `in_matching_order`."""
 
     detection: Array
     box: Array
@@ -45,7 +46,15 @@ def pair_up(found: Detections, sample: Sample, rectangles: Array | None = None) 
     if found.rectangles is not None and rectangles is not None:
         both = ~np.isnan(rectangles[box, 0]) & ~crowd
         overlap[both] = paired_rectangle_overlaps(found.rectangles[detection[both]], rectangles[box[both]])
-    return Pairs(detection, box, found.labels[detection] == np.array(sample.labels, np.str_)[box], upright, overlap)
+    same_class = found.labels[detection] == np.array(sample.labels, np.str_)[box]
+    return in_matching_order(Pairs(detection, box, same_class, upright, overlap), found, sample)
+
+
+def in_matching_order(pairs: Pairs, found: Detections, sample: Sample) -> Pairs:
+    """The best detection first, each from its best box on. The last of equal overlaps wins, as in pycocotools."""
+    ignored = box_flags(sample)[0][pairs.box]
+    order = np.lexsort((-pairs.box, -pairs.overlap, ignored, pairs.detection, -found.scores[pairs.detection]))
+    return Pairs(*(column[order] for column in pairs))
 
 
 def match_detections(found: Detections, sample: Sample, *, iou: float = 0.5, pairs: Pairs | None = None) -> Matches:
@@ -55,20 +64,17 @@ def match_detections(found: Detections, sample: Sample, *, iou: float = 0.5, pai
     """
     pairs, ignored = pairs or pair_up(found, sample), box_flags(sample)[0]
     allowed = pairs.same_class & (pairs.overlap >= min(iou, 1 - 1e-10))
-    detections, boxes, overlaps = pairs.detection[allowed], pairs.box[allowed], pairs.overlap[allowed]
-    # The last of equal overlaps wins, as in pycocotools.
-    order = np.lexsort((-boxes, -overlaps, ignored[boxes], detections, -found.scores[detections]))
-    chosen, taken = dict[int, int](), set[int]()
-    for detection, box, shared in zip(
-        *(each[order].tolist() for each in (detections, boxes, ignored[boxes])), strict=True
-    ):
-        if detection not in chosen and (shared or box not in taken):
-            chosen[detection] = box
-            taken.add(box)
     matched = np.full(len(found), -1)
-    matched[list(chosen)] = list(chosen.values())
+    _take_boxes(pairs.detection[allowed], pairs.box[allowed], ignored, np.zeros_like(ignored), matched)
     spared = np.append(ignored, False)[matched]
     return Matches((matched >= 0) & ~spared, matched < 0, spared, matched)
+
+
+@kernel
+def _take_boxes(detections: Array, boxes: Array, shared: Array, taken: Array, matched: Array) -> None:
+    for pair, box in enumerate(boxes):
+        if matched[detections[pair]] < 0 and (shared[box] or not taken[box]):
+            matched[detections[pair]], taken[box] = box, True
 
 
 def box_flags(sample: Sample) -> tuple[Array, Array]:
