@@ -96,7 +96,12 @@ def read_header(path: PathLike) -> ImageHeader:
 def preview_stored(path: PathLike) -> tuple[ImageHeader, Stored]:
     """A file's header and upright values. All of it is decoded, but a large JPEG only at reduced size."""
     with opened(path) as stream:
-        if _start(stream) in TIFF_STARTS:
+        start = _start(stream)
+        if start in PLAIN_STARTS and (values := decode_plain(stream.read(), 2 * min(_PREVIEW_SIZE))) is not None:
+            header = ImageHeader((values.shape[1], len(values)), 1, "PNG" if start.endswith(b"PNG") else "JPEG")
+            return header, Stored(values, None, str(path))
+        stream.seek(0)
+        if start in TIFF_STARTS:
             return _first_page(stream, path)
         header = photo_header(picture := open_photo(stream))
         if picture.format not in ("JPEG", "MPO"):

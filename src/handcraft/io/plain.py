@@ -11,18 +11,19 @@ from handcraft.kernels.buffers import Array
 _FRAMES = b"\xc0\xc1\xc2"  # baseline, extended and progressive
 _HARMLESS_SEGMENTS = b"\xe0\xe2\xfe\xdb\xc4\xdd"  # JFIF, colour profile, comment, tables and restart interval
 _SCAN = 0xDA
+_ANY_SIDE = 1 << 16
 _PNG_START, _PNG_END = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", b"\0\0\0\0IEND\xaeB`\x82"
 _PNG_FORMS = b"\x08\0\0\0\0", b"\x08\2\0\0\0"  # grey or RGB bytes, not interlaced
 _HARMLESS_CHUNKS = b"IDAT", b"pHYs", b"tIME"
 PLAIN_STARTS = b"\xff\xd8\xff\xe0", b"\xff\xd8\xff\xdb", _PNG_START[:4]
 
 
-def decode_plain(content: bytes) -> Array | None:
-    """(h, w) or (h, w, 3) uint8, or None if the file is not plain or not sound."""
+def decode_plain(content: bytes, jpeg_side: int = _ANY_SIDE) -> Array | None:
+    """(h, w) or (h, w, 3) uint8. None if it is not plain, not sound, or a JPEG whose sides both reach `jpeg_side`."""
     import imagecodecs
 
     try:
-        if size := _jpeg_size(content):
+        if (size := _jpeg_size(content)) and min(size) < jpeg_side:
             check_size(*size)
             return imagecodecs.jpeg8_decode(content)
         if size := _png_size(content):
