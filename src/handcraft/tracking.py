@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from handcraft.core.arguments import require
 from handcraft.core.errors import HandcraftError
 from handcraft.detect.detections import checked_corners
 from handcraft.io.frames import Frames, each_frame
@@ -55,17 +54,18 @@ def track(frames: Frames, box: Sequence[float]) -> Iterator[Tracked]:
 
 def _pixels(frame: ImageLike) -> Array:
     pixels = load_image(frame)
-    require(pixels.size, "a frame has no pixels")
+    if not pixels.size:
+        raise HandcraftError("a frame has no pixels")
     return pixels if pixels.ndim == 3 else pixels[..., None]
 
 
 def _follow(frames: Iterator[ImageLike], corners: Array) -> Iterator[Tracked]:
     state, grid = np.zeros((_ROWS, _BINS)), np.empty(_GRID, np.int32)
-    for pixels in map(_pixels, frames):
-        height, width = pixels.shape[:2]
-        require(_start(pixels, corners, state, grid), f"the box covers none of the first frame, of {width}x{height}")
-        yield Tracked(corners, 1.0)
-        break
+    if (first := next(map(_pixels, frames), None)) is None:
+        return
+    if not _start(first, corners, state, grid):
+        raise HandcraftError(f"the box covers none of the first frame, of {first.shape[1]}x{len(first)}")
+    yield Tracked(corners, 1.0)
     for frame in frames:
         box = np.empty(4)
         yield Tracked(box, _step(_pixels(frame), state, grid, box))

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from handcraft.core.arguments import real_number, require
+from handcraft.core.arguments import real_number
 from handcraft.core.errors import HandcraftError
 from handcraft.core.registry import dispatch
 from handcraft.detect.geometry import box_corners, rectangle_corners, wrapped
@@ -73,7 +73,8 @@ def areas(boxes: Array) -> Array:
 
 def checked_corners(box: Sequence[float]) -> Array:
     """A user's (x1, y1, x2, y2) as four floats."""
-    require(np.iterable(box) and len(box) == 4, f"box must be (x1, y1, x2, y2), not {box!r}")
+    if not np.iterable(box) or len(box) != 4:
+        raise HandcraftError(f"box must be (x1, y1, x2, y2), not {box!r}")
     return np.array([real_number("each side of box", side, -1e9, 1e9) for side in box])
 
 

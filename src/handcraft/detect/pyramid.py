@@ -39,7 +39,7 @@ class Pyramid:
 
     def __init__(self, planes: Array) -> None:
         self.size = planes.shape[2], planes.shape[1]
-        self._octaves = {0: frozen(planes)}
+        self._octaves = {0: planes if (flags := planes.flags).c_contiguous and not flags.writeable else frozen(planes)}
 
     def octave(self, index: int) -> Array:
         """(planes, height, width) of the image halved `index` times."""

@@ -38,7 +38,7 @@ class Stored(NamedTuple):
 
     def pixels(self, bits: Bits = None) -> Array:
         """In the standard form. The values are never changed."""
-        return frozen(self.values) if _is_standard(self.values) else self.with_alpha(bits)[0]
+        return frozen(self.values) if is_standard(self.values) else self.with_alpha(bits)[0]
 
     def with_alpha(self, bits: Bits = None) -> tuple[Array, Array | None]:
         """`pixels`, and (h, w) uint8 opacity unless all of it is opaque."""
@@ -88,10 +88,10 @@ class Stored(NamedTuple):
 
 def as_pixels(image: Any, bits: Bits = None) -> Array:
     """An image array in the standard form. Floats run from 0 to 1, and uint16 as `bits` says or its values show."""
-    return frozen(image) if _is_standard(image) else Stored.of(image).pixels(bits)
+    return frozen(image) if is_standard(image) else Stored.of(image).pixels(bits)
 
 
-def _is_standard(image: Any) -> bool:
+def is_standard(image: Any) -> bool:
     return type(image) is np.ndarray and image.dtype == _BYTE and (image.ndim == 2 or image.shape[2:] == (3,))
 
 

@@ -28,7 +28,8 @@ def to_grey(pixels: Array, *, bgr: bool = False) -> Array:
         return frozen(pixels)
     grey = np.empty(pixels.shape[:2], np.uint8)
     _weigh(frozen(pixels), BLUE if bgr else RED, RED if bgr else BLUE, grey)
-    return frozen(grey)
+    grey.setflags(write=False)
+    return grey
 
 
 @inline

@@ -7,8 +7,8 @@ import numpy as np
 
 from handcraft.core.arguments import Pair, whole_number
 from handcraft.core.errors import HandcraftError
-from handcraft.image.arrays import as_pixels
-from handcraft.kernels.buffers import Array
+from handcraft.image.arrays import as_pixels, is_standard
+from handcraft.kernels.buffers import Array, frozen
 
 _INT = 2**31 - 1
 _LISTS = tuple, list
@@ -16,6 +16,8 @@ _LISTS = tuple, list
 
 def byte_image(image: Any) -> Array:
     """Grey or BGR bytes. As in OpenCV, alpha is ignored and other depths are refused."""
+    if is_standard(image):
+        return frozen(image)
     if image is not None and not isinstance(image, np.ndarray):
         image = np.asarray(image.get() if type(image).__name__ == "UMat" else image)
     if image is not None and (image.dtype != np.uint8 or image.shape[2:] == (2,)):

@@ -158,6 +158,6 @@ def _detect(model: Cascade | Detector, image: Any, factor: Any, neighbours: Any,
         return NO_GROUPS
     if not isinstance(model, Cascade):
         return native_groups(model, pixels, neighbours, *limits)
-    pyramid = Pyramid(to_grey(pixels, bgr=True)[None])
-    groups = grouped(*opencv_hits(pyramid, model, factor, *limits), neighbours)
-    return clip_groups(groups, pyramid.size)
+    pyramid = Pyramid((pixels if pixels.ndim == 2 else to_grey(pixels, bgr=True))[None])
+    boxes, scores = opencv_hits(pyramid, model, factor, *limits)
+    return clip_groups(grouped(boxes, scores, neighbours), pyramid.size) if len(boxes) else NO_GROUPS

@@ -208,7 +208,35 @@ def _list_tile(
 
 
 @kernel
-def scan_bands(
+def scan_jobs(
+    source: Array,
+    jobs: Array,
+    first: int,
+    bands: Array,
+    offsets: Array,
+    program: Program,
+    subsets: Array | None,
+    work: Work,
+    groups: Groups,
+    reached: Array | None,
+    resizing: tuple[Array, Array],
+) -> tuple[int, int]:
+    """Scan jobs from `first` on until one has hits. Gives the job that it stopped at, and the number of its hits.
+
+    A job is its first and end band, its row of `offsets`, and its `Geometry`. One call does a whole thumbnail.
+    """
+    for index in range(first, len(jobs)):
+        start, end, row, step, plane, tables, pack_rows, pack_plane, pitch, skip = jobs[index]
+        geometry = Geometry(Layout(step, plane, tables), (pack_rows, pack_plane), pitch, skip != 0)
+        own = bands[start:end]
+        count = _scan_bands(source, own, program, subsets, offsets[row], geometry, work, groups, reached, resizing)
+        if count:
+            return index, count
+    return len(jobs), 0
+
+
+@routine
+def _scan_bands(
     source: Array,
     bands: Array,
     program: Program,

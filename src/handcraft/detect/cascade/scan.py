@@ -1,12 +1,13 @@
 """Scanning a pyramid with a cascade: the levels are cut into jobs of about equal size, which threads share."""
 
-from functools import lru_cache, partial
-from typing import Any, NamedTuple
+from functools import lru_cache
+from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 
 from handcraft.detect.cascade.corners import Layout
-from handcraft.detect.cascade.kernels import QUEUE, TILE_ROWS, Geometry, Work, locate_hits, scan_bands
+from handcraft.detect.cascade.kernels import QUEUE, TILE_ROWS, Geometry, Work, locate_hits, scan_jobs
 from handcraft.detect.cascade.model import Cascade
 from handcraft.detect.cascade.program import corner_offsets, pack_layout, prepare
 from handcraft.detect.cascade.stages import GROUPS, SECTIONS, Groups
@@ -14,11 +15,12 @@ from handcraft.detect.cascade.values import LANES
 from handcraft.detect.pyramid import Hits, Level, Pyramid, gather_bands, split_rows
 from handcraft.image.resize import Region, resize_buffers
 from handcraft.kernels.buffers import Array, frozen, per_thread, round_up, scratch
-from handcraft.kernels.threads import parallel_map
+from handcraft.kernels.threads import chunks, parallel_map
+from handcraft.learn.ranking import best_first
 
 _JOB_PIXELS = 300_000
 _JOBS_IN_HAND = 16  # before their hits are thinned out
-_SMALL_IMAGE = 10_000  # pixels; waking a thread would take longer than its job
+_SMALL = 60_000  # pixels in all levels, for which waking a thread gains nothing
 _MOST_HITS = 300_000  # no more are ever suppressed
 _NO_HITS = Hits(frozen([], np.int64), frozen([], np.int64), frozen([], np.int64), frozen([]))
 
@@ -26,7 +28,7 @@ _NO_HITS = Hits(frozen([], np.int64), frozen([], np.int64), frozen([], np.int64)
 class _Job(NamedTuple):
     octave: int
     geometry: Geometry
-    bands: Array  # as `scan_bands` takes them, then the level's index
+    bands: Array  # as `scan_jobs` takes them, then the level's index
 
 
 class _Needs(NamedTuple):
@@ -43,41 +45,63 @@ class CascadeScan:
 
     def __init__(self, levels: tuple[Level, ...], cascade: Cascade, *, skip: bool = False) -> None:
         self._program, self._subsets, _, tables, self._unit = prepare(cascade)
-        jobs, needs = _plan_jobs(levels, cascade.window, tables, skip)
-        self._jobs = [(job, corner_offsets(cascade, job.geometry.layout)) for job in jobs]
-        self._octaves = sorted({job.octave for job in jobs})
+        self._jobs, needs = _plan_jobs(levels, cascade.window, tables, skip)
         self._needs = needs, len(self._program.stages), len(cascade.tree_ends) < len(self._program.nodes)
+        layouts = list(dict.fromkeys(job.geometry.layout for job in self._jobs))
+        self._offsets = frozen([corner_offsets(cascade, layout) for layout in layouts])
+        self._bands = frozen(np.concatenate([np.zeros((0, 8), np.int64), *(job.bands for job in self._jobs)]))
+        rows, end = [], 0
+        for _, (layout, pack_shape, pitch, _), bands in self._jobs:
+            rows.append((end, end := end + len(bands), layouts.index(layout), *layout, *pack_shape, pitch, skip))
+        self._rows = frozen(rows, np.int64)
+        self._at_once = len({job.octave for job in self._jobs}) == 1 and self._bands[:, 4] @ self._bands[:, 5] < _SMALL
 
     def __call__(self, pyramid: Pyramid, most: int | None = None) -> Hits:
         """The windows that pass every stage, each with its last stage's sum; or only the best `most` of them."""
-        sources = {octave: pyramid.octave(octave)[0] for octave in self._octaves}
-        buffers = partial(per_thread, _buffers, pyramid.size[0], *self._needs)
-        parts: list[Array] = []
-        for start in range(0, len(self._jobs), _JOBS_IN_HAND):
-            jobs = self._jobs[start : start + _JOBS_IN_HAND]
-            run = map if len(jobs) < 2 or pyramid.size[0] * pyramid.size[1] < _SMALL_IMAGE else parallel_map
-            parts += filter(len, run(lambda job: self._run(sources[job[0].octave], *job, buffers()), jobs))
-            if most is not None and sum(map(len, parts)) > most:
-                found = np.concatenate(parts)
-                parts = [found[np.sort(np.argsort(-found[:, 3], kind="stable")[:most])]]
+        parts = self._run(pyramid, 0, self._rows) if self._at_once else self._run_on_threads(pyramid, most)
         if not parts:
             return _NO_HITS
-        found = parts[0] if len(parts) == 1 else np.concatenate(parts)
+        found = _best(parts, most)
         return Hits(found[:, 0], found[:, 1], found[:, 2], found[:, 3] * self._unit)
 
-    def _run(self, source: Array, job: _Job, offsets: Array, buffers: Any) -> Array:
-        """A row of level, x, y and sum for each hit."""
-        count = scan_bands(source, job.bands, self._program, self._subsets, offsets, job.geometry, *buffers)
-        found = np.empty((count, 4), np.int64)
-        if count:
-            hits = slice(queued := len(self._program.stages) * QUEUE, queued + count)
-            starts, sums = buffers[0].starts[hits], buffers[0].sums[hits]
-            locate_hits(starts, sums, starts.argsort(), job.bands, job.geometry.layout, found)
-        return found
+    def _run_on_threads(self, pyramid: Pyramid, most: int | None) -> list[Array]:
+        pyramid.octave(max((job.octave for job in self._jobs), default=0))  # before threads ask for it together
+        parts: list[Array] = []
+        for some in chunks(len(self._jobs), _JOBS_IN_HAND):
+            jobs = range(some.start, some.stop)
+            parts += chain(*parallel_map(lambda job: self._run(pyramid, job, self._rows[: job + 1]), jobs))
+            if most is not None and sum(map(len, parts)) > most:
+                parts = [_best(parts, most)]
+        return parts
+
+    def _run(self, pyramid: Pyramid, job: int, rows: Array) -> list[Array]:
+        """For each job of `rows` from `job` on that has hits, a row of level, x, y and sum for each."""
+        source, parts = pyramid.octave(self._jobs[job].octave)[0], []
+        buffers = per_thread(_buffers, pyramid.size[0], *self._needs)
+        while job < len(rows):
+            job, count = scan_jobs(
+                source, rows, job, self._bands, self._offsets, self._program, self._subsets, *buffers
+            )
+            if count:
+                hits = slice(queued := len(self._program.stages) * QUEUE, queued + count)
+                starts, sums, (_, geometry, bands) = buffers[0].starts[hits], buffers[0].sums[hits], self._jobs[job]
+                parts.append(np.empty((count, 4), np.int64))
+                locate_hits(starts, sums, starts.argsort(), bands, geometry.layout, parts[-1])
+            job += 1
+        return parts
+
+
+def _best(parts: list[Array], most: int | None) -> Array:
+    """The hits in their own order. Of equal ones, the first are kept."""
+    found = parts[0] if len(parts) == 1 else np.concatenate(parts)
+    return found if most is None or len(found) <= most else found[np.sort(best_first(found[:, 3], most))]
 
 
 def scan_cascade(pyramid: Pyramid, levels: tuple[Level, ...], cascade: Cascade) -> Hits:
-    return CascadeScan(levels, cascade)(pyramid, _MOST_HITS)
+    return _planned(levels, cascade)(pyramid, _MOST_HITS)
+
+
+_planned = lru_cache(maxsize=16)(CascadeScan)
 
 
 def _buffers(
