@@ -45,7 +45,7 @@ def main() -> int:
         for row in importlib.import_module(f"benchmarks.{modules[group]}").rows():
             if not re.search(options.only, row.job):
                 continue
-            ours = row.ours()
+            ours = None if row.slow else row.ours()
             verdict = "" if not (row.agree and row.peer) else "yes" if row.agree(ours, row.peer()) else "NO"
             failed |= verdict == "NO"
             figures = [cell for threads in options.threads for cell in measure(row, threads, options)]

@@ -24,6 +24,7 @@ class Row:
     peer_name: str = ""
     peer: Callable[[], Any] | None = None
     agree: Callable[[Any, Any], bool] | None = None  # of our result and the peer's; None if they differ by design
+    slow: bool = False  # then no run comes before the timed one, which includes any compiling
 
 
 @cache
