@@ -130,7 +130,7 @@ class DetectorEvaluation(Reportable):
     @cached_property
     def upright_average_precision(self) -> float:
         """`average_precision` on upright boxes alone, to compare with detectors that give no angle."""
-        if self._rectangles is None:
+        if self.rectangles is None:
             return self.average_precision
         upright = (pairs._replace(overlap=pairs.upright) for pairs in self.pairs)
         return self._mean_precision(self.iou, list(map(in_matching_order, upright, self.found, self.samples)))
@@ -144,7 +144,7 @@ class DetectorEvaluation(Reportable):
     def angle_error(self) -> float | None:
         """The median over the objects found, in degrees. None unless both the model and the labels have angles."""
         errors = [np.zeros(0)]
-        for found, matches, objects in zip(self.found, self.matches, self._rectangles or (), strict=False):
+        for found, matches, objects in zip(self.found, self.matches, self.rectangles or (), strict=False):
             if found.rectangles is not None:
                 right = matches.true & self._counted(found)
                 errors.append(angle_errors(found.rectangles[right], objects[matches.box[right]]))
@@ -169,7 +169,7 @@ class DetectorEvaluation(Reportable):
     @cached_property
     def pairs(self) -> list[Pairs]:
         """For each sample, the detections and objects that touch."""
-        return list(starmap(pair_up, zip_longest(self.found, self.samples, self._rectangles or ())))
+        return list(starmap(pair_up, zip_longest(self.found, self.samples, self.rectangles or ())))
 
     @cached_property
     def matches(self) -> list[Matches]:
@@ -201,7 +201,7 @@ class DetectorEvaluation(Reportable):
         columns = "Class", "Objects", "AP", "Precision", "Recall", *(f"R@{rate:g}" for rate in FALSE_POSITIVE_RATES)
         yield Figures(columns, [(label, *_cells(row)) for label, row in rows])
         lines = [f"AP over IoU 0.5 to 0.95: {self.average_precision_50_95:.3f}"]
-        if self._rectangles is not None:
+        if self.rectangles is not None:
             lines.append(
                 f"Overlaps are of turned rectangles. On upright boxes, AP is {self.upright_average_precision:.3f}"
             )
@@ -218,7 +218,8 @@ class DetectorEvaluation(Reportable):
         )
 
     @cached_property
-    def _rectangles(self) -> list[Array] | None:
+    def rectangles(self) -> list[Array] | None:
+        """Each sample's objects as (n, 5) rectangles, if both they and the detections turn."""
         return object_rectangles(self.samples) if any(each.rectangles is not None for each in self.found) else None
 
     @cached_property
