@@ -34,6 +34,21 @@ def test_a_dead_camera_is_unsure_and_new_boards_are_not(method):
     assert "unsure" not in model.predict(boards({"good": 25, "knot": 25}, seed=1, side=64)[0])
 
 
+def test_a_colour_that_training_never_showed_is_unsure():
+    random = np.random.default_rng(0)
+
+    def part(colour):
+        image = random.normal(random.uniform(120, 200), 4, (48, 48, 1)).repeat(3, axis=2)
+        image[12:36, 12:36] = colour
+        return image.clip(0, 255).astype(np.uint8)
+
+    model = hc.train_classifier(
+        [part(each) for each in [(200, 30, 30), (30, 30, 200)] * 15], ["red", "blue"] * 15, method="color"
+    )
+    answers = model.predict([part(each) for each in [(200, 30, 30), (30, 30, 200), (30, 200, 30)] * 5])
+    assert answers == ["red", "blue", "unsure"] * 5
+
+
 def test_other_pictures_are_unsure(trained):
     squares = (np.indices((64, 64)) // 8).sum(axis=0) % 2 * 200
     assert trained[0].predict(squares.astype(np.uint8)) == "unsure"

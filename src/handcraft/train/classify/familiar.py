@@ -16,12 +16,13 @@ from handcraft.train.classify.photos import Photos
 _CENTRES = 12
 _SKETCH = 64  # dimensions in which the clusters are found
 _CHANGED = 10  # images that also count blurred, noisy, turned and so on
+_LEAST_VARIANCE = 0.1  # of the values' mean variance
 _DIMMEST = 0.25  # of the least contrast in training
 
 
 def fit_familiar_range(learner: Learner, parts: Sequence[Part], photos: Photos, folds: Array) -> FamiliarRange:
     """Cluster the images and their altered copies, and reach well past where held-out ones lie."""
-    random, scales = np.random.default_rng(photos.seed), learner.scales
+    random, scales = np.random.default_rng(photos.seed), _scales(learner)
     some = random.permutation(len(folds))[:_CHANGED]
     changed = np.concatenate(parallel_map(lambda index: _changed_vectors(parts, photos, index), some.tolist()))
     pieces = [learner.vectors[rows] for rows in chunks(len(learner.vectors), 256)] + [changed]
@@ -44,8 +45,20 @@ def fit_familiar_range(learner: Learner, parts: Sequence[Part], photos: Photos, 
         for piece, own, out in zip(pieces, np.split(folds == fold, starts), np.split(distances, starts), strict=True):
             out[own] = np.sqrt(_squared_distances((piece[own] - origin) * scales, centres).min(axis=1))
     radius = _reach(distances, np.append(learner.classes, np.full(len(changed), -1)))
+    plain = slice(0, len(learner.vectors), photos.views)
+    least = min(_reach(distances[plain], learner.classes[plain]), radius)
+    radii = [_reach(distances[own], clusters[own]) for own in (clusters == each for each in np.unique(clusters))]
     centres = origin + sums.sum(axis=0) / counts.sum(axis=0) / scales
-    return FamiliarRange(centres, scales, np.full(len(centres), radius), _DIMMEST * min(map(contrast, photos.pixels)))
+    return FamiliarRange(centres, scales, np.clip(radii, least, radius), _DIMMEST * min(map(contrast, photos.pixels)))
+
+
+def _scales(learner: Learner) -> Array:
+    """A value that hardly varies in training, such as the share of a colour that never occurs, tells the most."""
+    mean, pieces = learner.vectors.mean(axis=0), chunks(len(learner.vectors), 256)
+    squares = sum(np.square(learner.vectors[rows] - mean).sum(axis=0, dtype=float) for rows in pieces)
+    variances = squares * np.square(learner.scales) / len(learner.vectors) + 1e-12
+    weights = 1 / (variances + _LEAST_VARIANCE * variances.mean())
+    return (learner.scales * np.sqrt(weights * variances.sum() / (weights @ variances))).astype(np.float32)
 
 
 def _reach(distances: Array, classes: Array) -> float:
