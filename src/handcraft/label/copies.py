@@ -15,7 +15,7 @@ from handcraft.kernels.buffers import Array
 from handcraft.train.shape.template import make_template
 
 SCALES = 0.8, 1.25
-LEAST_SCORE = 0.7
+SURE, POSSIBLE = 0.7, 0.5  # scores. Between them most matches are false, but the best is mostly true
 _SLACK = 0.06  # of a box's shorter side: a hand may cut into the outline
 
 
@@ -44,9 +44,9 @@ def example_of(pixels: Array, rectangle: tuple[float, ...]) -> Example | None:
     return Example(template, (width, height))
 
 
-def find_copies(example: Example, pixels: Array) -> tuple[Array, Array]:
+def find_copies(example: Example, pixels: Array, least: float = SURE) -> tuple[Array, Array]:
     """The example's box as it lies on each copy, (n, 5), and their scores."""
-    rectangles, scores, _ = match([example.template], pixels, LEAST_SCORE)
+    rectangles, scores, _ = match([example.template], pixels, least)
     rectangles[:, 2:4] *= np.divide(example.size, example.template.size)
     return rectangles, scores
 

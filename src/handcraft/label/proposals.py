@@ -14,7 +14,8 @@ from handcraft.detect.detections import Detections
 from handcraft.detect.geometry import rectangle_overlaps, upright_rectangles
 from handcraft.kernels.buffers import Array
 from handcraft.label.boxes import OBJECT, PROPOSED, REJECTED, Box, rectangles_of, rounded
-from handcraft.label.copies import Example, example_of, find_copies, made_upright
+from handcraft.label.coco_file import PhotoLabels
+from handcraft.label.copies import POSSIBLE, SURE, Example, example_of, find_copies, made_upright
 from handcraft.label.learner import QuickModel
 from handcraft.label.store import Store
 
@@ -48,10 +49,14 @@ class Proposer:
             rectangles = upright_rectangles(found.boxes) if turned is None else turned
             known = np.isin(found.labels, self._store.classes)  # one may have been renamed since
             candidates += map(_proposal, found.labels[known].tolist(), rectangles[known], found.scores[known].tolist())
-        copies = [each for source, box in self._examples(photo, model) for each in self._like(source, box, photo)]
-        candidates += sorted(copies, key=lambda each: -(each.score or 0))
-        inside = (each for each in candidates if all(0 < each.box.rectangle[i] < labels.size[i] for i in (0, 1)))
-        return _distinct(list(inside)[:MOST_PROPOSALS], labels.boxes)
+        examples = list(self._examples(photo, model))
+        copies = [each for source, box in examples for each in self._like(source, box, photo, SURE)]
+        proposals = _distinct(candidates + sorted(copies, key=lambda each: -(each.score or 0)), labels)
+        if proposals or model or not examples or any(box.id.startswith(PROPOSED) for box in labels.boxes):
+            return proposals
+        return _distinct(list(self._like(*examples[0], photo, POSSIBLE)), labels)[
+            :1
+        ]  # one guess, until one is answered
 
     def _examples(self, photo: int, model: QuickModel | None) -> Iterator[tuple[int, Box]]:
         """The latest boxes drawn here, and in earlier photos those of classes that the detector has not learned."""
@@ -64,9 +69,9 @@ class Proposer:
                     taken[box.label] += 1
                     yield source, box
 
-    def _like(self, source: int, box: Box, photo: int) -> Iterator[Proposal]:
+    def _like(self, source: int, box: Box, photo: int, least: float) -> Iterator[Proposal]:
         if example := self._example(source, box.rectangle):
-            rectangles, scores = self._copies(source, box.rectangle, photo)
+            rectangles, scores = self._copies(source, box.rectangle, photo, least)
             rectangles = rectangles if self._store.turned else made_upright(example, rectangles)
             yield from (_proposal(box.label, *pair) for pair in zip(rectangles, scores.tolist(), strict=True))
 
@@ -76,10 +81,10 @@ class Proposer:
         except HandcraftError:  # an earlier photo may be gone
             return None
 
-    def _find_copies(self, source: int, rectangle: tuple[float, ...], photo: int) -> tuple[Array, Array]:
+    def _find_copies(self, source: int, rectangle: tuple[float, ...], photo: int, least: float) -> tuple[Array, Array]:
         example = self._example(source, rectangle)
         assert example
-        return find_copies(example, self._store.stored(photo).pixels())
+        return find_copies(example, self._store.stored(photo).pixels(), least)
 
     def _detect(self, photo: int, model: QuickModel) -> Detections:
         found, chances = model.candidates(self._store.stored(photo))
@@ -92,8 +97,10 @@ def _proposal(label: str, rectangle: Array | tuple[float, ...], score: float | N
     return Proposal(Box(f"{PROPOSED}{zlib.crc32(repr(place).encode()):08x}", label, place), score)
 
 
-def _distinct(candidates: list[Proposal], boxes: tuple[Box, ...]) -> list[Proposal]:
+def _distinct(candidates: list[Proposal], labels: PhotoLabels) -> list[Proposal]:
     """The first for each object that has no box yet."""
+    inside = (each for each in candidates if all(0 < each.box.rectangle[i] < labels.size[i] for i in (0, 1)))
+    candidates, boxes = list(inside)[:MOST_PROPOSALS], labels.boxes
     rectangles, ids = rectangles_of(each.box for each in candidates), {box.id for box in boxes}
     limits = np.array([_SAME_PROPOSAL if box.kind == REJECTED else _SAME_OBJECT for box in boxes])
     free = ~(rectangle_overlaps(rectangles, rectangles_of(boxes)) > limits).any(axis=1)
