@@ -7,7 +7,7 @@ import numpy as np
 
 from handcraft.detect.cascade.model import Cascade
 from handcraft.detect.hog.template import HogTemplate, hog_settings
-from handcraft.detect.template import Template
+from handcraft.detect.template import Template, evidence_of
 from handcraft.export.c_source import MARK
 from handcraft.opencv.cascade_writer import cascade_xml
 from handcraft.opencv.hog_file import WEIGHTS, hog_xml, xml_document
@@ -26,7 +26,7 @@ def counting_cascade(template: Template, threshold: float) -> Cascade:
     cascade: Any = template.scorer
     if not cascade.cumulative:  # it came from OpenCV
         return cascade
-    margin = np.exp(float(template.evidence(np.clip(threshold, 0.1, 0.9))))
+    margin = np.exp(float(evidence_of(np.clip(threshold, 0.1, 0.9), template.calibration)))
     changes = -np.linspace(0, _EASING * min(margin, _MOST_EASED), len(cascade.rejection_thresholds))
     changes[-1] = _TIGHTENING * margin
     return replace(cascade, rejection_thresholds=cascade.rejection_thresholds + changes)
