@@ -93,4 +93,6 @@ def test_a_nearly_singular_system_is_solved_from_its_lower_triangle(size):
     expected = np.linalg.solve(system, targets)
     solved = solve_positive(np.tril(system).astype(np.float32), targets)
     np.testing.assert_allclose(solved, expected, atol=0.02 * abs(expected).max())
-    assert np.isfinite(solve_positive(np.ones((size, size), np.float32), targets)).all()
+    alike = 1 + 0.003 * np.eye(size)  # as from copies of one image
+    expected = np.linalg.solve(alike, targets)
+    np.testing.assert_allclose(solve_positive(alike.astype("f4"), targets), expected, atol=0.02 * abs(expected).max())

@@ -15,6 +15,7 @@ from handcraft.datasets.records import RawBox, RawSample
 from handcraft.datasets.samples import Listed, surveyed_samples
 from handcraft.datasets.shapes import Shape, around, rectangle, turned
 from handcraft.datasets.survey import Survey, survey_images
+from handcraft.image.depth import Bits
 from handcraft.io.images import ImageHeader
 from handcraft.kernels.buffers import Array
 
@@ -24,7 +25,7 @@ _ROUNDING = 0.01  # pixels by which fractions written with few digits overshoot 
 
 
 def check_records(
-    records: list[RawSample], classes: Collection[str], notes: Notes, *, bits: int | None = None
+    records: list[RawSample], classes: Collection[str], notes: Notes, *, bits: Bits = None
 ) -> list[Sample]:
     """The usable images. Boxes without a label are ignored regions of all `classes`."""
     nameless = [box for record in records for box in record.boxes if not box.label]

@@ -22,6 +22,7 @@ from handcraft.datasets.shapes import from_corner_and_size
 from handcraft.datasets.splits import choose_split
 from handcraft.datasets.unread import note_unread
 from handcraft.datasets.versions import merge_repeats
+from handcraft.image.depth import Bits
 from handcraft.io.listing import is_image, list_files
 
 
@@ -32,7 +33,7 @@ def read_dataset(
     labels: str | Sequence[str] | None = None,
     window: tuple[int, int] | None = None,
     object_box: Sequence[float] | None = None,
-    bits: int | None = None,
+    bits: Bits = None,
 ) -> Dataset:
     """Read an annotated set or a folder of crops, and check all its images. Repairs are listed in `.notes`.
 

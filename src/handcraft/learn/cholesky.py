@@ -10,7 +10,7 @@ from handcraft.kernels.buffers import Array
 from handcraft.kernels.threads import chunks
 
 _BLOCK = 96
-_MARGIN = 1e-5  # of the diagonal: it keeps a nearly singular system positive in spite of rounding
+_MARGIN = 1e-5  # of the diagonal: a guard against rounding, beside the caller's own regularisation
 
 
 def solve_positive(system: Array, targets: Array) -> Array:

@@ -134,6 +134,7 @@ class Index(Model):
 
         A small index that doubles learns its vocabularies afresh, provided that its files are all as they were.
         """
+        stamps: dict[object, tuple[int, ...]]
         stamps = {path: tuple(stamp[:2]) for path, stamp in zip(self.images, self.stamps.tolist(), strict=True)}
         sources = [new for new in list_sources(images) if not is_path(new) or stamps.get(new) != file_stamp(new)]
         if not sources:
