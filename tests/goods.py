@@ -64,7 +64,9 @@ def circuit(random, flaw=None, *, side=256):
         if number != flawed or flaw != "pad":
             pen.rectangle([end - 14, y, end + 14, y + 28], 200)
         if number == flawed:
-            box = {"open": (start + 50, y - 6, start + 62, y + 6), "short": (start + 50, y, start + 58, y + 48)}.get(flaw)
+            box = {"open": (start + 50, y - 6, start + 62, y + 6), "short": (start + 50, y, start + 58, y + 48)}.get(
+                flaw
+            )
             if box:
                 pen.rectangle(box, 50 if flaw == "open" else 200)
             box = (end - 14, y, end + 14, y + 28) if flaw == "pad" else box
