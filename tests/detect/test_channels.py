@@ -10,6 +10,7 @@ from skimage import data as pictures
 import handcraft as hc
 from handcraft.detect.channels.compute import MARGIN, patch_channels
 from handcraft.detect.channels.model import SoftCascade
+from handcraft.detect.channels.turning import mirrored_cascade
 from handcraft.detect.detections import areas, intersections, iou
 from handcraft.detect.hog.template import slide
 from handcraft.detect.pyramid import Hits, Pyramid, level_at
@@ -127,3 +128,13 @@ def test_votes_move_each_kept_box_to_the_mean_of_its_neighbours(count, seed):
     moved, mass = vote(boxes, votes, 0.3)
     np.testing.assert_allclose(mass, np.sum(weights, axis=1))
     np.testing.assert_allclose(moved, [np.average(boxes, axis=0, weights=each) for each in weights])
+
+
+@pytest.mark.parametrize("planes", [1, 3])
+def test_a_mirrored_cascade_reads_the_same_values_in_the_mirror_image(planes):
+    random = np.random.default_rng(0)
+    patch = random.integers(0, 256, (1, planes, 8 + 2 * MARGIN, 12 + 2 * MARGIN), np.uint8)
+    plain, mirrored = (np.append(patch_channels(each), 0) for each in (patch, patch[..., ::-1]))
+    cells = np.resize(np.arange(len(plain)), (24, 7, 2))
+    cascade = SoftCascade((12, 8), planes == 3, cells, np.zeros((24, 7)), np.zeros((24, 8)), np.zeros(6))
+    assert np.array_equal(mirrored[mirrored_cascade(cascade).cells], plain[cascade.cells])

@@ -19,6 +19,8 @@ from handcraft.datasets.seen import remembered
 from handcraft.evaluation.boxes import DetectorEvaluation
 from handcraft.io.images import ImageLike
 from handcraft.models.detector import Detector
+from handcraft.train.crops.training import train_turning
+from handcraft.train.detect.enough import check_backgrounds
 from handcraft.train.detect.job import Job, Trained, TrainingInterrupted
 from handcraft.train.detect.objects import objects_of
 from handcraft.train.detect.windows import LEARNERS, train_windows
@@ -98,10 +100,11 @@ def train_detector(
 
 
 def _train(job: Job, method: str) -> Trained:
-    """Crops show nothing around their objects, which a second stage needs."""
     if job.dataset.crops:
-        return train_windows(job, method)
+        check_backgrounds(job)
     with threadpool_limits(1):  # a sum's rounding would depend on the number of threads
+        if job.dataset.crops:
+            return train_turning(job) if method == "channels" and job.rotations else train_windows(job, method)
         job, study = without_unfinished(job, study_scenes(job))
         return train_on_scenes(job, study) if method == "channels" else train_windows(job, method)
 

@@ -37,6 +37,13 @@ def turned_cells(shape: tuple[int, int, int], angle: int) -> TurnedCells:
     return TurnedCells((CELL * int(across), CELL * int(down)), frozen(places))
 
 
+def mirrored_cascade(cascade: SoftCascade) -> SoftCascade:
+    """The cascade that gives an image's mirror image the scores that this one gives the image."""
+    places = np.arange(np.prod(cascade.shape)).reshape(cascade.shape)[..., ::-1].copy()
+    places[_ORIENTED] = np.roll(places[_ORIENTED][::-1], 1, axis=0)
+    return replace(cascade, cells=np.append(places, places.size)[cascade.cells])
+
+
 def turned_cascade(cascade: SoftCascade, angle: int) -> SoftCascade:
     window, places = turned_cells(cascade.shape, angle)
     return replace(cascade, window=window, cells=places[cascade.cells])

@@ -127,7 +127,9 @@ class HaarLearner(WindowLearner):
         arrays = rectangles, weights, upright, thresholds, subsets, childless, leaves, np.arange(count) + 1, ends, marks
         self.scorer = Cascade(self.method, self.view.frame.window, *arrays, True, self._deviation)
         self.rows.append((len(ends), len(stumps), *rates.tolist(), *self._products.tolist()))
-        if self._products[1] <= _GOAL:
+        if self._products[1] <= _GOAL and self.setting.windows < 1 / _GOAL:
+            self.stopped = f"it has learned all that about {self.setting.windows:,} windows of background can teach"
+        elif self._products[1] <= _GOAL:
             self.stopped = f"it reached the goal of one false positive in {1 / _GOAL:,.0f} windows"
         elif len(ends) == (self.setting.rounds or _MOST_STAGES):
             self.stopped = f"it has {len(ends)} stages, {'as asked' if self.setting.rounds else 'which is the limit'}"

@@ -31,6 +31,7 @@ class ChannelLearner(WindowLearner):
     columns = ("round", "false positives", "in windows", "negatives", "trees")
     prior = (1.3, 5.0)
     mining_step = CELL
+    trees = 256, 2048  # the fewest and the most in the last round
 
     def start(self, objects: Objects, held_out: Objects) -> None:
         width, height = self.view.frame.window
@@ -42,7 +43,7 @@ class ChannelLearner(WindowLearner):
         self._positives = self._channels(objects, count)
         self._negatives = self._positives[:0]
         self._most_negatives = min(max(3 * count // 2, 12_000), room * 3 // 5)
-        largest = round_up(int(np.clip(_TREES * np.sqrt(variety), 256, 2048)), 32)
+        largest = round_up(int(np.clip(_TREES * np.sqrt(variety), *self.trees)), 32)
         self._sizes = [32, *(round_up(max(largest // share, 64), 32) for share in (16, 4, 2)), largest][
             : self.setting.rounds
         ]

@@ -29,6 +29,7 @@ class Setting(NamedTuple):
     memory: int  # the bytes that each may spend on samples
     rounds: int | None  # the user's limit on stages or rounds
     progress: Progress
+    windows: int  # the distinct ones in the images that negatives come from
 
 
 class WindowLearner(ABC):

@@ -37,7 +37,7 @@ def draw_poses(view: View, objects: Objects, count: int, jitter: Jitter, random:
     angles = (
         random.uniform(-np.pi, np.pi, count)
         if view.frame.turning
-        else np.radians(random.normal(0, jitter.angle, count))
+        else np.radians(random.normal(view.tilt, jitter.angle, count))
     )
     turns = np.stack([np.cos(angles), -np.sin(angles), np.sin(angles), np.cos(angles)], axis=1).reshape(-1, 2, 2)
     scales = random.uniform(-jitter.scale, jitter.scale, (count, 1)) + random.normal(

@@ -40,6 +40,7 @@ class View:
     overlap: float
     objects: Objects
     symmetries: Array  # (n, 2, 2) flips and quarter turns under which the class looks the same
+    tilt: float = 0.0  # degrees by which the objects are turned in the window
 
 
 def plan_views(

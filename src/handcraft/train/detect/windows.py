@@ -7,6 +7,7 @@ from handcraft.detect.template import describe_sizes
 from handcraft.kernels.buffers import round_up
 from handcraft.train.detect.cascade import HaarLearner, LbpLearner
 from handcraft.train.detect.channels import ChannelLearner
+from handcraft.train.detect.enough import distinct_windows
 from handcraft.train.detect.hog import HogLearner
 from handcraft.train.detect.job import Job, Trained, TrainingInterrupted, divide_material
 from handcraft.train.detect.learner import Setting, WindowLearner
@@ -22,13 +23,14 @@ LEARNERS: dict[str, type[WindowLearner]] = {
     "hog": HogLearner,
     "channels": ChannelLearner,
 }
-_SAMPLE_MEMORY = 900 << 20  # bytes, shared by all views
+SAMPLE_MEMORY = 900 << 20  # bytes, shared by all views
 
 
 def train_windows(job: Job, method: str) -> Trained:
     kind = LEARNERS[method]
     views, scenes = _plan(job, kind.rule)
-    setting = Setting(scenes, _SAMPLE_MEMORY // len(views), job.stages, job.progress)
+    mined = [*(() if job.dataset.crops else job.dataset.samples), *(job.backgrounds.samples if job.backgrounds else ())]
+    setting = Setting(scenes, SAMPLE_MEMORY // len(views), job.stages, job.progress, distinct_windows(mined))
     run = TrainingRun(kind, views, divide_material(job), setting, job.seed)
     try:
         run.train()

@@ -99,7 +99,7 @@ def _train(job: Job, photos: list[Photo], scenes: Scenes, roundness: Array, *, t
             countdown.status("Learning to judge", 0.57 + 0.35 * number / rounds)
         namer = train_namer(shop, held_out, straightener, len(job.labels), side) if len(job.labels) > 1 else None
         log = TrainingLog(
-            COLUMNS, rows, "the proposer reached its full size" if len(rows) > 2 else "as asked", _mean_object(shop)
+            COLUMNS, rows, "the proposer reached its full size" if len(rows) > 2 else "as asked", mean_object(shop)
         )
         detector = TwoStageDetector(
             tuple(job.labels),
@@ -115,14 +115,14 @@ def _train(job: Job, photos: list[Photo], scenes: Scenes, roundness: Array, *, t
             training=TrainingRecord(rounds=[log]),
         )
         progress.status("Validating")
-        return Trained(*_calibrated(detector, material.validation))
+        return Trained(*calibrated(detector, material.validation))
     except KeyboardInterrupt:
         if not rows:
             raise
-        raise TrainingInterrupted(_first_stage_alone(proposer, job)) from None
+        raise TrainingInterrupted(first_stage_alone(proposer, job)) from None
 
 
-def _mean_object(shop: Workshop) -> Array:
+def mean_object(shop: Workshop) -> Array:
     """In the proposer's window, enlarged, for pictures of what was learned."""
     frame = shop.plan.frame
     layout = PatchLayout((4 * min(frame.window[0], 32), 4 * min(frame.window[1], 32)), 0, False)
@@ -144,8 +144,8 @@ def _overlap(photos: Sequence[Photo]) -> float:
     return float(np.clip(np.quantile(np.concatenate(closest), 0.97) + 0.1, 0.3, 0.55))
 
 
-def _calibrated(
-    detector: TwoStageDetector, scenes: Sequence[Sample]
+def calibrated(
+    detector: TwoStageDetector, scenes: Sequence[Sample], *, pasted: bool = False
 ) -> tuple[TwoStageDetector, DetectorEvaluation | None]:
     """Move the score of 0.5 to where a candidate is as likely an object as not, and score the result."""
     if not any(len(sample.boxes) for sample in scenes):
@@ -154,13 +154,14 @@ def _calibrated(
     unnamed = [replace(sample, labels=("",) * len(sample.labels)) for sample in scenes]
     found = parallel_map(lambda sample: blind.detect(sample.pixels(), threshold=0), scenes)
     curve = score_detections(found, unnamed, iou=RIGHT_ENOUGH).overall
-    calibration = fit_calibration(evidence_of(curve.scores, blind.calibration), curve, blind.calibration)
+    evidence = evidence_of(curve.scores, blind.calibration)
+    calibration = fit_calibration(evidence, curve, blind.calibration, pasted=pasted)
     detector = replace(detector, calibration=calibration)
     found = parallel_map(lambda sample: detector.detect(sample.pixels(), threshold=0), scenes)
     return detector, score_detections(found, scenes, threshold=detector.threshold, labels=detector.labels)
 
 
-def _first_stage_alone(proposer: Proposer, job: Job) -> WindowDetector:
+def first_stage_alone(proposer: Proposer, job: Job) -> WindowDetector:
     label = job.labels[0] if len(job.labels) == 1 else "object"
     turned = zip(proposer.turned, proposer.frames, strict=True)
     templates = [Template(label, cascade, frame, proposer.scales, calibration=(1.3, 5.0)) for cascade, frame in turned]

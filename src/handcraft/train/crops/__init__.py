@@ -1,0 +1,1 @@
+"""Training the two-stage detector from crops, which show little or nothing around their objects."""
