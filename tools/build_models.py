@@ -15,11 +15,13 @@ from handcraft.datasets.seen import remembered
 from handcraft.detect.channels.turning import mirrored_cascade
 from handcraft.detect.detections import areas, intersections
 from handcraft.detect.frame import WindowLayout
+from handcraft.detect.geometry import shape_boxes, upright_rectangles
 from handcraft.evaluation.boxes import score_detections
 from handcraft.image.grey import to_grey
 from handcraft.models.load import BUNDLED
+from handcraft.train.crops.sheets import lay_out
 from handcraft.train.detect.channels import ChannelLearner
-from handcraft.train.detect.collage import paste_crops, tile_small, turned_scene
+from handcraft.train.detect.collage import paste_crops, tile_small
 from handcraft.train.detect.enough import distinct_windows
 from handcraft.train.detect.job import Material
 from handcraft.train.detect.learner import Setting
@@ -31,10 +33,11 @@ from handcraft.train.detect.symmetry import IDENTITY, MIRROR
 from handcraft.train.detect.validation import calibrate
 from handcraft.train.detect.views import View
 from handcraft.train.detect.windows import SAMPLE_MEMORY
+from handcraft.train.two_stage.photos import Photo
 
 DATA = Path(os.environ.get("HANDCRAFT_DATA", Path(__file__).parents[2] / "shared" / "data"))
 NOTICE = "Its training data is for research only, so this model is not under the MIT licence: see LICENSE-MODELS."
-TILT = 36  # degrees
+TILT = 35  # degrees
 
 
 # All three of the face's templates must fit 128 kB of a microcontroller's flash.
@@ -44,7 +47,7 @@ class UprightFace(ChannelLearner):
 
 class TiltedFace(ChannelLearner):
     jitter = ChannelLearner.jitter._replace(angle=7)
-    trees = 576, 576
+    trees = 768, 768
     refines = False
 
 
@@ -87,9 +90,18 @@ def upright_face(material, progress):
 
 def tilted_face(material, progress):
     """A smaller window, which is scanned on fewer and smaller levels."""
-    view = view_of("face", material.training, WindowLayout((18, 18), (22.5, 22.5)), 33, TILT)
-    turned = [turned_scene(scene, -TILT, 2) for scene in material.validation]
-    return train(TiltedFace, view, material._replace(validation=turned), progress)
+    # A turned window reaches beyond its crop, whose repeated edge would give the face away.
+    crops = [
+        Photo(crop, upright_rectangles(crop.boxes), np.zeros(1, int), crop.boxes[:0]) for crop in material.training
+    ]
+    sheets = [labelled(sheet) for sheet in lay_out(crops, material.mining[:500], False, np.random.default_rng(0))]
+    view = view_of("face", sheets, WindowLayout((20, 20), (25, 25)), 38, TILT)
+    return train(TiltedFace, view, material._replace(training=sheets, validation=[]), progress)
+
+
+def labelled(sheet):
+    boxes, flags = shape_boxes(sheet.rectangles, 1), np.zeros(len(sheet.classes), bool)
+    return replace(sheet.sample, boxes=boxes, labels=("face",) * len(boxes), ignored=flags, crowds=flags)
 
 
 def face(progress, random):
@@ -100,7 +112,7 @@ def face(progress, random):
 def joined_face(upright, tilted, material):
     """Most heads are upright, so a tilted template needs a little more evidence, and may spend less time."""
     level = replace(upright.templates[0], scales=(30 / 31, 1e6))
-    left = replace(hastened(tilted.templates[0], -75), calibration=(1.55, 5.0))
+    left = replace(hastened(tilted.templates[0], -65), calibration=(1.8, 5.0))
     right = replace(left, scorer=mirrored_cascade(left.scorer))
     (log,) = tilted.training.rounds
     rounds = [*upright.training.rounds, log, replace(log, mean=log.mean[:, ::-1])]

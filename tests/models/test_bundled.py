@@ -25,8 +25,8 @@ def test_a_box_frames_the_head_however_it_tilts(angle):
     portrait = Sample("", BUNDLED / "astronaut.jpg", (512, 512), "", np.array([[163.0, 52, 288, 177]]))
     portrait = turned_scene(portrait, angle, 2)
     found = hc.load("face").detect(portrait.pixels())
-    assert len(found) == 1 and iou(found.boxes, portrait.boxes)[0, 0] > 0.7
-    assert found.rectangles is None
+    assert iou(found.boxes, portrait.boxes)[0, 0] > 0.7
+    assert found.scores[0] > 0.75 and found.rectangles is None
 
 
 @pytest.mark.parametrize("gain", [0.3, 2.0])
@@ -35,7 +35,7 @@ def test_a_face_is_found_in_faint_and_in_harsh_light(gain):
     assert iou(hc.load("face").detect(pixels).boxes[:1], np.array([[163.0, 52, 288, 177]]))[0, 0] > 0.7
 
 
-@pytest.mark.parametrize(("angle", "least"), [(0, 0.946), (30, 0.79), (45, 0.7)])
+@pytest.mark.parametrize(("angle", "least"), [(0, 0.946), (30, 0.86), (45, 0.83)])
 def test_faces_in_photos(angle, least):
     samples = hc.read_dataset(data("faces/test")).samples
     turned = [turned_scene(sample, angle * (-1) ** number, 2) for number, sample in enumerate(samples)]
