@@ -182,7 +182,9 @@ def person(progress, random):
     refiner = train_refiner(view, objects_of(photos, "person"), Scenes(False, 1), random)
     model = replace(model, templates=(replace(hastened(model.templates[0], -100), refiner=refiner),))
     material = Material(crops + photos, held_out, plain, held_out)
-    model, _ = calibrate(model, held_out, pasted=False)
+    (template,) = calibrate(model, held_out, pasted=False)[0].templates
+    middle, slope = template.calibration  # about half of what counted as false there is a person without a box
+    model = replace(model, templates=(replace(template, calibration=(middle - np.log(2) / slope, slope)),))
     return finished(model, material, "people/crops and people/street", "people in street photos")
 
 

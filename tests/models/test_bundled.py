@@ -44,5 +44,5 @@ def test_faces_in_photos(angle, least):
 
 def test_people_in_streets_and_their_boxes():
     samples = hc.read_dataset(data("people/street"), split="test").samples
-    assert scored("person", samples, 0.5).average_precision > 0.85
-    assert scored("person", samples, 0.7).average_precision > 0.56
+    assert scored("person", samples, 0.5).average_precision > 0.87
+    assert scored("person", samples, 0.7).average_precision > 0.64
