@@ -1,6 +1,7 @@
 """Proposing the copies of one box, by matching its shape."""
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -41,7 +42,8 @@ def example_of(pixels: Array, rectangle: tuple[float, ...]) -> Example | None:
         template = make_template(np.asarray(level), box=(*centre - half, *centre + half), scales=SCALES)
     except HandcraftError:
         return None
-    return Example(template, (width, height))
+    level_of_score = min(max(template.score_level, 1), len(template.counts) - 1)  # at full size, grain would count
+    return Example(replace(template, score_level=level_of_score), (width, height))
 
 
 def find_copies(example: Example, pixels: Array, least: float = SURE) -> tuple[Array, Array]:
