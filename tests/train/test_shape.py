@@ -15,6 +15,7 @@ from skimage import data as pictures
 from support import data
 
 import handcraft as hc
+from handcraft.datasets.drawn import draw_part
 from handcraft.detect.geometry import wrapped
 
 
@@ -128,6 +129,28 @@ def test_transparent_pixels_count_for_nothing(tmp_path, margin):
     assert results[0].records() == results[1].records()
     assert poses(results[0]) == pytest.approx(np.array([[200, 150, 33]]), abs=0.1)
     assert results[0].scores[0] > 0.95
+
+
+def test_a_plain_part_that_is_cut_out_keeps_its_outline_beside_its_details():
+    key, hook = (draw_part(name).reduce(3) for name in ("key", "hook"))
+    tray = Image.new("RGB", (300, 120), (60, 60, 60))
+    tray.paste(key, (30, 40), key)
+    tray.paste(hook, (170, 40), hook)
+    assert poses(hc.train_detector(key).detect(tray)) == pytest.approx(np.array([[78, 60, 0]]), abs=0.2)
+
+
+def test_the_border_of_a_shaped_region_of_a_photo_is_no_edge():
+    photo, alpha = pictures.camera(), parts.cover(bracket, (120, 120), 60, 60) * 255
+    region = np.dstack([photo[90:210, 200:320]] * 3 + [alpha]).astype(np.uint8)
+    assert hc.train_detector(region).detect(photo).scores == pytest.approx([1], abs=0.1)
+
+
+def test_fine_stripes_do_not_hide_a_part_from_the_coarse_search():
+    bolt, tray = draw_part("bolt").reduce(3), Image.new("RGB", (200, 200), (60, 60, 60))
+    tray.paste(bolt, (52, 80), bolt)
+    detector = hc.train_detector(bolt)
+    found = [detector.detect(tray.rotate(angle, Image.Resampling.BICUBIC)).angles for angle in range(0, 180, 25)]
+    assert np.concatenate(found) == pytest.approx(range(0, 180, 25), abs=0.6)
 
 
 @pytest.mark.parametrize(

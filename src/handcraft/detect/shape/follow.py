@@ -16,7 +16,7 @@ from handcraft.kernels.buffers import Array
 _FEW, _SOME = 64, 128  # points
 _MARK_POINTS = 32
 # How far the probes reach, in pixels, in each round of a fit.
-_TOP, _DOWN, _SETTLE, _BETWEEN, _FINEST = (2.0, 2.0), (2.5, 2.0), (2.0,), (2.5,), (2.0, 1.5)
+_TOP, _DOWN, _SETTLE, _BETWEEN, _FINEST = (2.0, 2.0), (2.5, 2.0), (2.0,), (2.5,), (1.5,)
 _UNSURE, _STRETCHING = (2.5, 1.5), (4.0, 4.0, 3.0, 2.0)
 _GIVE_UP = 0.85  # of the share that a level asks for, after any round
 _MARGIN, _MARK_MARGIN = 0.05, 0.15  # by which a score, and a share of marks, must differ to matter

@@ -1,5 +1,7 @@
 """The edge points of an example on one level of its pyramid."""
 
+import math
+
 import numpy as np
 
 from handcraft.detect.shape.levels import Stage
@@ -11,6 +13,22 @@ FAINTEST = 1.0  # grey levels a pixel
 _WEAK = 0.2  # of the contrast of the strong edges
 _MOST_CANDIDATES = 8192
 _AS_IT_LIES = np.array([[0.0, 0, 0, 1, 1]])
+
+
+def noise_of(grey: Array, allowed: Array) -> float:
+    """The contrast, in grey levels a pixel, that noise alone seldom reaches."""
+    step = 1 + math.isqrt(grey.size) // 256
+    rows = grey[:-1:step].astype(np.int16) - grey[1::step]
+    twists = abs(rows[:, :-1:step] - rows[:, 1::step])[allowed[:-1:step, :-1:step]]
+    return 0.65 * float(np.median(twists)) if twists.size else 0.0
+
+
+def level_edges(image: Array, allowed: Array, noise: float) -> tuple[Array, int]:
+    """`edge_points`, for an `allowed` that covers the image."""
+    rows, columns = np.flatnonzero(allowed.any(axis=1)), np.flatnonzero(allowed.any(axis=0))
+    return edge_points(
+        image, allowed[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1], (columns[0], rows[0]), noise
+    )
 
 
 def edge_points(image: Array, allowed: Array, corner: tuple[int, int], noise: float) -> tuple[Array, int]:

@@ -131,4 +131,4 @@ def _inside(outline: Array, size: tuple[int, int]) -> Array:
     pen = ImageDraw.Draw(mask)
     pen.polygon(corners, 255)
     pen.line(corners, 255, 2 * _OUTLINE_MARGIN + 1, "curve")
-    return np.asarray(mask)
+    return np.asarray(mask) > 0

@@ -13,13 +13,14 @@ from handcraft.detect.shape.search import plan_search, search
 from handcraft.detect.shape.template import MOST_POINTS, MOST_SEARCH_RADIUS, ShapeTemplate, checked_ranges
 from handcraft.image.grey import to_grey
 from handcraft.kernels.buffers import Array, round_up
-from handcraft.train.shape.edges import edge_points, spread
+from handcraft.train.shape.edges import level_edges, noise_of, spread
+from handcraft.train.shape.masks import masked
 from handcraft.train.shape.symmetry import with_symmetry
 
 SMALLEST = 8  # pixels to a side
 _SEARCH_RADIUS, _SEARCH_LENGTH = 10, 32  # the least, in its own pixels, on the coarsest level
 _SCORE_RADIUS, _SCORE_LENGTH = 20, 100  # and on that of the score
-_SURVIVAL = 0.75  # the least that the search must give the example itself
+_SURVIVAL = 0.85  # the least that the search must give the example itself
 _FEWEST_POINTS = 16
 _COARSE_POINTS = 256
 _BLANK_DISTANCES = 3.5, -4, 5, -3.5, 4, -5, 6, -7, 7, -6, -3.5  # pixels
@@ -36,7 +37,8 @@ def make_template(
 ) -> ShapeTemplate:
     """The template of the part in grey or RGB bytes, or in their `box` (x1, y1, x2, y2), less where `mask` is 0.
 
-    `mask` is of booleans, or an alpha channel of bytes. An example that cannot give a pose is refused with the reason.
+    `mask` is of booleans, or an alpha channel of bytes, whose border may be the part's outline. An example that cannot
+    give a pose is refused with the reason.
     """
     angles, scales = checked_ranges(angles, scales)
     x1, y1, x2, y2 = map(float, (0, 0, *pixels.shape[1::-1]) if box is None else box)
@@ -59,7 +61,7 @@ def make_template(
     rim = int(size != pixels.shape[1::-1])  # a tight box runs along the outline
     allowed[margin - rim : math.ceil(y2) - top + rim, margin - rim : math.ceil(x2) - left + rim] = True
     if mask is not None:
-        grey, allowed = _masked(grey, allowed, _cut(mask * np.uint8(255) if mask.dtype == bool else mask, window))
+        grey, allowed = masked(grey, allowed, _cut(mask, window))
     levels, corner = Levels(grey), complex(x1 - left, y1 - top)
     found = _edges(levels, allowed, depth)
     template = _template(label, size, corner, found)
@@ -79,49 +81,12 @@ def _cut(pixels: Array, window: tuple[int, int, int, int]) -> Array:
     return np.pad(inside, padding + [(0, 0)] * (pixels.ndim - 2), mode="edge")
 
 
-def _masked(grey: Array, allowed: Array, alpha: Array) -> tuple[Array, Array]:
-    """The example with nothing left of its transparent pixels, and where its points may lie.
-
-    The border of a mask is no edge of the part, unless the part was cut out along it and shows little else.
-    """
-    from scipy import ndimage
-
-    opaque = alpha >= 128
-    require((opaque & allowed).any(), "the example is all transparent")
-    if opaque.all():
-        return grey, allowed
-    nearest = ndimage.distance_transform_edt(~opaque, return_distances=False, return_indices=True)
-    filled = grey[nearest[0], nearest[1]]
-    border = opaque & allowed & ~ndimage.binary_erosion(opaque, border_value=1)
-    points, length = _level_edges(Levels(filled)[0], allowed & opaque, _noise(filled, allowed & opaque))
-    if len(points) and length * (points[:, 4] > 6).mean() >= 0.4 * border.sum():
-        return filled, allowed & opaque
-    backdrop, share = 255 * (filled[border].mean() < 128), alpha / np.float32(255)
-    cut_out = np.rint(filled * share + backdrop * (1 - share)).astype(np.uint8)
-    return cut_out, ndimage.binary_dilation(allowed & opaque)
-
-
-def _noise(grey: Array, allowed: Array) -> float:
-    """The contrast, in grey levels a pixel, that noise alone seldom reaches."""
-    step = 1 + math.isqrt(grey.size) // 256
-    rows = grey[:-1:step].astype(np.int16) - grey[1::step]
-    twists = abs(rows[:, :-1:step] - rows[:, 1::step])[allowed[:-1:step, :-1:step]]
-    return 0.65 * float(np.median(twists)) if twists.size else 0.0
-
-
-def _level_edges(image: Array, allowed: Array, noise: float) -> tuple[Array, int]:
-    rows, columns = np.flatnonzero(allowed.any(axis=1)), np.flatnonzero(allowed.any(axis=0))
-    return edge_points(
-        image, allowed[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1], (columns[0], rows[0]), noise
-    )
-
-
 def _edges(levels: Levels, allowed: Array, depth: int) -> list[tuple[Array, int]]:
     """Each level's points and their length, for as long as there are enough."""
     found: list[tuple[Array, int]] = []
-    noise = _noise(levels[0], allowed)
+    noise = noise_of(levels[0], allowed)
     for level in range(depth + 1):
-        points, length = _level_edges(levels[level], allowed, noise / 2**level)
+        points, length = level_edges(levels[level], allowed, noise / 2**level)
         if level == 0:
             clear = (points[:, 4] > max(1.5 * noise, 2)).sum()
             require(clear >= _FEWEST_POINTS // 2, "the example has no edges: it is flat, or they are too faint")
