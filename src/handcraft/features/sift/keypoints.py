@@ -84,15 +84,13 @@ class SIFT(LocalFeature):
         base = self.read(image)
         spacing = 0.5 if self.upsample else 1.0
         height, width = (int(extent / spacing) for extent in base.shape)
-        parts, least = [(np.empty((0, 5)), np.empty((0, LENGTH), np.float32))], 0.0
+        parts = [(np.empty((0, 5)), np.empty((0, LENGTH), np.float32))]
         while min(height, width) > 2 * BORDER:
             following = np.empty(((height + 1) // 2, (width + 1) // 2), np.uint16)
             count = max(-(-height // _BAND_ROWS[1]), min(thread_count(), height // _BAND_ROWS[0]))
             bands = chunks(height, 2 * -(-height // (2 * count)))
-            parts += parallel_map(partial(self._search_band, base, (height, width), spacing, following, least), bands)
+            parts += parallel_map(partial(self._search_band, base, (height, width), spacing, following), bands)
             base, (height, width), spacing = following, following.shape, 2 * spacing
-            if self.limit:
-                least = self._least_strength(np.concatenate([points for points, _ in parts]))
         points, values = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
         points = points.astype(np.float32)
         order = np.lexsort((points[:, 4], points[:, 0], points[:, 1], -points[:, 3]))
@@ -101,15 +99,8 @@ class SIFT(LocalFeature):
         order = order[fresh][: self.limit]
         return Descriptors(values[order], points[order, :2], points[order, 2], points[order, 4])
 
-    def _least_strength(self, points: Array) -> float:
-        """No weaker point can be within the limit. Duplicates have one strength and one angle, and count once."""
-        if self.limit is None or len(points) <= self.limit:
-            return 0.0
-        distinct = np.unique((points[:, 3] + 1j * points[:, -1]).astype(np.complex64)).real
-        return float(distinct[-self.limit]) * (1 - 1e-6) if len(distinct) >= self.limit else 0.0
-
     def _search_band(
-        self, base: Array, shape: tuple[int, int], spacing: float, following: Array, least: float, rows: slice
+        self, base: Array, shape: tuple[int, int], spacing: float, following: Array, rows: slice
     ) -> tuple[Array, Array]:
         """Points (x, y, size, strength, angle) and descriptors of some rows. Writes their share of the next octave."""
         height, width = shape
@@ -122,12 +113,12 @@ class SIFT(LocalFeature):
         while (count := find_extrema(levels, width, first, last, contrast, self.edge, found)) > len(found):
             found = np.empty((count, 4))
         found = found[:count]
-        found = found[found[:, 3] >= max(least, self._least_strength(found))]
+        if self.limit is not None and count > 2 * self.limit:  # twice, to allow for duplicates
+            found = found[found[:, 3] >= np.partition(found[:, 3], -2 * self.limit)[-2 * self.limit]]
 
         work = scratch("keypoint samples", SAMPLES, np.float32), scratch("keypoint histogram", HISTOGRAM, np.float32)
         points = np.empty((MOST_ANGLES * len(found), 5))
         points = points[: orient(levels, width, found, *work, points)]
-        points = points[points[:, 3] >= self._least_strength(points)]
         values = np.empty((len(points), LENGTH), np.float32)
         describe_points(levels, width, points, self.root, *work, values)
         points[:, 1] += top
