@@ -48,9 +48,10 @@ def _square(rows: Array, squares: Array) -> None:
 
 @kernel
 def _multiply(left: Array, right: Array, first: int, stop: int, products: Array) -> None:
-    length = left.shape[1]
-    for a in range(first, stop, 4):  # four rows share each load from `left`; the last may repeat
-        b, c, d = min(a + 1, stop - 1), min(a + 2, stop - 1), min(a + 3, stop - 1)
+    length, quarter = left.shape[1], (stop - first + 3) // 4
+    # Four rows share each load from `left`; the last may repeat. Far apart, they are four streams that memory foresees.
+    for a in range(first, first + quarter):
+        b, c, d = min(a + quarter, stop - 1), min(a + 2 * quarter, stop - 1), min(a + 3 * quarter, stop - 1)
         for row in range(len(left)):
             sum_a = sum_b = sum_c = sum_d = splat(0, np.int32, 8)
             for start in range(0, length, LANES):
