@@ -104,7 +104,7 @@ def test_grouping_of_rows_of_windows_is_opencvs(eps, share):
 
 
 def test_only_the_best_hits_are_kept_if_there_are_too_many(monkeypatch):
-    monkeypatch.setattr("handcraft.detect.cascade.scan._JOBS_IN_HAND", 1)
+    monkeypatch.setattr("handcraft.detect.gather._JOBS_IN_HAND", 1)
     model = hc.load(STOCK / "haarcascade_frontalface_default.xml")
     scan = model.pyramid(PHOTO), model.templates[0].scorer, 1.1, (0, 0), (0, 0)
     (boxes, scores), (kept, _) = opencv_hits(*scan), opencv_hits(*scan, 5)

@@ -1,7 +1,6 @@
 """Scanning a pyramid with a cascade: the levels are cut into jobs of about equal size, which threads share."""
 
 from functools import lru_cache
-from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -12,16 +11,14 @@ from handcraft.detect.cascade.model import Cascade
 from handcraft.detect.cascade.program import corner_offsets, pack_layout, prepare
 from handcraft.detect.cascade.stages import GROUPS, SECTIONS, Groups
 from handcraft.detect.cascade.values import LANES
+from handcraft.detect.gather import MOST_GATHERED, best_hits, gather_hits
 from handcraft.detect.pyramid import Hits, Level, Pyramid, gather_bands, split_rows
 from handcraft.image.resize import Region, resize_buffers
 from handcraft.kernels.buffers import Array, frozen, per_thread, round_up, scratch
-from handcraft.kernels.threads import chunks, parallel_map
-from handcraft.learn.ranking import best_first
 
 _JOB_PIXELS = 300_000
-_JOBS_IN_HAND = 16  # before their hits are thinned out
 _SMALL = 60_000  # pixels in all levels, for which waking a thread gains nothing
-_MOST_HITS = 300_000  # no more are ever suppressed
+_NO_ROWS = frozen(np.zeros((0, 4)), np.int64)
 _NO_HITS = Hits(frozen([], np.int64), frozen([], np.int64), frozen([], np.int64), frozen([]))
 
 
@@ -58,24 +55,16 @@ class CascadeScan:
 
     def __call__(self, pyramid: Pyramid, most: int | None = None) -> Hits:
         """The windows that pass every stage, each with its last stage's sum; or only the best `most` of them."""
-        parts = self._run(pyramid, 0, self._rows) if self._at_once else self._run_on_threads(pyramid, most)
-        if not parts:
-            return _NO_HITS
-        found = _best(parts, most)
-        return Hits(found[:, 0], found[:, 1], found[:, 2], found[:, 3] * self._unit)
+        if self._at_once:
+            found = best_hits(self._run(pyramid, 0, self._rows), most)
+        else:
+            pyramid.octave(max((job.octave for job in self._jobs), default=0))  # before threads ask for it together
+            jobs = range(len(self._jobs))
+            found = gather_hits(lambda job: self._run(pyramid, job, self._rows[: job + 1]), jobs, _NO_ROWS, most)
+        return Hits(found[:, 0], found[:, 1], found[:, 2], found[:, 3] * self._unit) if len(found) else _NO_HITS
 
-    def _run_on_threads(self, pyramid: Pyramid, most: int | None) -> list[Array]:
-        pyramid.octave(max((job.octave for job in self._jobs), default=0))  # before threads ask for it together
-        parts: list[Array] = []
-        for some in chunks(len(self._jobs), _JOBS_IN_HAND):
-            jobs = range(some.start, some.stop)
-            parts += chain(*parallel_map(lambda job: self._run(pyramid, job, self._rows[: job + 1]), jobs))
-            if most is not None and sum(map(len, parts)) > most:
-                parts = [_best(parts, most)]
-        return parts
-
-    def _run(self, pyramid: Pyramid, job: int, rows: Array) -> list[Array]:
-        """For each job of `rows` from `job` on that has hits, a row of level, x, y and sum for each."""
+    def _run(self, pyramid: Pyramid, job: int, rows: Array) -> Array:
+        """A row of level, x, y and sum for each hit of the jobs in `rows[job:]`."""
         source, parts = pyramid.octave(self._jobs[job].octave)[0], []
         buffers = per_thread(_buffers, pyramid.size[0], *self._needs)
         while job < len(rows):
@@ -88,17 +77,11 @@ class CascadeScan:
                 parts.append(np.empty((count, 4), np.int64))
                 locate_hits(starts, sums, starts.argsort(), bands, geometry.layout, parts[-1])
             job += 1
-        return parts
-
-
-def _best(parts: list[Array], most: int | None) -> Array:
-    """The hits in their own order. Of equal ones, the first are kept."""
-    found = parts[0] if len(parts) == 1 else np.concatenate(parts)
-    return found if most is None or len(found) <= most else found[np.sort(best_first(found[:, 3], most))]
+        return _NO_ROWS if not parts else parts[0] if len(parts) == 1 else np.concatenate(parts)
 
 
 def scan_cascade(pyramid: Pyramid, levels: tuple[Level, ...], cascade: Cascade) -> Hits:
-    return _planned(levels, cascade)(pyramid, _MOST_HITS)
+    return _planned(levels, cascade)(pyramid, MOST_GATHERED)
 
 
 _planned = lru_cache(maxsize=16)(CascadeScan)
