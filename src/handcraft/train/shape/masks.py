@@ -13,6 +13,7 @@ _FRAMED = 0.25  # of the cut's length: an opaque stretch of the frame that shows
 _CONVEX = 0.8  # the share of its hull that a box, an ellipse or a loose loop fills
 _ECHOED = 0.8  # the share of the cut that runs beside an edge if it keeps a margin round the part
 _SAMPLES = 256
+_BAND = 2  # pixels
 
 
 def masked(grey: Array, allowed: Array, mask: Array) -> tuple[Array, Array]:
@@ -29,9 +30,23 @@ def masked(grey: Array, allowed: Array, mask: Array) -> tuple[Array, Array]:
     nearest = ndimage.distance_transform_edt(~solid, return_distances=False, return_indices=True)
     filled, cut = frozen(grey[nearest[0], nearest[1]]), shown & ~ndimage.binary_erosion(opaque, border_value=1)
     if mask.dtype == bool or not cut.any() or not _is_cut_out(filled, mask, shown, cut):
-        return filled, shown
+        return filled, _less_bent_edges(filled, opaque, shown)
     backdrop, share = 255 * (filled[cut].mean() < 128), mask / np.float32(255)
     return np.rint(filled * share + backdrop * (1 - share)).astype(np.uint8), ndimage.binary_dilation(shown)
+
+
+def _less_bent_edges(filled: Array, opaque: Array, shown: Array) -> Array:
+    """`shown`, but not where an edge runs into the cut: there it goes on as the filling does, and not as in a copy."""
+    from scipy import ndimage
+
+    band = shown & ~ndimage.binary_erosion(opaque, iterations=_BAND, border_value=1)
+    edges, inwards = (
+        ndimage.sobel(image, 1, np.float32)[band] + 1j * ndimage.sobel(image, 0, np.float32)[band]
+        for image in (filled.astype(np.float32), ndimage.uniform_filter(opaque.astype(np.float32), 2 * _BAND + 1))
+    )
+    kept, turns = shown.copy(), edges * inwards.conj()
+    kept[band] = abs(turns.real) >= 2 * abs(turns.imag)
+    return kept if kept.any() else shown
 
 
 def _is_cut_out(filled: Array, alpha: Array, shown: Array, cut: Array) -> bool:

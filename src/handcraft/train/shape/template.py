@@ -89,7 +89,10 @@ def _edges(levels: Levels, allowed: Array, depth: int) -> list[tuple[Array, int]
         points, length = level_edges(levels[level], allowed, noise / 2**level)
         if level == 0:
             clear = (points[:, 4] > max(1.5 * noise, 2)).sum()
-            require(clear >= _FEWEST_POINTS // 2, "the example has no edges: it is flat, or they are too faint")
+            require(
+                clear >= _FEWEST_POINTS // 2,
+                "the example has no edges: in grey it is flat or too faint, or it is cropped inside the part's outline",
+            )
             require(len(points) >= _FEWEST_POINTS, f"the example has too few edges, at {len(points)} pixels of them")
         elif len(points) < (_SEARCH_LENGTH if np.ptp(found[-1][0][:, :2], axis=0).max() < MOST_SEARCH_RADIUS else 8):
             break
