@@ -51,6 +51,7 @@ def train_turning(job: Job) -> Trained:
     lengthwise = abs(np.median(np.log(sizes[:, 0] / sizes[:, 1]))) > _ELONGATED
     if posed := study.uprightness < SURELY_UPRIGHT and not lengthwise:
         job.progress.note("The objects lie at many angles, so each is straightened first.")
+        job.progress.note("Such crops train poorly. Crops that all lie one way, or labelled photos, do far better.")
     else:
         job.progress.note("The objects all lie one way, which is the angle 0.")
     photos = {photo.sample: photo for photo in (study.turned if posed else study.upright) if len(photo.classes)}
