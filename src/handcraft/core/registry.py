@@ -138,6 +138,7 @@ _add(
     explain="explanation.shape:explain_shape",
     draw_model="report.learned_shape:shape_rows",
     remedies="report.learned_shape:shape_remedies",
+    c_program="export.c_shape:shape_program",
 )
 _add("detect.shape.template:ShapeTemplate", "shape-template")
 

@@ -97,6 +97,12 @@ class CProgram:
         self.lines.append(f"static const {kind} {name}[{len(flat)}] = {{\n{textwrap.indent(text, '    ')}\n}};")
         self.table_bytes += flat.nbytes
 
+    def initialiser(self, name: str, rows: Sequence[tuple[Any, ...]]) -> None:
+        """A macro that fills an array of structs, which the fixed sources declare. Each number takes four bytes."""
+        lines = [_literal(row) for row in rows]
+        self.lines.append(" \\\n    ".join([f"#define {name} {{", *(f"{line}," for line in lines), "}"]))
+        self.table_bytes += 4 * sum(line.count(",") + 1 for line in lines)
+
     def joined(self, name: str, parts: Iterable[Any], dtype: Any = None) -> None:
         self.table(name, np.concatenate([np.ravel(part) for part in parts]), dtype)
 

@@ -13,11 +13,17 @@ static float sine(float degrees) {
     return x * sum;
 }
 
+static float wrapped_degrees(float degrees) { return degrees - 360 * ceilf((degrees - 180) / 360); }
+
+static void cos_and_sin(float degrees, float *cos, float *sin) {
+    degrees = wrapped_degrees(degrees);
+    *cos = sine(90 - fabsf(degrees));
+    *sin = sine(degrees > 90 ? 180 - degrees : degrees < -90 ? -180 - degrees : degrees);
+}
+
 static void set_angle(rectangle *place, float degrees) {
-    degrees -= 360 * ceilf((degrees - 180) / 360);
-    place->degrees = degrees;
-    place->cos = sine(90 - fabsf(degrees));
-    place->sin = sine(degrees > 90 ? 180 - degrees : degrees < -90 ? -180 - degrees : degrees);
+    place->degrees = wrapped_degrees(degrees);
+    cos_and_sin(degrees, &place->cos, &place->sin);
 }
 
 /* Add the upright box around the shape within a rectangle: at a roundness of 1 all of it, and at 2 an ellipse. */

@@ -2,6 +2,7 @@
  *
  *     cc -std=c99 -O2 main.c model.c -lm -o model && ./model image.ppm
  *
+ * With -DPRINT_RECTANGLES, a detection's line starts with its own rectangle: centre, width, height and angle.
  * The buffers are static. On a small device, set the limits below with -D. */
 #include <ctype.h>
 #include <stdio.h>
@@ -55,14 +56,27 @@ static const char *read_image(FILE *file, model_image *image) {
     return NULL;
 }
 
-#if MODEL_IS_DETECTOR
+static const char *refusal(int error) {
+    return error == MODEL_IMAGE_TOO_SMALL ? "the model's region does not fit" : "the model refused it";
+}
+
+#if MODEL_IS_DETECTOR || MODEL_FINDS_ANOMALIES
 static const char *run(const model_image *image) {
     static model_detection found[MAX_FOUND];
-    int index, crowded, count = model_detect(image, NULL, work, sizeof work, found, MAX_FOUND, &crowded);
-    if (count < 0) return "the model refused it";
+#if MODEL_IS_DETECTOR
+    int crowded, count = model_detect(image, NULL, work, sizeof work, found, MAX_FOUND, &crowded);
+    if (count < 0) return refusal(count);
     if (crowded) fputs("warning: a buffer was full, so the weakest candidates were dropped\n", stderr);
-    for (index = 0; index < count; index++) {
-        const model_detection *box = &found[index];
+#else
+    float score;
+    int count = model_inspect(image, work, sizeof work, &score, found, MAX_FOUND);
+    if (count < 0) return refusal(count);
+    printf("%s %.4f\n", score >= MODEL_THRESHOLD ? "anomalous" : "normal", score);
+#endif
+    for (const model_detection *box = found; box < found + count; box++) {
+#ifdef PRINT_RECTANGLES
+        printf("%.2f %.2f %.2f %.2f %.2f ", box->centre_x, box->centre_y, box->width, box->height, box->angle);
+#endif
         printf("%.2f %.2f %.2f %.2f %.4f %s\n", box->x1, box->y1, box->x2, box->y2, box->score,
                model_labels[box->label]);
     }
@@ -73,7 +87,7 @@ static const char *run(const model_image *image) {
     float probabilities[MODEL_LABEL_COUNT];
     int label = model_classify(image, work, sizeof work, probabilities);
     if (label == MODEL_UNSURE) return puts("unsure 0.0000"), NULL;
-    if (label < 0) return label == MODEL_IMAGE_TOO_SMALL ? "the model's region does not fit" : "the model refused it";
+    if (label < 0) return refusal(label);
     printf("%s %.4f\n", model_labels[label], probabilities[label]);
     return NULL;
 }
