@@ -90,6 +90,8 @@ _add(
     explain="explanation.detection:explain_detection",
     draw_model="report.learned_templates:detector_rows",
     c_program="export.c_windows:window_program",
+    c_smaller="export.shorten:fewer_trees",
+    c_faster="export.shorten:fewer_levels",
 )
 _add("models.opencv_detector:OpenCVDetector", "opencv-detector", c_program="export.c_windows:opencv_program")
 _add("detect.template:Template", "template")
@@ -124,6 +126,8 @@ _add(
     explain="explanation.two_stage:explain_two_stage",
     draw_model="report.learned_templates:two_stage_rows",
     c_program="export.c_two_stage:two_stage_program",
+    c_smaller="export.shorten:fewer_units",
+    c_faster="export.shorten:fewer_proposals",
 )
 _add("detect.two_stage.proposer:Proposer", "proposer")
 _add("detect.two_stage.patches:PatchLayout", "patch-layout")

@@ -120,7 +120,7 @@ def _to_c(model: Predictor, folder: Path, budget: Budget, data: PathLike | None,
     fitted = fit(model, budget)
     program, notes = fitted.program, [*fitted.describe()]
     sources = folder / "src" if to == "arduino" else folder
-    examples = arduino_files(model, program, name, budget.size) if to == "arduino" else example_files(name)
+    examples = arduino_files(model, program.kind, name, budget.size, fitted.format) if to == "arduino" else example_files(name)
     if data is not None:
         notes += _accuracy(model, fitted, data)
     texts = {sources / file: text for file, text in c_files(fitted.model, program, name).items()}

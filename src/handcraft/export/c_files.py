@@ -4,6 +4,7 @@ import re
 
 import jinja2
 
+from handcraft.core.arguments import one_of
 from handcraft.core.errors import HandcraftError
 from handcraft.core.file_kinds import sealed_text
 from handcraft.export.c_source import MARK, MAX_SIDE, CProgram, read_source, string_list
@@ -17,12 +18,17 @@ _OWN_MACROS = re.compile(
 _OWN_NAMES = re.compile(r"\bmodel(?=(_labels|_detect|_classify|_inspect|\.h|\.c)\b)")
 _TAKEN = "main ctype features float limits math memory stddef stdint stdio stdlib string strings time arduino".split()  # noqa: SIM905
 _CAMERA_FRAMES = {
-    "96X96": (96, 96),
-    "QQVGA": (160, 120),
-    "QCIF": (176, 144),
-    "240X240": (240, 240),
-    "QVGA": (320, 240),
-    "VGA": (640, 480),
+    (96, 96): "96X96",
+    (160, 120): "QQVGA",
+    (176, 144): "QCIF",
+    (240, 240): "240X240",
+    (320, 240): "QVGA",
+    (640, 480): "VGA",
+}
+_CAMERA_FORMATS = {  # the driver's name, and ours
+    "grey": ("PIXFORMAT_GRAYSCALE", "MODEL_GREY"),
+    "rgb565": ("PIXFORMAT_RGB565", "MODEL_RGB565_BIG_ENDIAN"),
+    "yuyv": ("PIXFORMAT_YUV422", "MODEL_YUYV"),
 }
 
 
@@ -58,16 +64,16 @@ def example_files(name: str) -> dict[str, bytes]:
     return {"main.c": _renamed(read_source("templates/main.c"), name).encode()}
 
 
-def arduino_files(model: Predictor, program: CProgram, name: str, size: tuple[int, int]) -> dict[str, bytes]:
+def arduino_files(model: Predictor, kind: str, name: str, size: tuple[int, int], pixels: str) -> dict[str, bytes]:
     """What makes the C an Arduino library, likewise."""
-    frames = {sides: frame for frame, sides in _CAMERA_FRAMES.items()}
-    if size not in frames:
-        sizes = ", ".join(f"{width}x{height}" for width, height in frames)
+    if size not in _CAMERA_FRAMES:
+        sizes = ", ".join(f"{width}x{height}" for width, height in _CAMERA_FRAMES)
         raise HandcraftError(f"an ESP32's camera has no frames of {size[0]}x{size[1]}; choose a size from {sizes}")
-    sketch = _render("esp32_camera.ino.j2", kind=program.kind, colour=program.colour, size=size, frame=frames[size])
+    one_of("pixels", pixels, tuple(_CAMERA_FORMATS))
+    facts = {"kind": kind, "size": size, "frame": _CAMERA_FRAMES[size], "pixels": _CAMERA_FORMATS[pixels]}
     return {
         "library.properties": _render("library.properties.j2", name=name, noun=model.noun).encode(),
-        "examples/esp32_camera/esp32_camera.ino": _renamed(sketch, name).encode(),
+        "examples/esp32_camera/esp32_camera.ino": _renamed(_render("esp32_camera.ino.j2", **facts), name).encode(),
     }
 
 

@@ -1,7 +1,6 @@
 """The three kinds of window scorer in C: their tables, their memory and their cost."""
 
 from collections.abc import Sequence
-from importlib.resources import files
 
 import numpy as np
 
@@ -11,11 +10,10 @@ from handcraft.detect.channels import compute
 from handcraft.detect.channels.model import SoftCascade
 from handcraft.detect.hog.template import BLOCK_VALUES, HogTemplate, hog_settings
 from handcraft.export.c_scan import CHANNEL_INSTRUCTIONS, Grid, Scanner, channel_bytes
-from handcraft.export.c_source import CProgram
+from handcraft.export.c_source import CProgram, sample_photo
 from handcraft.features.hog.grid import _cell_weights
 from handcraft.image.planes import to_planes
 from handcraft.image.resize import halve
-from handcraft.io.images import load_image
 from handcraft.learn import trees
 
 _BATCH_INSTRUCTIONS = 165
@@ -63,8 +61,7 @@ def _held_rows(grid: Grid) -> int:
 
 def _mean_batches(cascade: SoftCascade) -> float:
     """How many batches of trees a window meets in an ordinary photo."""
-    photo = load_image(str(files("handcraft.models") / "bundled" / "astronaut.jpg"))
-    planes = to_planes(photo, colour=cascade.colour)
+    planes = to_planes(sample_photo(), colour=cascade.colour)
     cells = compute.patch_channels((halve(planes) if max(cascade.window) < 128 else np.tile(planes, (2, 2)))[None])[0]
     cells, (count, height, width) = np.concatenate([cells, 0 * cells[:1]]).astype(int), cascade.shape
     places = np.ravel_multi_index(np.unravel_index(cascade.cells, (count + 1, height, width)), cells.shape)

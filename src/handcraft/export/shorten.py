@@ -8,7 +8,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from handcraft.detect.cascade.model import Cascade
 from handcraft.detect.channels.model import SoftCascade
 from handcraft.detect.template import Template, scan_range
 from handcraft.detect.two_stage.heads import Head
