@@ -154,6 +154,7 @@ _add(
     evaluate="evaluation.anomalies:evaluate_anomalies",
     explain="explanation.anomalies:explain_anomaly",
     draw_model="report.anomalies:anomaly_rows",
+    c_program="export.c_anomaly:anomaly_program",
 )
 _add("anomaly.alignment:Alignment", "part-alignment")
 _add("anomaly.framing:Framing", "anomaly-framing")

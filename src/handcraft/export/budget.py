@@ -86,7 +86,7 @@ def fit(model: Predictor, budget: Budget) -> Fitted:
     if budget.ram is not None and fitted.ram_bytes > budget.ram:
         raise HandcraftError(
             f"it needs {_kilobytes(fitted.ram_bytes)} of RAM, of which {_kilobytes(fitted.frame_bytes)} are the "
-            f"{fitted.format} frame; give a smaller --size" + ", or --pixels rgb565" * (fitted.format == "rgb")
+            f"{fitted.format} frame; {fitted.program.advice}" + ", or give --pixels rgb565" * (fitted.format == "rgb")
         )
     return fitted
 
@@ -107,7 +107,7 @@ def _flash_needed(fitted: Fitted) -> str:
 
 def _instructions_needed(fitted: Fitted) -> str:
     millions = fitted.program.instructions / 1e6
-    return f"even at its fastest, it needs {millions:.1f} million instructions for a frame; give a smaller --size"
+    return f"even at its fastest, it needs {millions:.1f} million instructions for a frame; {fitted.program.advice}"
 
 
 def _amount(option: str, value: object, thousand: int) -> int | None:

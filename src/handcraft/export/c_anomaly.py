@@ -10,10 +10,10 @@ from handcraft.export.c_source import BLOCK_UNITS, PYRAMID_BYTES, CProgram, Targ
 from handcraft.kernels.buffers import Array
 from handcraft.models.anomaly_detector import AnomalyDetector
 
-_CODE_BYTES = 15_000
-_ALIGNER_CODE_BYTES = 5_000
+_CODE_BYTES = 18_500
+_ALIGNER_CODE_BYTES = 2_000
 _PAD = 20
-_RIDGE_INSTRUCTIONS, _CELL_INSTRUCTIONS = 760, (300, 50)  # for a pixel, the latter with more for each plane
+_RIDGE_INSTRUCTIONS, _CELL_INSTRUCTIONS = 880, (300, 50)  # for a pixel, the latter with more for each plane
 _WEIGHT_INSTRUCTIONS, _CANDIDATE_INSTRUCTIONS, _PATCH_INSTRUCTIONS = 2.5, 30, 5000
 _RESIZING, _LOOKING = 150, 100  # instructions for a pixel's plane
 
@@ -31,7 +31,7 @@ def anomaly_program(detector: AnomalyDetector, target: Target) -> CProgram:
     _add_judge(program, detector.judge)
     program.floats(SOFTNESS=result._SOFTNESS, FRINGE=result._FRINGE, LEAST_LEVEL=result.to_level(detector.threshold))
     program.define(MOST_BOXES=result._MOST_BOXES)
-    _add_work(program, frame, aligning)
+    _add_work(program, frame, aligning, target)
     program.instructions += _instructions(program, detector, target)
     program.advice = "train it with --compact, or with a smaller --region"
     return program
@@ -146,27 +146,29 @@ def _judging_bytes(program: CProgram, width: int, height: int) -> int:
     return max(most, held + 16 * places + 10 * bank.EVIDENCE * width // columns.PLACE + coarse + 48)
 
 
-def _add_work(program: CProgram, frame: framing.Framing, aligning: int) -> None:
-    """A view's size is fixed, or else it grows with the image. Then so does a bound on its bytes."""
-    work, planes = program.work, program.planes
-    work.per_side, pyramid = 4, planes / 3 * bool(aligning)
-    judging = _judging_bytes(program, *(frame.window or frame.size)) if frame.stretches or frame.window else 0
-    if frame.stretches:
-        copy, aligning = planes * math.prod(frame.size) + 8, aligning + math.ceil(pyramid * math.prod(frame.size))
-        if frame.window:  # the copy is over before the judging begins
-            work.fixed = planes * math.prod(frame.window) + max(copy + aligning, judging) + 16
-        elif frame.region:
-            work.fixed = judging + copy * (frame.region[2:] != frame.size) + 16
-        else:
-            work.fixed, work.own_size, work.resized_bytes = judging + 16, frame.size, copy
-        return
-    per_pixel, per_side, fixed = planes + pyramid, 0.0, aligning + judging + planes * math.prod(frame.window or (0,))
+def _work_bytes(program: CProgram, frame: framing.Framing, aligning: int, size: tuple[int, int]) -> int:
+    source = frame.region[2:] if frame.region else size
+    resized = frame._size_for(*source)
+    copy = (program.planes * math.prod(resized) + 8) * (resized != source)
+    judging = _judging_bytes(program, *(frame.window or resized))
     if not frame.window:
-        per_pixel, per_side, fixed = per_pixel + planes / 3 + 3.1, 170, 8000
-    slack = 2 * columns.PLACE  # by which a side may be rounded up
-    work.per_24_pixels += math.ceil(24 * per_pixel * frame.scale**2)
-    work.per_side += math.ceil((slack * per_pixel + per_side) * frame.scale)
-    work.fixed = fixed + math.ceil(slack**2 * per_pixel + 2 * slack * per_side) + 32
+        return copy + max(judging, 4 * source[1]) + 32
+    finding = copy + max(aligning + program.planes * math.prod(resized) // 3, 4 * source[1])  # over before the judging
+    return program.planes * math.prod(frame.window) + max(finding, judging) + 32
+
+
+def _add_work(program: CProgram, frame: framing.Framing, aligning: int, target: Target) -> None:
+    """Exact for the training images' size and the target's. For others, a bound that grows as the view does."""
+    work = program.work
+    if frame.region:
+        work.fixed = _work_bytes(program, frame, aligning, frame.source)
+        return
+    work.exact = {size: _work_bytes(program, frame, aligning, size) for size in (frame.source, target.size)}
+    work.fixed, work.per_side = _work_bytes(program, frame, aligning, (1, 1)), 4
+    if not frame.stretches:
+        per_pixel, per_side = 4 / 3 * program.planes + 3.1 * (not frame.window), 190 * (not frame.window)
+        work.per_24_pixels += math.ceil(24 * per_pixel * frame.scale**2)
+        work.per_side += math.ceil((2 * columns.PLACE * per_pixel + per_side) * frame.scale)  # sides are rounded up
 
 
 def _instructions(program: CProgram, detector: AnomalyDetector, target: Target) -> float:

@@ -17,7 +17,6 @@ from handcraft.export.c_source import MAX_SIDE, PYRAMID_BYTES, CProgram, Target
 _HIT_BYTES = 12
 _LEAST_HITS = 384  # and one more for every 24 pixels
 _STRIPS = 128, 96, 64, 48, 32, 16
-_CONVERTED_PIXELS = 1536
 # Instructions for a pixel, and more for each of its planes
 _RESIZING, _WARPING, _CONVERTING = (12, 13), (28, 26), (6, 5)
 CHANNEL_INSTRUCTIONS = 82  # for a pixel
@@ -137,9 +136,9 @@ def _add_patches(program: CProgram, sizes: Sequence[tuple[int, int]], grid: Grid
     """The result is the bytes of a `patch`."""
     pixels = max(math.prod(side + 2 * compute.MARGIN for side in size) for size in sizes)
     values = max(map(math.prod, sizes)) // 16 * compute.channel_count(program.colour) + 128  # with those of no channel
-    program.define(PATCH_PIXELS=pixels, PATCH_VALUES=values, CONVERTED_PIXELS=_CONVERTED_PIXELS)
-    program.sources += ["scan/channels.c", "common/warp.c", "scan/patch.c"]
-    steps = channel_bytes(program, grid, 2), _CONVERTED_PIXELS * program.planes + 64
+    program.define(PATCH_PIXELS=pixels, PATCH_VALUES=values)
+    steps = channel_bytes(program, grid, 2), program.add_warp()
+    program.sources += ["scan/channels.c", "scan/patch.c"]
     return max(steps) + pixels * program.planes + values
 
 

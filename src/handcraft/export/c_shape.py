@@ -11,11 +11,10 @@ import numpy as np
 
 from handcraft.detect.shape import fit, follow, match, probe, rivals, score, search
 from handcraft.detect.shape.template import SCALE_LIMITS, ShapeTemplate
-from handcraft.export.c_source import PYRAMID_BYTES, CProgram, Target
-from handcraft.kernels.buffers import Array
+from handcraft.export.c_source import PYRAMID_BYTES, CProgram, Target, as_floats
 from handcraft.models.shape_detector import ShapeDetector
 
-CODE_BYTES = 23_000
+_CODE_BYTES, MATCHING_CODE_BYTES = 8_000, 15_000
 _DIRECTIONS, _STRENGTHS, _OCTANT_STEPS = 32, 8, 64
 _TILE_SIDE = 44
 _MOST_LEADS = 256  # in a tile
@@ -34,7 +33,7 @@ _SHARED = {  # Python's constants, which C has without the underscore
 
 
 def shape_program(detector: ShapeDetector, target: Target) -> CProgram:
-    program = CProgram("detector", False, CODE_BYTES, detector.threshold, turns=True)
+    program = CProgram("detector", False, _CODE_BYTES + MATCHING_CODE_BYTES, detector.threshold, turns=True)
     program.add_pyramid()
     classes = [detector.labels.index(template.label) for template in detector.templates]
     program.work.fixed += PYRAMID_BYTES + add_matching(program, detector.templates, classes, target.size)
@@ -81,15 +80,15 @@ def _add_templates(program: CProgram, templates: Sequence[ShapeTemplate], classe
     for template, label in zip(templates, classes, strict=True):
         head = len(sets) + 2, len(template.counts), template.score_level, template.symmetry, template.round, label
         to_centre = np.divide(template.size, 2) - template.origin
-        places = _floats(template.size), _floats(to_centre), np.float32(template.length)
-        rows.append((*head, *places, _floats(np.radians(template.angles)), np.float32(template.rest), _floats(template.scales)))
+        places = as_floats(template.size), as_floats(to_centre), np.float32(template.length)
+        rows.append((*head, *places, as_floats(np.radians(template.angles)), np.float32(template.rest), as_floats(template.scales)))
         for some in (template.marks[: follow._MARK_POINTS], template.blanks, *template.levels):
             shares, reaches = np.zeros(len(some)), (0.0, 0.0, 0.0)
             if len(some):
                 shares[: score.SCORE_POINTS] = score.shares_of(some[: score.SCORE_POINTS])
                 reaches = np.hypot(*some[:, :2].T).max(), max(abs(some[:, :2]).max(), 1), some[:, 4].mean()
-            sets.append((len(points), len(some), *_floats(reaches)))
-            points += map(_floats, np.column_stack([some, shares]))
+            sets.append((len(points), len(some), *as_floats(reaches)))
+            points += map(as_floats, np.column_stack([some, shares]))
     turns = follow._MARK_POINTS + max(template.symmetry for template in templates)  # their shares lie after the marks'
     most = max(*(count for _, count, *_ in sets), turns)
     program.define(SHAPES=len(templates), MOST_POINTS=most)
@@ -127,7 +126,3 @@ def _probes(template: ShapeTemplate) -> float:
     """For one part."""
     scored = min(template.counts[template.score_level], score.SCORE_POINTS) + len(template.blanks)
     return float(2 * template.counts[0] + 5 * scored + 3 * follow._FEW * len(template.counts))
-
-
-def _floats(values: Sequence[float] | Array) -> tuple[np.float32, ...]:
-    return tuple(np.asarray(values, np.float32))

@@ -8,13 +8,12 @@ from handcraft.detect.channels.compute import MARGIN
 from handcraft.detect.suppression import CONTAINED
 from handcraft.detect.two_stage import heads, namer, patches, proposer, surface
 from handcraft.export.c_scan import Shape, add_scan, patch_instructions
-from handcraft.export.c_source import CProgram, Target, as_integers
+from handcraft.export.c_source import BLOCK_UNITS, CProgram, Target, as_integers
 from handcraft.kernels.buffers import Array
 from handcraft.models import two_stage_detector
 from handcraft.models.two_stage_detector import TwoStageDetector
 
 _CODE_BYTES = 24_000
-_BLOCK_UNITS = 8
 _CANDIDATE_BYTES = 36
 _CANDIDATE_PIXELS = 24 * 18  # there is room for a candidate for each so many, beyond the weak ones
 _WEIGHT_INSTRUCTIONS = 2.5
@@ -33,6 +32,7 @@ def two_stage_program(detector: TwoStageDetector, target: Target) -> CProgram:
     program.work.fixed += workspace
     program.define(WORKSPACE_BYTES=workspace, IMAGE_SIDE=detector.image_side)
     program.define(LEAST_STRETCHED_SCALE=two_stage_detector.LEAST_STRETCHED_SCALE)
+    program.add_layers(np.int8)
     program.sources += ["common/rectangles.c", "two_stage/candidates.c", "two_stage/heads.c"]
     _add_proposals(program, detector)
     _add_heads(program, detector)
@@ -67,15 +67,15 @@ def _add_proposals(program: CProgram, detector: TwoStageDetector) -> None:
 
 def _add_heads(program: CProgram, detector: TwoStageDetector) -> None:
     for name, head in {"straightener": detector.straightener, "judge": detector.judge}.items():
-        perceptron, padding = head.perceptron, [(0, -len(head.perceptron.bias) % _BLOCK_UNITS), (0, 0)]
-        weights = np.pad(_in_patch_order(perceptron.weights, head.layout), padding)
-        units = np.pad(np.column_stack([perceptron.scales, perceptron.bias, perceptron.output_weights]), padding)
-        program.table(f"{name}_weights", weights.reshape(-1, _BLOCK_UNITS, perceptron.inputs).swapaxes(1, 2), np.int8)
+        perceptron = head.perceptron
+        units = np.column_stack([perceptron.scales, perceptron.bias, perceptron.output_weights])
+        units = np.pad(units, [(0, -len(units) % BLOCK_UNITS), (0, 0)])
+        program.blocks(f"{name}_weights", _in_patch_order(perceptron.weights, head.layout), np.int8)
         program.table(f"{name}_units", units, np.float32)
         program.table(f"{name}_biases", perceptron.output_bias, np.float32)
         tables = (f"{name}_{table}" for table in ("weights", "units", "biases"))
         program.define(**{name.upper(): (_layout(head.layout), len(units), perceptron.outputs, *tables)})
-    program.define(BLOCK_UNITS=_BLOCK_UNITS, ASPECT_VALUES=patches.ASPECT_VALUES, FRONT=heads.FRONT.start)
+    program.define(ASPECT_VALUES=patches.ASPECT_VALUES, FRONT=heads.FRONT.start)
     program.define(NEAR=heads.NEAR, STRAIGHTENER_OUTPUTS=heads.STRAIGHTENER_OUTPUTS)
     program.define(CORRECTIONS=len(two_stage_detector.LEAST_NEAR), STRAIGHTENS_ANGLES=len(detector.proposer.angles) > 1)
     program.floats(LARGEST_CORRECTION=heads.LARGEST_CORRECTION, SAME_PLACE=heads.SAME_PLACE)

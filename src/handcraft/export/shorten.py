@@ -72,14 +72,13 @@ def _side(size: Size) -> float:
 
 
 def _first_trees(template: Template, share: float) -> Template:
-    """An object's sum grows about evenly with the trees, so its margin shrinks by as much."""
+    """Objects clear an early threshold by about as much as the last, so the calibration still holds."""
     whole = template.scorer
     assert isinstance(whole, SoftCascade)
     batches = max(round(share * len(whole.rejection_thresholds)), 1)
     arrays = {name: getattr(whole, name)[: batches * BATCH] for name in ("cells", "thresholds", "leaves")}
     scorer = replace(whole, rejection_thresholds=whole.rejection_thresholds[:batches], **arrays)
-    middle, slope = template.calibration
-    return replace(template, scorer=scorer, calibration=(middle + np.log(share), slope))
+    return replace(template, scorer=scorer)
 
 
 def _pruned(perceptron: Perceptron, rows: Array, share: float) -> Perceptron:

@@ -54,12 +54,12 @@ int model_classify(const model_image *given, void *work, size_t work_size, float
     }
     if ((int32_t)image.width * image.height > MOST_PIXELS) {
         double scale = sqrt(MOST_PIXELS / ((double)image.width * image.height));
-        image = smooth_resize(&image, MAX((int)rint(image.width * scale), 1), MAX((int)rint(image.height * scale), 1), &spare);
+        image = smooth_resize(&image, MAX((int)rint(image.width * scale), 1), MAX((int)rint(image.height * scale), 1), 0, &spare);
     }
     memcpy(probabilities, biases, sizeof biases);
     for (const part *each = parts; each < parts + sizeof parts / sizeof *parts; each++) {
         uint8_t *rest = spare;
-        model_image sized = each->width ? smooth_resize(&image, each->width, each->height, &rest) : image;
+        model_image sized = each->width ? smooth_resize(&image, each->width, each->height, 0, &rest) : image;
         sums.root = each->root;
         each->describe(each->settings, sized, rest, &sums);
     }

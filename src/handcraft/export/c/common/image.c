@@ -130,3 +130,12 @@ static inline const uint8_t *planes_of_row(const model_image *image, int x, int 
     }
     return out;
 }
+
+/* One plane of one pixel. The image's edges repeat. */
+static inline int plane_near(const model_image *image, int x, int y, int plane) {
+    uint8_t planes[PLANES];
+    x = CLAMP(x, 0, image->width - 1);
+    y = CLAMP(y, 0, image->height - 1);
+    if (image->channels == AS_PLANES) return image->pixels[y * image->stride + (size_t)x * PLANES + plane];
+    return planes_of_row(image, x, y, 1, planes)[plane];
+}

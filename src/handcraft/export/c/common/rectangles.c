@@ -21,13 +21,13 @@ static void cos_and_sin(float degrees, float *cos, float *sin) {
     *sin = sine(degrees > 90 ? 180 - degrees : degrees < -90 ? -180 - degrees : degrees);
 }
 
-static void set_angle(rectangle *place, float degrees) {
+static inline void set_angle(rectangle *place, float degrees) {
     place->degrees = wrapped_degrees(degrees);
     cos_and_sin(degrees, &place->cos, &place->sin);
 }
 
 /* Add the upright box around the shape within a rectangle: at a roundness of 1 all of it, and at 2 an ellipse. */
-static void add_rectangle(results *found, const model_image *image, const rectangle *place, float roundness, float score,
+static inline void add_rectangle(results *found, const model_image *image, const rectangle *place, float roundness, float score,
                           int label) {
     model_detection item;
     float box[4];

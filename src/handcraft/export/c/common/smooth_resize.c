@@ -39,9 +39,9 @@ static inline int channel_at(const model_image *image, int x, int y, int channel
     return !MODEL_USES_COLOUR ? grey_of(pixel) : channel == 0 ? pixel.red : channel == 1 ? pixel.green : pixel.blue;
 }
 
-/* Across first, rounded to bytes, and then down. The result is grey or RGB. */
-static model_image smooth_resize(const model_image *image, int width, int height, uint8_t **spare) {
-    int channels = channel_count(image);
+/* Across first, rounded to bytes, and then down. The result is grey or RGB, or holds the planes if asked. */
+static model_image smooth_resize(const model_image *image, int width, int height, int planes, uint8_t **spare) {
+    int channels = planes ? PLANES : channel_count(image);
     uint8_t *out = take(spare, (size_t)width * height * channels), *rest = *spare;
     int32_t *line = take(&rest, image->height * sizeof *line);
     for (int x = 0; x < width; x++)
@@ -50,7 +50,8 @@ static model_image smooth_resize(const model_image *image, int width, int height
             memset(line, 0, image->height * sizeof *line);
             for (int column = taps.first; column < taps.end; column++) {
                 int32_t weight = filter_weight(&taps, column);
-                for (int row = 0; row < image->height; row++) line[row] += weight * channel_at(image, column, row, channel);
+                for (int row = 0; row < image->height; row++)
+                    line[row] += weight * (planes ? plane_near(image, column, row, channel) : channel_at(image, column, row, channel));
             }
             for (int y = 0; y < height; y++) {
                 int32_t sum = 0;
@@ -59,5 +60,5 @@ static model_image smooth_resize(const model_image *image, int width, int height
                 out[((size_t)y * width + x) * channels + channel] = rounded_byte(sum);
             }
         }
-    return packed_image(out, width, height, channels);
+    return packed_image(out, width, height, planes ? AS_PLANES : channels);
 }

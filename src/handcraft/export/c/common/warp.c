@@ -3,8 +3,8 @@
 typedef struct {
     const model_image *image;
     float map[2][3]; /* from the patch's (x, y, 1) to the image's x and y, counting from the corners */
-    uint8_t *out;    /* [plane][row][column] */
-    int width, height;
+    uint8_t *out;
+    int width, pixel_step, plane_step;
     uint8_t converted[CONVERTED_PIXELS * PLANES];
 } warper;
 
@@ -19,13 +19,14 @@ static inline int32_t source_place(float step, float start, int x, int size) {
 /* Sample a part of the patch, given as left, top, right and bottom, from planes that begin at pixel `origin`. */
 static void sample_part(const warper *work, const int *part, const model_image *planes, const int *origin) {
     const float step_x = work->map[0][0] * 256, step_y = work->map[1][0] * 256;
-    const int width = work->image->width, height = work->image->height, area = work->width * work->height;
+    const int width = work->image->width, height = work->image->height;
+    const int pixel_step = work->pixel_step, plane_step = work->plane_step;
     const int32_t pitch = (int32_t)planes->stride, shift = origin[1] * pitch + origin[0] * PLANES;
     const uint8_t *pixels = planes->pixels;
     for (int row = part[1]; row < part[3]; row++) {
         float start_x = row_start(work->map[0], row), start_y = row_start(work->map[1], row);
-        uint8_t *out = work->out + row * work->width;
-        for (int column = part[0], end = part[2]; column < end; column++) {
+        uint8_t *out = work->out + (row * work->width + part[0]) * pixel_step;
+        for (int column = part[0], end = part[2]; column < end; column++, out += pixel_step) {
             int32_t x = source_place(step_x, start_x, column, width), right = x & 255;
             int32_t y = source_place(step_y, start_y, column, height), below = y & 255;
             const uint8_t *top = pixels + ((y >> 8) * pitch + (x >> 8) * PLANES - shift), *low = top + (below ? pitch : 0);
@@ -33,7 +34,7 @@ static void sample_part(const warper *work, const int *part, const model_image *
             UNROLLED for (int plane = 0; plane < PLANES; plane++) {
                 int32_t upper = top[plane] * 256 + (top[plane + beside] - top[plane]) * right;
                 int32_t lower = low[plane] * 256 + (low[plane + beside] - low[plane]) * right;
-                out[plane * area + column] = (uint8_t)((upper * 256 + (lower - upper) * below + 32768) >> 16);
+                out[plane * plane_step] = (uint8_t)((upper * 256 + (lower - upper) * below + 32768) >> 16);
             }
         }
     }
@@ -70,17 +71,17 @@ static void warp_part(warper *work, const int *part) {
     }
 }
 
-/* Fill `out` through `map`, from the octave whose pixels are nearest in size below the patch's. */
-static void warp(warper *work, const pyramid *octaves, float map[2][3], int width, int height, uint8_t *out) {
+/* Fill `out` through `map`: plane after plane, or if `packed` with each pixel's planes together. */
+static void warp_image(warper *work, const model_image *image, float map[2][3], int width, int height, int packed,
+                       uint8_t *out) {
     static const int origin[2] = {0, 0};
-    int octave = 0, whole[4] = {0, 0, width, height};
-    float area = fabsf(map[0][0] * map[1][1] - map[0][1] * map[1][0]);
-    for (; octave < octaves->last && area >= 4; octave++) area /= 4;
-    for (int index = 0; index < 6; index++) work->map[index / 3][index % 3] = map[index / 3][index % 3] / (float)(1 << octave);
-    work->image = &octaves->images[octave];
+    int whole[4] = {0, 0, width, height};
+    memcpy(work->map, map, sizeof work->map);
+    work->image = image;
     work->out = out;
     work->width = width;
-    work->height = height;
-    if (work->image->channels == AS_PLANES) sample_part(work, whole, work->image, origin);
+    work->pixel_step = packed ? PLANES : 1;
+    work->plane_step = packed ? 1 : width * height;
+    if (image->channels == AS_PLANES) sample_part(work, whole, image, origin);
     else warp_part(work, whole);
 }

@@ -19,13 +19,16 @@ static uint8_t *describe_patch(patch *work, const pyramid *octaves, const float 
     int columns = width + 2 * CHANNEL_MARGIN, rows = height + 2 * CHANNEL_MARGIN;
     cell_row *cells = work->step.pooling.cells;
     uint8_t *out = work->values;
-    float map[2][3];
+    float map[2][3], area = fabsf(axes[0][0] * axes[1][1] - axes[0][1] * axes[1][0]);
+    int octave = 0; /* the one that a level of this scale comes from */
+    for (; octave < octaves->last && area >= 4; octave++) area /= 4;
     for (int axis = 0; axis < 2; axis++) {
         map[axis][0] = axes[0][axis];
         map[axis][1] = axes[1][axis];
         map[axis][2] = centre[axis] - (axes[0][axis] * (float)columns + axes[1][axis] * (float)rows) / 2;
+        for (int index = 0; index < 3; index++) map[axis][index] /= (float)(1 << octave);
     }
-    warp(&work->step.cutting, octaves, map, columns, rows, work->pixels);
+    warp_image(&work->step.cutting, &octaves->images[octave], map, columns, rows, 0, work->pixels);
     for (int y = 0; y < rows; y++) {
         int row = completed_row(y);
         for (int plane = 0; plane < PLANES; plane++)

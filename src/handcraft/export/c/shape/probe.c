@@ -78,11 +78,6 @@ static stage stage_at(const quest *task, int level, int most) {
     return with_points(place, points_of(task->shape, MAX(level, 0)), most, MAX(level, 0));
 }
 
-static inline int grey_near(const model_image *image, int x, int y) {
-    uint8_t planes[PLANES];
-    return *planes_of_row(image, CLAMP(x, 0, image->width - 1), CLAMP(y, 0, image->height - 1), 1, planes);
-}
-
 /* A probe reads four lines, lengthwise along the axis that is nearer to the normal, and a cubic B-spline brings them
  * to the point's own. The edge is a peak of the derivative along the normal, placed by a parabola. */
 enum { PROBE_STEPS = 16, SPLINE_UNIT = 1 << 16 };
@@ -106,7 +101,7 @@ static void read_line(const model_image *image, int level, int along, float acro
     } else {
         for (int index = 0; index < 4 * (last - first + 1); index++) {
             int step = along + first + index / 4, line = side + index % 4;
-            gathered[index] = (uint8_t)(level ? grey_near(image, step, line) : grey_near(image, line, step));
+            gathered[index] = (uint8_t)(level ? plane_near(image, step, line, 0) : plane_near(image, line, step, 0));
         }
     }
     for (int step = 0; step <= last - first; step++) {

@@ -58,7 +58,8 @@ static void encode_tile(const tile *part, float faint, uint8_t *codes) {
     for (int y = MAX(top, 0); y < bottom; y++) {
         int smooth[2] = {0, 0}, rise[2] = {0, 0}; /* of the two columns before */
         for (int x = MAX(left, 0) - 1; x <= right; x++) {
-            int above = grey_near(image, x, y - 1), below = grey_near(image, x, y + 1), sum = above + 2 * grey_near(image, x, y) + below;
+            int above = plane_near(image, x, y - 1, 0), below = plane_near(image, x, y + 1, 0);
+            int sum = above + 2 * plane_near(image, x, y, 0) + below;
             if (x > MAX(left, 0))
                 codes[(y - top) * CODE_SIDE + x - 1 - left] = (uint8_t)gradient_code(sum - smooth[0], rise[0] + 2 * rise[1] + below - above, faint);
             smooth[0] = smooth[1], smooth[1] = sum;

@@ -8,7 +8,7 @@ typedef struct {
 typedef struct {
     patch_layout layout;
     int units, outputs;
-    const int8_t *weights;        /* [block of units][input][unit] */
+    const layer_weight *weights;  /* [block of units][input][unit] */
     const float *units_table;     /* for each unit: its scale, its bias, and its weight in each output */
     const float *output_biases;
 } head;
@@ -28,14 +28,6 @@ static uint8_t *describe_rectangle(patch *work, const pyramid *octaves, const pa
     uint8_t *out = describe_patch(work, octaves, place->centre, axes, layout->width, layout->height);
     for (int step = 0; step < ASPECT_VALUES; step++) *out++ = (uint8_t)cell_value((int32_t)((aspect - aspect_steps[step]) * 128 + 64));
     return out;
-}
-
-/* The sums of a block of units. Few enough of them stay in registers. */
-static void weigh_block(const uint8_t *value, const uint8_t *end, const int8_t *weight, int32_t *restrict out) {
-    int32_t sums[BLOCK_UNITS] = {0};
-    for (; value < end; value++, weight += BLOCK_UNITS)
-        UNROLLED for (int unit = 0; unit < BLOCK_UNITS; unit++) sums[unit] += *value * weight[unit];
-    UNROLLED for (int unit = 0; unit < BLOCK_UNITS; unit++) out[unit] = sums[unit];
 }
 
 static void run_head(const head *stage, patch *work, const pyramid *octaves, const rectangle *place, float *outputs) {
