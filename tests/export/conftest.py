@@ -5,6 +5,7 @@ from unittest import mock
 
 import numpy as np
 import pytest
+from goods import cloth
 
 import handcraft as hc
 from handcraft.datasets.drawn import draw_scene, write_scenes
@@ -19,11 +20,20 @@ def scenes():
 
 
 @pytest.fixture(scope="session")
-def detector(tmp_path_factory):
+def annotations(tmp_path_factory):
     random = np.random.default_rng(0)
     drawn = [draw_scene(random, ["star", "key", "star", "disk"], (200, 150), (30, 56)) for _ in range(16)]
-    annotations = write_scenes(tmp_path_factory.mktemp("scenes"), drawn, ["star", "key"])
+    return write_scenes(tmp_path_factory.mktemp("scenes"), drawn, ["star", "key"])
 
+
+@pytest.fixture(scope="session")
+def cloth_model():
+    random = np.random.default_rng(0)
+    return hc.train_anomaly([cloth(random, size=(96, 72))[0] for _ in range(12)])
+
+
+@pytest.fixture(scope="session")
+def detector(annotations):
     @cache
     def train(method):
         if method == "two-stage":

@@ -1,50 +1,21 @@
 """Exported C, built strictly and with sanitizers, against the Python model."""
 
-import shutil
 import subprocess
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
-from PIL import Image
+from exported import assert_same_boxes, assert_same_class, build, lines
 from support import run
 
 import handcraft as hc
-from benchmarks.board import NEEDS, STRICT, has_board, run_on_board
+from benchmarks.board import NEEDS, has_board, run_on_board
 from handcraft.core.errors import HandcraftError
 from handcraft.export.api import export
 
 AWKWARD = 'a "b" */ <é> ??/ %s --\\'
 HERE = Path(__file__).parent
-
-
-def build(model, folder, main="main.c"):
-    if not shutil.which("cc"):
-        pytest.skip("needs a C compiler")
-    export(model, "c", folder)
-    checks = ["-O1", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
-    subprocess.run(["cc", *STRICT, *checks, "-I.", main, "model.c", "-lm", "-o", "model"], cwd=folder, check=True)
-
-
-def lines(folder, image, command=("./model", "image.pnm")):
-    Image.fromarray(image).save(folder / "image.pnm", "PPM")
-    done = subprocess.run(command, cwd=folder, capture_output=True, encoding="utf-8", timeout=120)
-    assert done.returncode == 0, done.stderr
-    return done.stdout.splitlines()
-
-
-def assert_same_boxes(printed, found, pixels=0.25, score=2e-3):
-    rows = [line.split(" ", 5) for line in printed]
-    assert [row[5] for row in rows] == found.labels.tolist()
-    numbers = np.array([row[:5] for row in rows], float).reshape(-1, 5)
-    np.testing.assert_allclose(numbers[:, :4], found.boxes, atol=pixels)
-    np.testing.assert_allclose(numbers[:, 4], found.scores, atol=score)
-
-
-def assert_same_class(printed, predicted):
-    label, score = printed[0].rsplit(" ", 1)
-    assert (label, float(score)) == (predicted.label, pytest.approx(predicted.score, abs=5e-3))
 
 
 @pytest.mark.parametrize("method", ["haar", "lbp", "hog", "channels"])
@@ -142,7 +113,7 @@ def test_refusals_say_what_to_do(classifier, detector, tmp_path):
         ((classifier("color", classifier="nearest"), "c", tmp_path), "--method portable"),
         ((classifier("color"), "opencv", tmp_path / "a.xml"), "--to c"),
         ((detector("channels"), "opencv", tmp_path / "a.xml"), "--method haar"),
-        ((detector("haar"), "java", tmp_path), "one of opencv, c"),
+        ((detector("haar"), "java", tmp_path), "one of opencv, c, arduino"),
         ((detector("haar"), "opencv", tmp_path), "is a folder"),
         ((detector("haar"), "c", tmp_path, (0, 5)), "size"),
         ((hc.HOG(), "c", tmp_path), "a detector or a classifier"),

@@ -24,7 +24,10 @@ from handcraft.core.errors import HandcraftError
 from handcraft.core.file_kinds import MODEL
 from handcraft.core.files import reserving
 
-_METHODS = "auto, or lbp, hog, color, spots, grid, words, textons, pyramid, vlad, fisher, or several joined by +."
+_METHODS = (
+    "auto; portable, for export to C; or lbp, hog, color, spots, grid, words, textons, pyramid, vlad, fisher, "
+    "or several joined by +."
+)
 _CLASSIFIERS = "ridge, svm, logistic, forest, stumps, nearest, chi-squared or intersection."
 _GROUPS = "A regular expression that finds each image's source in its file name, such as '^(board\\d+)_'."
 

@@ -17,7 +17,9 @@ def export(
         typer.Option(metavar="WxH", help="The frames that figures and budgets are for.", show_default="320x240"),
     ] = None,
     flash: Annotated[str | None, typer.Option(metavar="BYTES", help="Shorten the model to fit, as in 256k.")] = None,
-    ram: Annotated[str | None, typer.Option(metavar="BYTES", help="For a frame, the work buffer and the stack.")] = None,
+    ram: Annotated[
+        str | None, typer.Option(metavar="BYTES", help="For a frame, the work buffer and the stack.")
+    ] = None,
     instructions: Annotated[str | None, typer.Option(metavar="N", help="For a frame, as in 20M.")] = None,
     pixels: Annotated[
         str | None, typer.Option(metavar="FORMAT", help="The camera's: grey, rgb, rgb565 or yuyv.")

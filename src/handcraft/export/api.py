@@ -28,7 +28,7 @@ class Exported(NamedTuple):
     notes: tuple[str, ...]
     flash_bytes: int | None = None  # the tables, and an estimate of the code
     work_bytes: int | None = None  # the work buffer, without the image
-    instructions: int | None = None  # expected for a frame without objects
+    instructions: int | None = None  # expected for a usual frame
     model: Predictor | None = None  # as it was exported: shortened, if a budget needed that
 
 
@@ -120,7 +120,9 @@ def _to_c(model: Predictor, folder: Path, budget: Budget, data: PathLike | None,
     fitted = fit(model, budget)
     program, notes = fitted.program, [*fitted.describe()]
     sources = folder / "src" if to == "arduino" else folder
-    examples = arduino_files(model, program.kind, name, budget.size, fitted.format) if to == "arduino" else example_files(name)
+    examples = (
+        arduino_files(model, program.kind, name, budget.size, fitted.format) if to == "arduino" else example_files(name)
+    )
     if data is not None:
         notes += _accuracy(model, fitted, data)
     texts = {sources / file: text for file, text in c_files(fitted.model, program, name).items()}
@@ -131,7 +133,7 @@ def _to_c(model: Predictor, folder: Path, budget: Budget, data: PathLike | None,
             notes.append(f"{example} is not the example, and was left as it is")
     write_together(texts, EXPORT)
     work = program.work.at(*budget.size)
-    return Exported(tuple(texts), tuple(notes), program.flash_bytes, work, round(program.instructions), fitted.model)
+    return Exported(tuple(texts), tuple(notes), program.flash_bytes, work, fitted.instructions, fitted.model)
 
 
 def _accuracy(model: Predictor, fitted: Fitted, data: PathLike) -> Iterator[str]:

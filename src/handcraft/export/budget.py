@@ -9,10 +9,11 @@ from handcraft.core.errors import HandcraftError
 from handcraft.core.registry import dispatch, find_operation
 from handcraft.export.c_source import MAX_SIDE, CProgram, Target
 from handcraft.models.base import Predictor
+from handcraft.models.detector import Detector
 
 _PIXEL_BYTES = {"grey": 1, "rgb": 3, "rgb565": 2, "yuyv": 2}
-_STACK_BYTES = 2048
-_SPARE_RAM = 32_000, 24_000, 16_000, 10_000, 0  # less is slower, but gives the same results
+_STACK_BYTES = 4096  # with room for 32 detections
+_SPARE_RAM = 24_000, 16_000, 10_000, 0  # less is slower, but gives the same results
 
 
 class Budget(NamedTuple):
@@ -41,16 +42,28 @@ class Fitted(NamedTuple):
     def ram_bytes(self) -> int:
         return self.frame_bytes + self.program.work.at(*self.budget.size) + _STACK_BYTES
 
+    @property
+    def objects(self) -> int:
+        """In a usual frame: as many as in a training photo."""
+        record = self.model.training if isinstance(self.model, Detector) else None
+        return max(round(record.objects / record.images), 1) if record and record.objects and record.images else 1
+
+    @property
+    def instructions(self) -> int:
+        return round(self.program.instructions + self.objects * self.program.object_instructions)
+
     def describe(self) -> Iterator[str]:
         program, size = self.program, "x".join(map(str, self.budget.size))
         yield f"Flash: about {_kilobytes(program.flash_bytes)} ({program.table_bytes:,} bytes of tables, and the code)"
         yield (
             f"RAM for {size}: {_kilobytes(self.ram_bytes)} ({program.work.at(*self.budget.size):,} bytes of work "
-            f"buffer, {self.frame_bytes:,} for the {self.format} image, and {_STACK_BYTES:,} of stack)"
+            f"buffer, {self.frame_bytes:,} for the {self.format} image, and {_STACK_BYTES:,} for the stack and the results)"
         )
-        more = f", and {program.object_instructions / 1e6:.1f} million more for each object"
+        more = (
+            f", with {self.objects} object{'s' * (self.objects > 1)} at {program.object_instructions / 1e6:.1f} million"
+        )
         yield (
-            f"Instructions for {size}: about {program.instructions / 1e6:.1f} million on a Cortex-M4 with -O2"
+            f"Instructions for {size}: about {self.instructions / 1e6:.1f} million on a Cortex-M4 with -O2"
             + more * (program.object_instructions > 0)
         )
         yield from (f"Shortened: {change}" for change in self.changes)
@@ -74,12 +87,12 @@ def fit(model: Predictor, budget: Budget) -> Fitted:
         raise HandcraftError(f"{model.noun} by {model.method} cannot be exported to C")
     fitted = _in_ram(model, budget)
     for limit, operation, figure, text in (
-        (budget.flash, "c_smaller", lambda program: program.flash_bytes, _flash_needed),
-        (budget.instructions, "c_faster", lambda program: program.instructions, _instructions_needed),
+        (budget.flash, "c_smaller", lambda form: form.program.flash_bytes, _flash_needed),
+        (budget.instructions, "c_faster", lambda form: form.instructions, _instructions_needed),
     ):
         shorter, earlier = find_operation(operation, model), fitted.changes
         forms = iter(shorter(fitted.model, budget.size) if shorter else ())
-        while limit is not None and figure(fitted.program) > limit:
+        while limit is not None and figure(fitted) > limit:
             if (form := next(forms, None)) is None:
                 raise HandcraftError(text(fitted))
             fitted = _in_ram(form[0], budget)._replace(changes=(*earlier, form[1]))
@@ -106,7 +119,7 @@ def _flash_needed(fitted: Fitted) -> str:
 
 
 def _instructions_needed(fitted: Fitted) -> str:
-    millions = fitted.program.instructions / 1e6
+    millions = fitted.instructions / 1e6
     return f"even at its fastest, it needs {millions:.1f} million instructions for a frame; {fitted.program.advice}"
 
 

@@ -6,15 +6,15 @@ import numpy as np
 
 from handcraft.anomaly import alignment, bank, cells, columns, framing, judge, products, result, ridges
 from handcraft.export import c_shape
-from handcraft.export.c_source import BLOCK_UNITS, PYRAMID_BYTES, CProgram, Target, as_integers, as_floats
+from handcraft.export.c_source import BLOCK_UNITS, PYRAMID_BYTES, CProgram, Target, as_floats, as_integers
 from handcraft.kernels.buffers import Array
 from handcraft.models.anomaly_detector import AnomalyDetector
 
 _CODE_BYTES = 18_500
 _ALIGNER_CODE_BYTES = 2_000
 _PAD = 20
-_RIDGE_INSTRUCTIONS, _CELL_INSTRUCTIONS = 880, (300, 50)  # for a pixel, the latter with more for each plane
-_WEIGHT_INSTRUCTIONS, _CANDIDATE_INSTRUCTIONS, _PATCH_INSTRUCTIONS = 2.5, 30, 5000
+_RIDGE_INSTRUCTIONS, _CELL_INSTRUCTIONS = 680, (300, 50)  # for a pixel, the latter with more for each plane
+_WEIGHT_INSTRUCTIONS, _CANDIDATE_INSTRUCTIONS, _PATCH_INSTRUCTIONS = 1.8, 40, 5000
 _RESIZING, _LOOKING = 150, 100  # instructions for a pixel's plane
 
 
@@ -88,13 +88,17 @@ def _add_banks(program: CProgram, banks: tuple[bank.PatchBank, ...]) -> None:
         rows.append((layer, *names, len(points), key, projection.stride, good.radius))
     program.initialiser("BANKS", rows)
     program.define(BANK_COUNT=len(banks), LAYER_SHIFT=products.SHIFT)
-    program.define(**{name: getattr(bank, name) for name in ("AXES", "EVIDENCE", "DISTANCE", "RELATIVE", "DEVIATION", "USUAL")})
+    program.define(
+        **{name: getattr(bank, name) for name in ("AXES", "EVIDENCE", "DISTANCE", "RELATIVE", "DEVIATION", "USUAL")}
+    )
 
 
 def _add_judge(program: CProgram, deciding: judge.Judge) -> None:
     rows = []
     for index, each in enumerate(deciding.perceptrons):
-        layers = zip((each.first, each.second, each.last), np.split(each.biases, [judge.HIDDEN, 2 * judge.HIDDEN]), strict=True)
+        layers = zip(
+            (each.first, each.second, each.last), np.split(each.biases, [judge.HIDDEN, 2 * judge.HIDDEN]), strict=True
+        )
         rows.append(tuple(_add_layer(program, f"layer_{index}_{depth}", *layer) for depth, layer in enumerate(layers)))
     program.initialiser("PERCEPTRONS", rows)
     attention = deciding.attention
@@ -124,7 +128,9 @@ def _add_alignment(program: CProgram, frame: framing.Framing, aligning: alignmen
     tried = math.ceil(360 / alignment._ANGLE_STEP) if aligning.turns else 1
     own = PYRAMID_BYTES + program.add_warp() + aligning.look.size * program.planes + 16
     program.define(LOOK_PIXELS=aligning.look.size, ALIGNER_BYTES=own, TRIED_ANGLES=tried, FOLLOWED=alignment._FOLLOWED)
-    program.define(HAS_TEMPLATE=bool(aligning.template), SURE_MATCH=alignment.SURE_MATCH, STANDS_OUT=aligning.stands_out)
+    program.define(
+        HAS_TEMPLATE=bool(aligning.template), SURE_MATCH=alignment.SURE_MATCH, STANDS_OUT=aligning.stands_out
+    )
     program.define(HOME_POSE=(as_floats(aligning.home[:2]), aligning.home[2], 0), ANGLE_STEP=alignment._ANGLE_STEP)
     program.table("look_offset", offset, np.float32)
     program.sources.append("anomaly/align.c")

@@ -13,6 +13,7 @@ from handcraft.detect.channels import compute
 from handcraft.detect.frame import WindowLayout
 from handcraft.detect.scorer import WindowScorer
 from handcraft.export.c_source import MAX_SIDE, PYRAMID_BYTES, CProgram, Target
+from handcraft.kernels.buffers import Array
 
 _HIT_BYTES = 12
 _LEAST_HITS = 384  # and one more for every 24 pixels
@@ -102,6 +103,12 @@ def add_scan(
 def channel_bytes(program: CProgram, grid: Grid, rows: int) -> int:
     """Of `channel_rows` and that many rows of cells."""
     return grid.row_pixels // 2 * (16 * program.planes + 7 * 16 + rows * (compute.channel_count(program.colour) + 1))
+
+
+def in_patch_order(weights: Array, program: CProgram) -> Array:
+    """(n, channels, rows, columns) as rows in the order of `describe_patch`. Grey ones get 0 for the colour channels."""
+    missing = compute.channel_count(program.colour) - weights.shape[1]
+    return np.pad(weights, [(0, 0), (0, missing), (0, 0), (0, 0)]).swapaxes(1, 2).reshape(len(weights), -1)
 
 
 def patch_instructions(program: CProgram, size: tuple[int, int], target: Target) -> float:

@@ -16,7 +16,7 @@ from handcraft.image.planes import to_planes
 from handcraft.image.resize import halve
 from handcraft.learn import trees
 
-_BATCH_INSTRUCTIONS = 165
+_BATCH_INSTRUCTIONS = 175
 _FEATURE_INSTRUCTIONS = {"haar": 100, "lbp": 150}
 _STAGE_PASSES = 0.35  # about this share of windows gets through a cascade's stage
 

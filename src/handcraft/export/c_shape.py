@@ -81,7 +81,15 @@ def _add_templates(program: CProgram, templates: Sequence[ShapeTemplate], classe
         head = len(sets) + 2, len(template.counts), template.score_level, template.symmetry, template.round, label
         to_centre = np.divide(template.size, 2) - template.origin
         places = as_floats(template.size), as_floats(to_centre), np.float32(template.length)
-        rows.append((*head, *places, as_floats(np.radians(template.angles)), np.float32(template.rest), as_floats(template.scales)))
+        rows.append(
+            (
+                *head,
+                *places,
+                as_floats(np.radians(template.angles)),
+                np.float32(template.rest),
+                as_floats(template.scales),
+            )
+        )
         for some in (template.marks[: follow._MARK_POINTS], template.blanks, *template.levels):
             shares, reaches = np.zeros(len(some)), (0.0, 0.0, 0.0)
             if len(some):
@@ -102,7 +110,9 @@ def _add_search(program: CProgram, templates: Sequence[ShapeTemplate]) -> int:
     reach = math.ceil(max(template.radii[-1] for template in templates) * 1.42)  # a scale is half an octave off at most
     cosines = np.cos(np.arange(2 * _DIRECTIONS) * 2 * np.pi / _DIRECTIONS)[:, None]
     weights, bias = np.linspace(0, search._FULL, _STRENGTHS), search._FULL
-    same, opposite = (np.floor((each.clip(0) ** 4 - search._MEAN) * weights + 0.5) + bias for each in (cosines, -cosines))
+    same, opposite = (
+        np.floor((each.clip(0) ** 4 - search._MEAN) * weights + 0.5) + bias for each in (cosines, -cosines)
+    )
     program.table("responses", same + opposite * 65536, np.uint32)
     tangents = (np.arange(_OCTANT_STEPS + 1) + 0.5) / _OCTANT_STEPS
     program.table("octant_directions", np.rint(np.arctan(tangents) * _DIRECTIONS / (2 * np.pi)))

@@ -7,16 +7,16 @@ import numpy as np
 from handcraft.detect.channels.compute import MARGIN
 from handcraft.detect.suppression import CONTAINED
 from handcraft.detect.two_stage import heads, namer, patches, proposer, surface
-from handcraft.export.c_scan import Shape, add_scan, patch_instructions
+from handcraft.export.c_scan import Shape, add_scan, in_patch_order, patch_instructions
 from handcraft.export.c_source import BLOCK_UNITS, CProgram, Target, as_integers
 from handcraft.kernels.buffers import Array
 from handcraft.models import two_stage_detector
 from handcraft.models.two_stage_detector import TwoStageDetector
 
-_CODE_BYTES = 24_000
+_CODE_BYTES = 25_000
 _CANDIDATE_BYTES = 36
 _CANDIDATE_PIXELS = 24 * 18  # there is room for a candidate for each so many, beyond the weak ones
-_WEIGHT_INSTRUCTIONS = 2.5
+_WEIGHT_INSTRUCTIONS = 1.6
 
 
 def two_stage_program(detector: TwoStageDetector, target: Target) -> CProgram:
@@ -27,7 +27,10 @@ def two_stage_program(detector: TwoStageDetector, target: Target) -> CProgram:
         Shape(cascade, frame, first.frame.object, first.scales, scanned)
         for cascade, frame in zip(first.turned, first.frames, strict=True)
     ]
-    sizes = [stage.layout.size for stage in (detector.straightener, detector.judge, detector.namer) if stage]
+    namers = [each for each in (detector.namer, detector.namer and detector.namer.grey) if each]
+    sizes = [stage.layout.size for stage in (detector.straightener, detector.judge)] + [
+        each.layout.size for each in namers
+    ]
     workspace = add_scan(program, shapes, proposer.SCALE_RATIO, sizes, target)
     program.work.fixed += workspace
     program.define(WORKSPACE_BYTES=workspace, IMAGE_SIDE=detector.image_side)
@@ -36,8 +39,8 @@ def two_stage_program(detector: TwoStageDetector, target: Target) -> CProgram:
     program.sources += ["common/rectangles.c", "two_stage/candidates.c", "two_stage/heads.c"]
     _add_proposals(program, detector)
     _add_heads(program, detector)
-    if detector.namer:
-        _add_namer(program, detector.namer)
+    if namers:
+        _add_namers(program, namers)
     program.sources += ["two_stage/two_stage.c", "common/detect.c"]
 
     straighten, judge = (
@@ -45,7 +48,7 @@ def two_stage_program(detector: TwoStageDetector, target: Target) -> CProgram:
         for head in (detector.straightener, detector.judge)
     )
     program.instructions += detector.weak_proposals(target.size) * straighten
-    program.object_instructions = (len(two_stage_detector.LEAST_NEAR) + 2) * straighten + judge
+    program.object_instructions = (len(two_stage_detector.LEAST_NEAR) + 1.5) * straighten + judge
     return program
 
 
@@ -54,6 +57,9 @@ def _add_proposals(program: CProgram, detector: TwoStageDetector) -> None:
     program.define(PROPOSALS=detector.proposals, HITS_PER_PROPOSAL=proposer._HITS_PER_PROPOSAL)
     program.define(LEAST_GROWTH=growths[0], LARGEST_GROWTH=growths[1])
     program.floats(STRONG=first.strong, PROPOSER_FLOOR=first.cascade.floor, PROPOSAL_OVERLAP=proposer.PROPOSAL_OVERLAP)
+    from_scenes = first.scales[1] < two_stage_detector.OPEN_SCALE
+    program.floats(SPECK_WEIGHT=2 / detector.calibration[1] * from_scenes)
+    program.floats(SPECK_AREA=math.prod(first.frame.object) * first.scales[0] ** 2)
     program.table("proposer_object", first.frame.object, np.float32)
     radians = np.radians(first.angles)
     program.table("proposer_turns", np.column_stack([first.angles, np.cos(radians), np.sin(radians)]), np.float32)
@@ -70,7 +76,7 @@ def _add_heads(program: CProgram, detector: TwoStageDetector) -> None:
         perceptron = head.perceptron
         units = np.column_stack([perceptron.scales, perceptron.bias, perceptron.output_weights])
         units = np.pad(units, [(0, -len(units) % BLOCK_UNITS), (0, 0)])
-        program.blocks(f"{name}_weights", _in_patch_order(perceptron.weights, head.layout), np.int8)
+        program.blocks(f"{name}_weights", _in_patch_order(perceptron.weights, head.layout, program), np.int8)
         program.table(f"{name}_units", units, np.float32)
         program.table(f"{name}_biases", perceptron.output_bias, np.float32)
         tables = (f"{name}_{table}" for table in ("weights", "units", "biases"))
@@ -91,19 +97,23 @@ def _add_heads(program: CProgram, detector: TwoStageDetector) -> None:
         program.table(name, values, np.float32)
 
 
-def _add_namer(program: CProgram, stage: namer.Namer) -> None:
-    weights = _in_patch_order(stage.weights, stage.layout)
-    weights, unit = as_integers(weights - weights.mean(axis=0), np.int16)  # the softmax ignores what all classes share
-    across, down = (MARGIN + round(namer._RIM * side) for side in stage.layout.size)
-    program.define(NAMER_LAYOUT=_layout(stage.layout), INSET_X=across, INSET_Y=down, RINGS=len(surface._RADII))
+def _add_namers(program: CProgram, namers: list[namer.Namer]) -> None:
+    rows = []
+    for index, stage in enumerate(namers):
+        names = [f"namer_{index}_{table}" for table in ("weights", "biases", "sizes")]
+        weights = _in_patch_order(stage.weights - stage.weights.mean(axis=0), stage.layout, program)
+        weights, unit = as_integers(weights, np.int16)  # the softmax ignores what all classes share
+        program.table(names[0], weights, np.int16)
+        program.table(names[1], stage.bias, np.float32)
+        program.table(names[2], stage.sizes, np.float32)
+        inset = tuple(MARGIN + round(namer._RIM * side) for side in stage.layout.size)
+        rows.append((_layout(stage.layout), inset, np.float32(unit), *names))
+    program.initialiser("NAMERS", rows)
     program.define(PATTERNS=surface._PATTERNS, SURFACE_LEVELS=surface._LEVELS, TINTS=surface._TINTS)
-    program.define(SURFACE_VALUES=surface.SURFACE_VALUES)
-    program.floats(NAMER_UNIT=unit, RESIZED=namer._RESIZED, ODD_SIZES=namer._ODD_SIZES)
+    program.define(SURFACE_VALUES=surface.SURFACE_VALUES, RINGS=len(surface._RADII))
+    program.floats(RESIZED=namer._RESIZED, ODD_SIZES=namer._ODD_SIZES)
     program.table("ring_radii", surface._RADII)
     program.table("tint_bins", surface._TINT_BINS)
-    program.table("namer_weights", weights, np.int16)
-    program.table("namer_biases", stage.bias, np.float32)
-    program.table("class_sizes", stage.sizes, np.float32)
     program.sources.append("two_stage/namer.c")
 
 
@@ -111,7 +121,7 @@ def _layout(layout: patches.PatchLayout) -> tuple[object, ...]:
     return *layout.size, np.float32(layout.context)
 
 
-def _in_patch_order(weights: Array, layout: patches.PatchLayout) -> Array:
-    """For rows of weights. C has a patch's cells as [row][channel][column]."""
-    cells = np.arange(math.prod(layout.shape)).reshape(layout.shape).swapaxes(0, 1).ravel()
-    return np.hstack([weights[:, cells], weights[:, len(cells) :]])
+def _in_patch_order(weights: Array, layout: patches.PatchLayout, program: CProgram) -> Array:
+    """For rows of weights."""
+    count = math.prod(layout.shape)
+    return np.hstack([in_patch_order(weights[:, :count].reshape(-1, *layout.shape), program), weights[:, count:]])

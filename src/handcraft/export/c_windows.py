@@ -7,9 +7,8 @@ import numpy as np
 
 from handcraft.core.errors import HandcraftError
 from handcraft.detect import suppression, template
-from handcraft.detect.channels.compute import channel_count
 from handcraft.detect.refine import Refiner
-from handcraft.export.c_scan import Shape, add_scan, patch_instructions
+from handcraft.export.c_scan import Shape, add_scan, in_patch_order, patch_instructions
 from handcraft.export.c_source import CProgram, Target, as_integers
 from handcraft.kernels.buffers import Array
 from handcraft.models.opencv_detector import OpenCVDetector
@@ -58,17 +57,16 @@ def _add_refiners(program: CProgram, refiners: Sequence[Refiner | None]) -> None
     def column(name: str, read: Any, missing: Any, dtype: Any = None) -> None:
         program.joined(f"refiner_{name}", (read(each) if each else missing for each in refiners), dtype)
 
-    def in_patch_order(refiner: Refiner) -> Array:
+    def weights(refiner: Refiner) -> Array:
         width, height = refiner.frame.window
-        weights = refiner.weights.reshape(4, -1, height // 4, width // 4).transpose(2, 1, 3, 0)
-        return np.pad(weights, [(0, 0), (0, channel_count(program.colour) - weights.shape[1]), (0, 0), (0, 0)])
+        return in_patch_order(refiner.weights.reshape(4, -1, height // 4, width // 4), program).T
 
     column("windows", lambda each: each.frame.window, (0, 0))
     column("objects", lambda each: each.frame.object, (0, 0), np.float32)
     column("turning", lambda each: each.frame.turning, 0)
     column("biases", lambda each: each.bias, np.zeros(4), np.float32)
     column("limits", lambda each: each.limits, np.zeros(8), np.float32)
-    column("weights", lambda each: as_integers(in_patch_order(each), np.int16)[0], (), np.int16)
+    column("weights", lambda each: as_integers(weights(each), np.int16)[0], (), np.int16)
     column("units", lambda each: as_integers(each.weights, np.int16)[1], 0, np.float32)
-    program.starts("refiner_starts", (in_patch_order(each).size if each else 0 for each in refiners))
+    program.starts("refiner_starts", (weights(each).size if each else 0 for each in refiners))
     program.sources.append("scan/refine.c")

@@ -11,6 +11,7 @@ import numpy as np
 from handcraft.detect.channels.model import SoftCascade
 from handcraft.detect.template import Template, scan_range
 from handcraft.detect.two_stage.heads import Head
+from handcraft.detect.two_stage.namer import Namer
 from handcraft.export.c_source import sample_photo
 from handcraft.kernels.buffers import Array
 from handcraft.learn.perceptron import Perceptron
@@ -56,15 +57,19 @@ def fewer_units(detector: TwoStageDetector, size: Size) -> Iterator[tuple[TwoSta
 def fewer_proposals(detector: TwoStageDetector, size: Size) -> Iterator[tuple[TwoStageDetector, str]]:
     """The weak proposals go as fast as the levels' pixels."""
     (low, high), weak = detector.scan_scales(size), detector.weak_proposals(size)
-    namer, side = detector.namer, max(_side(size), 1)
-    if namer:  # its sizes are for the training photos' side, which becomes the frames'
-        namer = replace(namer, sizes=namer.sizes + (np.log(detector.growth(size)), 0))
+    side = max(_side(size), 1)
+    namer = _resized(detector.namer, detector.growth(size))
     for growth in _GROWTHS:
         proposer = replace(detector.proposer, scales=(min(low * growth, high), high))
         proposals = max(round(weak / growth**2), 1)
         shorter = replace(detector, proposer=proposer, proposals=proposals, image_side=side, namer=namer)
         least = shorter.scanned_sizes(size)[0]
         yield shorter, f"it seeks objects from {least:.0f} pixels up, and looks at {proposals} weak proposals"
+
+
+def _resized(namer: Namer | None, growth: float) -> Namer | None:
+    """As if the training photos had been that many times as large."""
+    return namer and replace(namer, sizes=namer.sizes + np.log([growth, 1]), grey=_resized(namer.grey, growth))
 
 
 def _side(size: Size) -> float:

@@ -57,8 +57,8 @@ def train_classifier(
         data: a folder of class folders, a set with train and test parts (the latter is never used), a CSV file of
             images and labels, or a list of images that have `labels`.
         labels: one for each image in a list. Integers come back from `predict` as integers, and anything else as text.
-        method: "auto" compares recipes. Or name one: lbp, hog, color, spots, grid, words, textons, pyramid, vlad,
-            fisher, or several joined by +.
+        method: "auto" compares recipes, and "portable" only those that can be exported to C. Or name one: lbp, hog,
+            color, spots, grid, words, textons, pyramid, vlad, fisher, or several joined by +.
         feature: any feature or encoder, in place of a method.
         classifier: ridge (the default), svm, logistic, forest, stumps, nearest, chi-squared or intersection.
         groups: a regular expression that finds an image's source in its file name, or a source for each image.
@@ -79,7 +79,7 @@ def train_classifier(
     if feature is not None and method != "auto":
         raise HandcraftError("give a method or a feature, not both")
     own = {} if feature is None else {type(feature).__name__: own_feature(feature)}
-    named = [] if method == "auto" else recipe_names(method)
+    named = [] if method in ("auto", "portable") else recipe_names(method)
     if classifier in KERNELS and any(RECIPE_FEATURES[name].signed for name in named):
         raise HandcraftError(f"the {classifier} kernel is for histograms, but {method} has negative values")
     preprocessing, notes, report = Preprocessing(region), Notes(), checked_progress(progress)  # type: ignore[arg-type]
@@ -106,7 +106,7 @@ def train_classifier(
         if own or named:
             selection.enter("+".join(own or named))
         else:
-            selection.enter_suitable()
+            selection.enter_suitable(portable=method == "portable")
         winner = selection.leader
         scorer = selection.fit(winner)
         familiar = fit_familiar_range(selection.learner(winner.recipe), selection.parts(winner.recipe), photos, folds)

@@ -232,6 +232,7 @@ def _check_pairs(count: int) -> None:
         raise HandcraftError(f"this classifier would need {count**2 * 20 / 2**30:.0f} GB here; use logistic instead")
 
 
+LINEAR_LEARNERS = "ridge", "svm", "logistic"
 LEARNERS: dict[str, Callable[..., Learner]] = {
     "ridge": Ridge,
     "svm": LinearSVM,

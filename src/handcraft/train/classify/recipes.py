@@ -34,6 +34,11 @@ class RecipeFeature(NamedTuple):
     side: int | None = None  # images are brought to one size, of about this squared
     signed: bool = False
 
+    @property
+    def portable(self) -> bool:
+        """Whether it can be exported to C, as far as a recipe's name tells."""
+        return not isinstance(self.feature, Encoder)
+
 
 RECIPE_FEATURES = {
     "lbp": RecipeFeature(LBP(radius=(1, 2), method="default", levels=3, completed=True, border="skip")),
@@ -63,7 +68,7 @@ def recipe_names(method: Any) -> list[str]:
     names = list(dict.fromkeys(str(method).split("+")))
     if not set(names) <= set(RECIPE_FEATURES):
         raise HandcraftError(
-            f"method must be auto, one of {', '.join(RECIPE_FEATURES)}, or several joined by +, not {method!r}"
+            f"method must be auto, portable, one of {', '.join(RECIPE_FEATURES)}, or several joined by +, not {method!r}"
         )
     return names
 

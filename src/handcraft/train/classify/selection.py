@@ -9,7 +9,7 @@ from handcraft.core.progress import Progress
 from handcraft.kernels.buffers import Array
 from handcraft.learn.scorers import KERNELS, Scorer
 from handcraft.models.preprocessing import Part
-from handcraft.train.classify.learners import LEARNERS, Learner
+from handcraft.train.classify.learners import LEARNERS, LINEAR_LEARNERS, Learner
 from handcraft.train.classify.photos import Photos
 from handcraft.train.classify.recipes import RECIPE_FEATURES, Block, RecipeFeature, describe_photos
 from handcraft.train.classify.validation import Trial, choose, cross_validate, fit_images
@@ -32,6 +32,9 @@ class ModelSelection:
         self._blocks: dict[str, Block] = {}
         self._last: dict[str, Learner] = {}  # only one is kept: they are large
         self._everyone = np.ones(len(folds), bool)
+        self._exportable = classifier in LINEAR_LEARNERS  # until the user has been told otherwise
+        if not self._exportable:
+            progress.note(f"A {classifier} classifier cannot be exported to C; --classifier ridge gives one that can")
         progress.table([f"{'recipe':>24}", "mean recall", "changed light", "ms per image"])
 
     @property
@@ -39,14 +42,19 @@ class ModelSelection:
         return choose(self.trials, self._everyone)
 
     def enter(self, recipe: str) -> None:
+        if self._exportable and not self._is_portable(recipe):
+            self._exportable = False
+            self._progress.note(f"{recipe} cannot be exported to C; --method portable gives a model that can")
         learner = self.learner(recipe)
         self._progress.status(f"{recipe}: validating")
         self.trials.append(cross_validate(recipe, learner, self._photos, self._folds))
         recalls = choose(self.trials[-1:], self._everyone).mean_recalls
         self._progress.row([recipe, *(f"{share:.3f}" for share in recalls), f"{self._milliseconds(recipe):.2f}"])
 
-    def enter_suitable(self) -> None:
+    def enter_suitable(self, *, portable: bool) -> None:
         for recipe in self._suitable():
+            if portable and not self._is_portable(recipe):
+                return
             signed = any(RECIPE_FEATURES[name].signed for name in recipe.split("+"))
             if not (signed and self._classifier in KERNELS):
                 self.enter(recipe)
@@ -79,6 +87,9 @@ class ModelSelection:
                 yield "pyramid"
             yield "fisher"
             yield "fisher+lbp" + ("+color" if "color" in self._best_without("fisher") else "")
+
+    def _is_portable(self, recipe: str) -> bool:
+        return all(self._features[name].portable for name in recipe.split("+"))
 
     def _best_without(self, recipe: str) -> str:
         return choose([trials for trials in self.trials if trials[0].recipe != recipe], self._everyone).recipe

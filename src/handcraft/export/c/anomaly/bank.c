@@ -3,7 +3,7 @@
 enum { PATCH_VALUES = 6 * CELL_VALUES, PADDED_AXES = (AXES + BLOCK_UNITS - 1) / BLOCK_UNITS * BLOCK_UNITS };
 
 typedef struct {
-    const layer_weight *weights; /* [block of units][input][unit] */
+    const layer_weight *weights;
     const int32_t *biases;
 } layer;
 
@@ -22,7 +22,7 @@ static const bank banks[] = BANKS;
 static void apply(const layer *weighing, const uint8_t *values, int count, int units, int low, int high, int16_t *out) {
     for (int first = 0; first < units; first += BLOCK_UNITS) {
         int32_t sums[BLOCK_UNITS];
-        weigh_block(values, values + count, weighing->weights + first * count, sums);
+        weigh_block(values, count, weighing->weights, first, sums);
         for (int unit = 0; unit < BLOCK_UNITS; unit++) {
             int32_t sum = (sums[unit] + weighing->biases[first + unit]) >> LAYER_SHIFT;
             out[first + unit] = (int16_t)CLAMP(sum, low, high);
@@ -93,7 +93,7 @@ static int16_t coordinate(const bank *good, int index, int count, int longer) {
 static void find_evidence(const cell_grid *grids, int octave, int row, int column, int *nearest, uint8_t *out) {
     const bank *good = &banks[octave];
     int rows = grids[octave].rows - 1, columns = grids[octave].columns - 1, place = row * columns + column;
-    uint8_t patch[PATCH_VALUES];
+    uint8_t patch[PATCH_VALUES + GROUP_INPUTS] = {0};
     int16_t own[MAX(PADDED_AXES, AXES + 2)];
     int32_t squared;
     gather_patch(grids, octave, row, column, patch);

@@ -34,8 +34,12 @@ static inline int step_across(int direction, int pitch) { return step_along(dire
 
 /* In each half: a - b, or 0 if that is negative. Halves hold 15 bits. */
 static inline uint32_t excess(uint32_t a, uint32_t b) {
+#if HAS_PAIRS
+    return __uqsub16(a, b);
+#else
     uint32_t difference = (a | 0x80008000u) - b, signs = difference & 0x80008000u;
     return difference & (signs - (signs >> 15));
+#endif
 }
 
 static inline uint32_t greater(uint32_t a, uint32_t b) { return b + excess(a, b); }

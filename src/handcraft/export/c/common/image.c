@@ -14,6 +14,14 @@
 #define INLINED inline
 #endif
 
+/* A Cortex-M4 or M7 can work on the two halves of a word at once. */
+#if defined(__ARM_FEATURE_SIMD32) && !defined(__ARM_BIG_ENDIAN) && (defined(__clang__) || __GNUC__ >= 10)
+#include <arm_acle.h>
+#define HAS_PAIRS 1
+#else
+#define HAS_PAIRS 0
+#endif
+
 /* A model reads PLANES values of each pixel: grey, and for colour also red against green and yellow against blue. */
 enum {
     AS_PLANES = PLANES == 1 ? MODEL_GREY : 0x43, /* the format of images that hold just those */

@@ -8,8 +8,8 @@ typedef struct {
 typedef struct {
     patch_layout layout;
     int units, outputs;
-    const layer_weight *weights;  /* [block of units][input][unit] */
-    const float *units_table;     /* for each unit: its scale, its bias, and its weight in each output */
+    const layer_weight *weights;
+    const float *units_table; /* for each unit: its scale, its bias, and its weight in each output */
     const float *output_biases;
 } head;
 
@@ -36,7 +36,7 @@ static void run_head(const head *stage, patch *work, const pyramid *octaves, con
     memcpy(outputs, stage->output_biases, stage->outputs * sizeof *outputs);
     for (int first = 0; first < stage->units; first += BLOCK_UNITS) {
         int32_t sums[BLOCK_UNITS];
-        weigh_block(work->values, end, stage->weights + first * (end - work->values), sums);
+        weigh_block(work->values, (int)(end - work->values), stage->weights, first, sums);
         for (int index = 0; index < BLOCK_UNITS; index++, unit += 2 + stage->outputs) {
             float hidden = (float)sums[index] * unit[0] + unit[1];
             for (int output = 0; hidden > 0 && output < stage->outputs; output++) outputs[output] += hidden * unit[2 + output];

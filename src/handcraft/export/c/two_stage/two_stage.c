@@ -57,6 +57,34 @@ static int straighten(workspace *work, candidate *items, int count, float least)
     return keep_best(items, kept, SAME_PLACE, 1);
 }
 
+/* A larger image has more places for false objects of sizes that an enlarged photo could not show. They need more
+ * evidence, unless one is so sure that the image must show more of the scene instead. */
+static void doubt_specks(candidate *items, int count, float growth) {
+    float penalty = SPECK_WEIGHT * logf(MAX(growth, 1)), largest = SPECK_AREA * growth * growth;
+    for (const candidate *item = items; item < items + count; item++)
+        if (item->place.size[0] * item->place.size[1] < largest && item->rank >= calibration[0] + 2 * penalty) return;
+    for (candidate *item = items; item < items + count; item++)
+        if (item->place.size[0] * item->place.size[1] < largest) item->rank -= penalty;
+}
+
+/* Score and name each. Doubt about the class lowers a score, but never across 0.5. */
+static void report(workspace *work, const candidate *items, int count, double threshold, results *found) {
+    const pyramid *octaves = &work->state.octaves;
+#if MODEL_LABEL_COUNT > 1
+    const namer *naming = namer_for(octaves->images);
+#endif
+    for (const candidate *item = items; item < items + count; item++) {
+        float score = score_of(item->rank, calibration);
+        int label = 0;
+#if MODEL_LABEL_COUNT > 1
+        float chance = 1, lowest = score >= 0.5f ? 0.5f : 0;
+        if (score >= threshold) label = name_object(naming, &work->step.judging, octaves, &item->place, &chance);
+        score = lowest + (score - lowest) * chance;
+#endif
+        if (score >= threshold) add_rectangle(found, octaves->images, &item->place, class_roundness[label], score, label);
+    }
+}
+
 static void find(const model_image *image, const model_options *options, uint8_t *spare, uint8_t *end, results *found) {
     int capacity = LEAST_CANDIDATES + (int)((int32_t)image->width * image->height / CANDIDATE_PIXELS), count;
     workspace *work = take(&spare, sizeof *work);
@@ -69,16 +97,7 @@ static void find(const model_image *image, const model_options *options, uint8_t
         run_head(&judge, &work->step.judging, &work->state.octaves, &item->place, &odds);
         item->rank = evidence_weights[0] * odds + evidence_weights[1] * item->rank + evidence_weights[2] * item->proposed;
     }
+    if (options->min_size == 0) doubt_specks(items, count, (float)growth_of(image));
     count = keep_best(items, count, OVERLAP, CONTAINED);
-    for (candidate *item = items; item < items + count; item++) {
-        float score = score_of(item->rank, calibration);
-        int label = 0;
-#if MODEL_LABEL_COUNT > 1
-        /* Doubt about the class lowers a score, but never across 0.5. */
-        float chance = 1, lowest = score >= 0.5f ? 0.5f : 0;
-        if (score >= options->threshold) label = name_object(&work->step.judging, &work->state.octaves, &item->place, &chance);
-        score = lowest + (score - lowest) * chance;
-#endif
-        if (score >= options->threshold) add_rectangle(found, image, &item->place, class_roundness[label], score, label);
-    }
+    report(work, items, count, options->threshold, found);
 }
