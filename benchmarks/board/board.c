@@ -68,7 +68,8 @@ __attribute__((noinline)) static void measure(void) {
     TIMER_CONTROL = 1;
     run(&image);
     while (*deepest == UNTOUCHED) deepest++;
-    print("ticks "), print_digits(ticks, 0), print(" stack "), print_digits(4 * (uint32_t)(top - deepest), 0), print("\n");
+    print("ticks "), print_digits(ticks, 0), print(" stack "), print_digits(4 * (uint32_t)(top - deepest), 0),
+        print("\n");
 }
 
 void reset(void) {

@@ -29,7 +29,7 @@ def annotations(tmp_path_factory):
 @pytest.fixture(scope="session")
 def cloth_model():
     random = np.random.default_rng(0)
-    return hc.train_anomaly([cloth(random, size=(96, 72))[0] for _ in range(12)])
+    return hc.train_anomaly([cloth(random, size=(128, 96))[0] for _ in range(12)])
 
 
 @pytest.fixture(scope="session")

@@ -41,7 +41,7 @@ def test_shapes_get_the_same_rectangles(part, scales, options, tmp_path):
 def test_a_texture_gets_the_same_verdict_at_any_size(cloth_model, tmp_path):
     random = np.random.default_rng(5)
     build(cloth_model, tmp_path)
-    images = [goods.cloth(random, flaw, size=size)[0] for flaw, size in [(None, (96, 72)), ("stain", (203, 77))]]
+    images = [goods.cloth(random, flaw, size=size)[0] for flaw, size in [(None, (128, 96)), ("stain", (203, 109))]]
     assert [cloth_model.detect(image).anomalous for image in images] == [False, True]
     for image in (*images, images[0][:1, :1], np.dstack([images[1]] * 3)):
         assert_same_verdict(lines(tmp_path, image), cloth_model.detect(image))
@@ -70,8 +70,8 @@ def test_a_part_is_aligned_by_its_edges_or_its_look(tmp_path):
 
 @pytest.mark.skipif(not has_board(), reason=NEEDS)
 def test_the_boards_paired_instructions_give_the_same(cloth_model, detector, scenes, tmp_path):
-    image = goods.cloth(np.random.default_rng(7), "stain", size=(96, 72))[0]
-    export(cloth_model, "c", tmp_path, (96, 72))
+    image = goods.cloth(np.random.default_rng(7), "stain", size=(128, 96))[0]
+    export(cloth_model, "c", tmp_path, (128, 96))
     assert_same_verdict(run_on_board(tmp_path, image).lines, cloth_model.detect(image))
     exported = export(model := detector("two-stage"), "c", tmp_path, (160, 120))
     ran = run_on_board(tmp_path, scenes[0])

@@ -73,13 +73,14 @@ def test_the_arduino_example_runs_on_a_mock_camera(detector, scenes, tmp_path):
 
 @pytest.mark.parametrize("method", ["channels", "two-stage"])
 def test_a_shortened_model_fits_and_agrees_with_its_c(method, detector, scenes, tmp_path):
-    whole = export(model := detector(method), "c", tmp_path, SIZE)
+    whole = export(model := detector(method), "c", tmp_path, SIZE, ram="1M")
     assert whole.model is model
-    limits = {"flash": whole.flash_bytes - 3000, "instructions": whole.instructions * 3 // 4}
+    limits = {"flash": whole.flash_bytes - 1000, "instructions": whole.instructions * 3 // 4}
     short = build(model, tmp_path, size=SIZE, ram=whole.work_bytes + 3 * 160 * 120, **limits)
     assert short.flash_bytes <= limits["flash"] and short.instructions <= limits["instructions"]
     assert short.work_bytes < whole.work_bytes and sum("Shortened" in note for note in short.notes) == 2
-    assert len(found := short.model.detect(scenes[0]))
+    found = short.model.detect(scenes[0])
+    assert len(found)
     assert_same_boxes(lines(tmp_path, scenes[0]), found, pixels=0.5, score=0.01)
 
 

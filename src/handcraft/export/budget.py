@@ -13,7 +13,8 @@ from handcraft.models.detector import Detector
 
 _PIXEL_BYTES = {"grey": 1, "rgb": 3, "rgb565": 2, "yuyv": 2}
 _STACK_BYTES = 4096  # with room for 32 detections
-_SPARE_RAM = 24_000, 16_000, 10_000, 0  # less is slower, but gives the same results
+_STRIPS = 128, 96, 80, 64, 48, 32, 16  # narrower ones are slower, but give the same results
+_SMALL_FRAME, _SMALL_RAM = (160, 120), (96 << 10, 128 << 10)  # for a grey model, and for a colour one
 
 
 class Budget(NamedTuple):
@@ -57,7 +58,8 @@ class Fitted(NamedTuple):
         yield f"Flash: about {_kilobytes(program.flash_bytes)} ({program.table_bytes:,} bytes of tables, and the code)"
         yield (
             f"RAM for {size}: {_kilobytes(self.ram_bytes)} ({program.work.at(*self.budget.size):,} bytes of work "
-            f"buffer, {self.frame_bytes:,} for the {self.format} image, and {_STACK_BYTES:,} for the stack and the results)"
+            f"buffer, {self.frame_bytes:,} for the {self.format} image, "
+            f"and {_STACK_BYTES:,} for the stack and the results)"
         )
         more = (
             f", with {self.objects} object{'s' * (self.objects > 1)} at {program.object_instructions / 1e6:.1f} million"
@@ -105,13 +107,15 @@ def fit(model: Predictor, budget: Budget) -> Fitted:
 
 
 def _in_ram(model: Predictor, budget: Budget) -> Fitted:
-    """The fastest program that fits the RAM, or else the smallest."""
-    for spare in _SPARE_RAM:
-        target = Target(budget.size, _PIXEL_BYTES[budget.formats[0]], spare, budget.flash)
-        fitted = Fitted(budget, model, dispatch("c_program", model, target))
-        if budget.ram is None or fitted.ram_bytes <= budget.ram:
-            break
-    return fitted
+    """The fastest program that fits the RAM, or else the smallest. Without a limit, one for a small device if any fits."""
+    forms = []
+    for strip in _STRIPS:
+        target = Target(budget.size, _PIXEL_BYTES[budget.formats[0]], strip, budget.flash)
+        forms.append(form := Fitted(budget, model, dispatch("c_program", model, target)))
+        small = form._replace(budget=budget._replace(size=_SMALL_FRAME))
+        if form.ram_bytes <= budget.ram if budget.ram else small.ram_bytes <= _SMALL_RAM[form.program.colour]:
+            return form
+    return forms[-1] if budget.ram else forms[0]
 
 
 def _flash_needed(fitted: Fitted) -> str:

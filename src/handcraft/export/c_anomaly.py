@@ -42,6 +42,8 @@ def _add_framing(program: CProgram, frame: framing.Framing) -> None:
     program.define(VIEW_WIDTH=width, VIEW_HEIGHT=height, WINDOW_WIDTH=window[0], WINDOW_HEIGHT=window[1])
     program.define(STRETCHES=frame.stretches, VIEW_SCALE=frame.scale, MOST_VIEW_PIXELS=framing.MOST_PIXELS)
     program.define(LEAST_LIGHT=frame.lights[0], MOST_LIGHT=frame.lights[1], PLACE=columns.PLACE)
+    program.define(MAY_SHIFT_OUT=bool(frame.alignment and not frame.alignment.stands_out))
+    program.floats(LEAST_SEEN=framing._LEAST_SEEN)
     program.table("region", frame.region or (0, 0, 0, 0), np.int32)
 
 

@@ -17,10 +17,9 @@ from handcraft.kernels.buffers import Array
 
 _HIT_BYTES = 12
 _LEAST_HITS = 384  # and one more for every 24 pixels
-_STRIPS = 128, 96, 64, 48, 32, 16
 # Instructions for a pixel, and more for each of its planes
 _RESIZING, _WARPING, _CONVERTING = (12, 13), (28, 26), (6, 5)
-CHANNEL_INSTRUCTIONS = 82  # for a pixel
+CHANNEL_INSTRUCTIONS = 78  # for a pixel
 
 
 class Grid(NamedTuple):
@@ -78,11 +77,8 @@ def add_scan(
     scanner: Scanner = dispatch("c_scanner", scorers[0])
     windows = np.array([scorer.window for scorer in scorers]) // scanner.cell
     patch_width = max((width for width, _ in patches), default=0)
-    grids = [Grid(scanner.cell, scanner.margin, strip, *windows.max(axis=0).tolist(), patch_width) for strip in _STRIPS]
-    grid = next(
-        (each for each in grids if each.strip <= scanner.strip and scanner.memory(program, each) <= target.spare_ram),
-        grids[-1],
-    )
+    strip = min(scanner.strip, target.strip)
+    grid = Grid(scanner.cell, scanner.margin, strip, *windows.max(axis=0).tolist(), patch_width)
     program.define(CELL=grid.cell, MARGIN=grid.margin, STRIP=grid.strip, NARROWEST=windows[:, 0].min())
     program.define(TALLEST=grid.tallest, STRIP_CELLS=grid.columns, STRIP_PIXELS=grid.pixels, ROW_PIXELS=grid.row_pixels)
     program.define(HIT_BYTES=_HIT_BYTES, CHANNEL_MARGIN=compute.MARGIN, CHANNELS=compute.channel_count(program.colour))
@@ -106,7 +102,7 @@ def channel_bytes(program: CProgram, grid: Grid, rows: int) -> int:
 
 
 def in_patch_order(weights: Array, program: CProgram) -> Array:
-    """(n, channels, rows, columns) as rows in the order of `describe_patch`. Grey ones get 0 for the colour channels."""
+    """(n, channels, rows, columns) as rows in `describe_patch`'s order. Grey ones get 0 for the colour channels."""
     missing = compute.channel_count(program.colour) - weights.shape[1]
     return np.pad(weights, [(0, 0), (0, missing), (0, 0), (0, 0)]).swapaxes(1, 2).reshape(len(weights), -1)
 

@@ -1,6 +1,7 @@
 """The three kinds of window scorer in C: their tables, their memory and their cost."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from handcraft.image.planes import to_planes
 from handcraft.image.resize import halve
 from handcraft.learn import trees
 
-_BATCH_INSTRUCTIONS = 175
+_BATCH_INSTRUCTIONS = 115, 165  # for the first, which four windows meet at once, and for later ones
 _FEATURE_INSTRUCTIONS = {"haar": 100, "lbp": 150}
 _STAGE_PASSES = 0.35  # about this share of windows gets through a cascade's stage
 
@@ -41,7 +42,8 @@ def channel_scanner(scorer: SoftCascade) -> Scanner:
         return channel_bytes(program, grid, _held_rows(grid)) + 4 * grid.strip + 8
 
     def window_instructions(cascade: SoftCascade) -> float:
-        return 6 + _BATCH_INSTRUCTIONS * _mean_batches(cascade)
+        first, later = _BATCH_INSTRUCTIONS
+        return first + later * (_mean_batches(cascade) - 1)
 
     return Scanner(
         compute.CELL, compute.MARGIN, 128, CHANNEL_INSTRUCTIONS, memory, _add_soft_cascades, window_instructions
@@ -59,6 +61,7 @@ def _held_rows(grid: Grid) -> int:
     return grid.tallest + max(grid.tallest // 4, 2)
 
 
+@lru_cache(maxsize=32)
 def _mean_batches(cascade: SoftCascade) -> float:
     """How many batches of trees a window meets in an ordinary photo."""
     planes = to_planes(sample_photo(), colour=cascade.colour)

@@ -3,6 +3,7 @@
 import textwrap
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from importlib.resources import files
 from typing import Any, NamedTuple
 
@@ -27,8 +28,23 @@ class Target(NamedTuple):
 
     size: tuple[int, int]  # of a frame
     pixel_bytes: int  # of its format, if the model is a grey one
-    spare_ram: int  # for buffers that only save time
+    strip: int  # the most windows side by side that are scanned at once
     flash: int | None
+
+
+class Table(NamedTuple):
+    """It becomes text only when it is written, since a budget tries many programs."""
+
+    name: str
+    values: Array
+
+    def __str__(self) -> str:
+        flat = self.values
+        kind = {"float32": "float", "float64": "double"}.get(flat.dtype.name, f"{flat.dtype.name}_t")
+        literals = list(map(_literal, flat) if flat.dtype.kind == "f" else map(str, flat.tolist()))
+        each = max(116 // (max(map(len, literals)) + 2), 1)
+        text = ",\n".join(", ".join(literals[start : start + each]) for start in range(0, len(literals), each))
+        return f"static const {kind} {self.name}[{len(flat)}] = {{\n{textwrap.indent(text, '    ')}\n}};"
 
 
 @dataclass
@@ -71,7 +87,7 @@ class CProgram:
     turns: bool = False
     planes: int = 1  # that are read of each pixel: see `to_planes`
     sources: list[str] = field(default_factory=lambda: ["common/image.c"])
-    lines: list[str] = field(default_factory=list)
+    lines: list[str | Table] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # where it departs from the model
     table_bytes: int = 0
     work: WorkSize = field(default_factory=WorkSize)
@@ -96,12 +112,7 @@ class CProgram:
         if dtype is None:
             low, high = int(flat.min()), int(flat.max())
             dtype = next(each for each in _INTEGERS if np.iinfo(each).min <= low and high <= np.iinfo(each).max)
-        flat = flat.astype(dtype)
-        kind = {"float32": "float", "float64": "double"}.get(flat.dtype.name, f"{flat.dtype.name}_t")
-        literals = list(map(_literal, flat) if flat.dtype.kind == "f" else map(str, flat.tolist()))
-        each = max(116 // (max(map(len, literals)) + 2), 1)
-        text = ",\n".join(", ".join(literals[start : start + each]) for start in range(0, len(literals), each))
-        self.lines.append(f"static const {kind} {name}[{len(flat)}] = {{\n{textwrap.indent(text, '    ')}\n}};")
+        self.lines.append(Table(name, flat := flat.astype(dtype)))
         self.table_bytes += flat.nbytes
 
     def initialiser(self, name: str, rows: Sequence[tuple[Any, ...]]) -> None:
@@ -145,13 +156,14 @@ class CProgram:
         """All of model.c but its first lines."""
         head = f"enum {{ RED = {RED}, GREEN = {GREEN}, BLUE = {BLUE}, NEUTRAL = {NEUTRAL} }};"
         planes = f"#define PLANES {self.planes}"
-        return "\n".join([head, planes, *self.lines, "", *map(read_source, dict.fromkeys(self.sources))])
+        return "\n".join([head, planes, *map(str, self.lines), "", *map(read_source, dict.fromkeys(self.sources))])
 
 
 def read_source(name: str) -> str:
     return files("handcraft.export").joinpath("c", *name.split("/")).read_text("utf-8")
 
 
+@cache
 def sample_photo() -> Array:
     """An ordinary scene, on which to try a model."""
     return load_image(str(files("handcraft.models") / "bundled" / "astronaut.jpg"))

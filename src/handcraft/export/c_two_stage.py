@@ -13,7 +13,7 @@ from handcraft.kernels.buffers import Array
 from handcraft.models import two_stage_detector
 from handcraft.models.two_stage_detector import TwoStageDetector
 
-_CODE_BYTES = 25_000
+_CODE_BYTES = 23_500
 _CANDIDATE_BYTES = 36
 _CANDIDATE_PIXELS = 24 * 18  # there is room for a candidate for each so many, beyond the weak ones
 _WEIGHT_INSTRUCTIONS = 1.6

@@ -68,7 +68,8 @@ def recipe_names(method: Any) -> list[str]:
     names = list(dict.fromkeys(str(method).split("+")))
     if not set(names) <= set(RECIPE_FEATURES):
         raise HandcraftError(
-            f"method must be auto, portable, one of {', '.join(RECIPE_FEATURES)}, or several joined by +, not {method!r}"
+            f"method must be auto, portable, one of {', '.join(RECIPE_FEATURES)}, or several joined by +, "
+            f"not {method!r}"
         )
     return names
 

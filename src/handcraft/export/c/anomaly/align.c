@@ -1,4 +1,5 @@
-/* ---- Finding a part's pose: by its edges if it has a template, or else by its coarse look, with Lucas and Kanade ---- */
+/* ---- Finding a part's pose: by its edges if it has a template, or else by its coarse look, with Lucas and Kanade ----
+ */
 
 typedef struct {
     float centre[2], degrees; /* of the window, in the resized image */
@@ -27,7 +28,8 @@ static void window_map(const window_pose *at, int level, int width, int height, 
     map[1][0] = -map[0][1];
     map[1][1] = map[0][0];
     for (int axis = 0; axis < 2; axis++)
-        map[axis][2] = at->centre[axis] / (float)(1 << level) - (map[axis][0] * (float)width + map[axis][1] * (float)height) / 2;
+        map[axis][2] =
+            at->centre[axis] / (float)(1 << level) - (map[axis][0] * (float)width + map[axis][1] * (float)height) / 2;
 }
 
 /* Set a pose's likeness to the look, whatever its brightness and contrast, and then move it by one step if asked to. */
@@ -47,7 +49,8 @@ static void compare(aligner *work, const look *usual, window_pose *at, int moves
     at->likeness = found[0];
     if (!moves) return;
     for (int probe = 1; probe < 4; probe++) found[probe] = CLAMP(found[probe] / MAX(found[0], 0.5f), -1.5f, 1.5f);
-    for (int axis = 0; axis < 2; axis++) at->centre[axis] -= (map[axis][0] * found[1] + map[axis][1] * found[2]) * (float)(1 << usual->level);
+    for (int axis = 0; axis < 2; axis++)
+        at->centre[axis] -= (map[axis][0] * found[1] + map[axis][1] * found[2]) * (float)(1 << usual->level);
     at->degrees -= found[3] / usual->radius / RADIANS;
 }
 
@@ -110,12 +113,15 @@ static int try_angles(aligner *work, window_pose home, window_pose *poses) {
     for (int index = 0; index < TRIED_ANGLES; index++) {
         tried[index].degrees = home.degrees + ANGLE_STEP * (float)index;
         cos_and_sin(tried[index].degrees, &cos, &sin);
-        tried[index].centre[0] = middle[0] * (float)(1 << looks[0].level) - (cos * look_offset[0] + sin * look_offset[1]);
-        tried[index].centre[1] = middle[1] * (float)(1 << looks[0].level) - (cos * look_offset[1] - sin * look_offset[0]);
+        tried[index].centre[0] =
+            middle[0] * (float)(1 << looks[0].level) - (cos * look_offset[0] + sin * look_offset[1]);
+        tried[index].centre[1] =
+            middle[1] * (float)(1 << looks[0].level) - (cos * look_offset[1] - sin * look_offset[0]);
         compare(work, &looks[0], &tried[index], 0);
     }
     for (int index = 0; index < TRIED_ANGLES; index++)
-        if (tried[index].likeness >= MAX(tried[(index + 1) % TRIED_ANGLES].likeness, tried[(index + TRIED_ANGLES - 1) % TRIED_ANGLES].likeness))
+        if (tried[index].likeness >=
+            MAX(tried[(index + 1) % TRIED_ANGLES].likeness, tried[(index + TRIED_ANGLES - 1) % TRIED_ANGLES].likeness))
             count = rank_pose(poses, count, FOLLOWED, tried[index]);
     return count;
 }

@@ -43,12 +43,14 @@ static void gather_patch(const cell_grid *grids, int octave, int row, int column
     const uint8_t *below = cell_near(coarser, far_y, x), *far = cell_near(coarser, far_y, far_x);
     uint16_t around[CELL_VALUES] = {0};
     for (int lower = 0; lower < 2; lower++)
-        memcpy(out + 2 * lower * CELL_VALUES, &grids[octave].values[(row + lower) * grids[octave].columns + column], 2 * CELL_VALUES);
+        memcpy(out + 2 * lower * CELL_VALUES, &grids[octave].values[(row + lower) * grids[octave].columns + column],
+               2 * CELL_VALUES);
     for (int down = row * ratio - 1; down <= (row + 1) * ratio + 1; down++) {
         const uint8_t *cells[5];
         for (int index = 0; index < 5; index++) cells[index] = cell_near(finer, down, column * ratio - 1 + index);
         for (int at = 0; at < CELL_VALUES; at++)
-            around[at] = (uint16_t)(around[at] + cells[0][at] + cells[1][at] + cells[2][at] + cells[3][at] + (ratio - 1) * cells[4][at]);
+            around[at] = (uint16_t)(around[at] + cells[0][at] + cells[1][at] + cells[2][at] + cells[3][at] +
+                                    (ratio - 1) * cells[4][at]);
     }
     for (int at = 0; at < CELL_VALUES; at++) {
         out[4 * CELL_VALUES + at] = (uint8_t)(ratio == 1 ? (around[at] + 8) >> 4 : (around[at] * 10 + 128) >> 8);
@@ -60,7 +62,8 @@ static void gather_patch(const cell_grid *grids, int octave, int row, int column
 static inline int32_t distance_to(const int16_t *own, const int8_t *patch, int32_t sum, int32_t limit) {
     UNROLLED for (int first = 0; first < AXES; first += 5) {
         if (sum >= limit) break;
-        UNROLLED for (int axis = first; axis < first + 5; axis++) sum += (own[axis] - patch[axis]) * (own[axis] - patch[axis]);
+        UNROLLED for (int axis = first; axis < first + 5; axis++) sum +=
+            (own[axis] - patch[axis]) * (own[axis] - patch[axis]);
     }
     return sum;
 }
@@ -103,10 +106,14 @@ static void find_evidence(const cell_grid *grids, int octave, int row, int colum
     squared = find_nearest(good, own, nearest);
     memset(out, 0, EVIDENCE);
     for (int at = 0; at < CELL_VALUES; at++)
-        out[at] = (uint8_t)((patch[at] + patch[CELL_VALUES + at] + patch[2 * CELL_VALUES + at] + patch[3 * CELL_VALUES + at] + 2) >> 2);
+        out[at] = (uint8_t)((patch[at] + patch[CELL_VALUES + at] + patch[2 * CELL_VALUES + at] +
+                             patch[3 * CELL_VALUES + at] + 2) >>
+                            2);
     out[DISTANCE] = distance_level(squared, good->radius);
     out[RELATIVE] = distance_level(squared, good->radii[*nearest]);
-    if (good->means) out[DEVIATION] = distance_level(distance_to(own, good->means + place * AXES, 0, INT32_MAX), good->spreads[place]);
+    if (good->means)
+        out[DEVIATION] =
+            distance_level(distance_to(own, good->means + place * AXES, 0, INT32_MAX), good->spreads[place]);
     for (int axis = 0; DEVIATION + 1 + axis < EVIDENCE; axis++)
         out[DEVIATION + 1 + axis] = as_byte(2 * abs(own[axis] - good->patches[*nearest * AXES + axis]));
 }

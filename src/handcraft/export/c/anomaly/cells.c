@@ -29,9 +29,12 @@ static pool *pools_of(const cell_maker *work, int y, int half) {
     return work->pools + ((y + CELL_STEP) / CELL_STEP + half) % 2 * work->grid.columns;
 }
 
-static inline int tent_weight(int y, int half) { return half ? CELL_STEP - (y + CELL_STEP) % CELL_STEP : (y + CELL_STEP) % CELL_STEP + 1; }
+static inline int tent_weight(int y, int half) {
+    return half ? CELL_STEP - (y + CELL_STEP) % CELL_STEP : (y + CELL_STEP) % CELL_STEP + 1;
+}
 
-/* The row of cells that pixel row y completes, or -1. Call it before the row is added: a new row's pools are cleared. */
+/* The row of cells that pixel row y completes, or -1. Call it before the row is added: a new row's pools are cleared.
+ */
 static int begin_row(const cell_maker *work, int y) {
     if (y == -CELL_STEP) memset(work->pools, 0, 2 * work->grid.columns * sizeof(pool));
     if (y % CELL_STEP == 0) memset(pools_of(work, y, 0), 0, work->grid.columns * sizeof(pool));
@@ -64,7 +67,8 @@ static void pool_plane(cell_maker *work, int plane) {
             uint8_t *cell = work->grid.values[row * work->grid.columns + column];
             float *factor = &work->factors[row * work->grid.columns + column];
             if (plane) {
-                cell[CELL_BRIGHTNESS + plane] = as_byte((int32_t)((float)(sums[TOTAL] - NEUTRAL * TENT) * *factor * 512) + NEUTRAL);
+                cell[CELL_BRIGHTNESS + plane] =
+                    as_byte((int32_t)((float)(sums[TOTAL] - NEUTRAL * TENT) * *factor * 512) + NEUTRAL);
                 continue;
             }
             *factor = 1 / (float)(sums[TOTAL] + work->light * (TENT / 2));
@@ -98,13 +102,15 @@ static void pool_filters(cell_maker *work, int direction) {
             }
             UNROLLED for (int index = 0; index < 4; index++) {
                 int32_t sum = (int32_t)((left[index / 2] + right[index / 2]) >> index % 2 * 16 & 0xFFFF);
-                if (column >= 0) upper[column].sums[index] += sum * upper_weight, lower[column].sums[index] += sum * lower_weight;
+                if (column >= 0)
+                    upper[column].sums[index] += sum * upper_weight, lower[column].sums[index] += sum * lower_weight;
             }
             for (int index = 0; index < 2; index++) left[index] = (CELL_STEP + 1) * plain[index] - right[index];
         }
         for (int index = 0; row >= 0 && index < 4 * work->grid.columns; index++) {
             int cell = row * work->grid.columns + index / 4;
-            work->grid.values[cell][4 * direction + index % 4] = rooted(lower[index / 4].sums[index % 4], work->factors[cell] * 16384);
+            work->grid.values[cell][4 * direction + index % 4] =
+                rooted(lower[index / 4].sums[index % 4], work->factors[cell] * 16384);
         }
     }
 }
@@ -119,7 +125,8 @@ static void pool_ridges(cell_maker *work, int direction, uint32_t *rings) {
         begin_row(work, y);
         for (int column = 0; column < work->grid.columns; column++) {
             const uint32_t *near = ridges + column * CELL_STEP;
-            uint32_t peaks = greater(greater(greater(near[-3], near[-2]), greater(near[-1], near[0])), greater(near[1], near[2]));
+            uint32_t peaks =
+                greater(greater(greater(near[-3], near[-2]), greater(near[-1], near[0])), greater(near[1], near[2]));
             for (int half = 0; half < 2; half++) {
                 int32_t *sums = pools_of(work, y, half)[column].sums;
                 if (tent_weight(y, half) > 1) sums[0] = (int32_t)greater((uint32_t)sums[0], peaks);
@@ -127,7 +134,8 @@ static void pool_ridges(cell_maker *work, int direction, uint32_t *rings) {
             for (int side = 0; y % CELL_STEP == CELL_STEP - 2 && side < 2; side++) {
                 int cell = y / CELL_STEP * work->grid.columns + column;
                 int32_t peak = pools_of(work, y, 1)[column].sums[0] >> 16 * side & 0xFFFF;
-                work->grid.values[cell][CELL_RIDGES + 2 * direction + side] = rooted(peak, work->factors[cell] * (4096 * TENT));
+                work->grid.values[cell][CELL_RIDGES + 2 * direction + side] =
+                    rooted(peak, work->factors[cell] * (4096 * TENT));
             }
         }
     }
@@ -135,9 +143,14 @@ static void pool_ridges(cell_maker *work, int direction, uint32_t *rings) {
 
 /* The cells are taken from `*spare`, and the rest of it is worked in. `light` is the grey that counts as ordinary. */
 static cell_grid describe_octave(const model_image *image, int light, uint8_t **spare) {
-    int rows = (image->height + CELL_STEP - 1) / CELL_STEP + 1, columns = (image->width + CELL_STEP - 1) / CELL_STEP + 1;
+    int rows = (image->height + CELL_STEP - 1) / CELL_STEP + 1,
+        columns = (image->width + CELL_STEP - 1) / CELL_STEP + 1;
     int pitch = (columns - 1) * CELL_STEP + 2 * PAD;
-    cell_maker work = {{image, pitch, NULL, NULL}, {take(spare, (size_t)rows * columns * CELL_VALUES), rows, columns}, NULL, NULL, light};
+    cell_maker work = {{image, pitch, NULL, NULL},
+                       {take(spare, (size_t)rows * columns * CELL_VALUES), rows, columns},
+                       NULL,
+                       NULL,
+                       light};
     uint8_t *rest = *spare;
     work.factors = take(&rest, (size_t)rows * columns * sizeof(float));
     work.pools = take(&rest, 2 * columns * sizeof(pool));

@@ -2,9 +2,9 @@
 
 typedef struct {
     model_image image;
-    float map[2][3];     /* from its pixels to the resized image's */
+    float map[2][3]; /* from its pixels to the resized image's */
     int resized_size[2];
-    float scales[2];     /* from those to the region's */
+    float scales[2]; /* from those to the region's */
 } view;
 
 static int whole_places(double length) { return MAX((int)rint(length / PLACE) * PLACE, 2 * PLACE); }
@@ -14,7 +14,8 @@ static view frame(const model_image *image, uint8_t **spare, uint8_t *end) {
     view made = {*image, {{1, 0, 0}, {0, 1, 0}}, {VIEW_WIDTH, VIEW_HEIGHT}, {0, 0}};
     uint8_t *window = take(spare, (size_t)WINDOW_WIDTH * WINDOW_HEIGHT * PLANES), *rest = *spare;
     if (!STRETCHES) {
-        double most = sqrt(MOST_VIEW_PIXELS / ((double)image->width * image->height)), scale = MIN(VIEW_SCALE, MAX(most, 1));
+        double most = sqrt(MOST_VIEW_PIXELS / ((double)image->width * image->height)),
+               scale = MIN(VIEW_SCALE, MAX(most, 1));
         made.resized_size[0] = whole_places(image->width * scale);
         made.resized_size[1] = whole_places(image->height * scale);
     }
@@ -41,6 +42,22 @@ static float in_resized(const view *seen, int axis, int x, int y) {
     return seen->map[axis][0] * (float)x + seen->map[axis][1] * (float)y + seen->map[axis][2];
 }
 
+/* A board that fills the frame may shift a little out of it. Any other part that does is missing a piece. */
+static void mark_seen(const view *seen, const spot_map *map) {
+    int count = map->rows * map->columns, seen_count = 0;
+    for (int at = 0; at < count; at++) {
+        map->spots[at].is_seen = 1;
+        for (int near = 0; MAY_SHIFT_OUT && near < 18; near++) {
+            int axis = near / 9, index = neighbour(map, at, near % 9);
+            float place = in_resized(seen, axis, index % map->columns * PLACE + PLACE / 2,
+                                     index / map->columns * PLACE + PLACE / 2);
+            if (place < 2.5f || place > (float)seen->resized_size[axis] - 2.5f) map->spots[at].is_seen = 0;
+        }
+        seen_count += map->spots[at].is_seen;
+    }
+    for (int at = 0; (float)seen_count <= LEAST_SEEN * (float)count && at < count; at++) map->spots[at].is_seen = 1;
+}
+
 /* The mean grey of a quarter of the pixels, as far as it counts as a change of light. */
 static int mean_light(const model_image *image) {
     int64_t sum = 0, count = 0;
@@ -61,15 +78,17 @@ static void fill_patch(const spot_map *map, float *levels, int32_t *queue, int p
     while (count) {
         int at = queue[--count];
         for (int near = 0; near < 9; near++) {
-            int y = CLAMP(at / map->columns + near / 3 - 1, 0, map->rows - 1), x = CLAMP(at % map->columns + near % 3 - 1, 0, map->columns - 1);
-            if (!(levels[y * map->columns + x] >= low)) continue;
-            if (levels[y * map->columns + x] >= high) box[0] = MIN(box[0], x), box[1] = MIN(box[1], y), box[2] = MAX(box[2], x), box[3] = MAX(box[3], y);
-            levels[queue[count++] = y * map->columns + x] = -HUGE_VALF;
+            int next = neighbour(map, at, near), x = next % map->columns, y = next / map->columns;
+            if (!(levels[next] >= low)) continue;
+            if (levels[next] >= high)
+                box[0] = MIN(box[0], x), box[1] = MIN(box[1], y), box[2] = MAX(box[2], x), box[3] = MAX(box[3], y);
+            levels[queue[count++] = next] = -HUGE_VALF;
         }
     }
 }
 
-static void find_flaws(const view *seen, const model_image *image, const spot_map *map, float *levels, int32_t *queue, results *found) {
+static void find_flaws(const view *seen, const model_image *image, const spot_map *map, float *levels, int32_t *queue,
+                       results *found) {
     int count = map->rows * map->columns;
     float lowest = HUGE_VALF;
     for (int at = 0; at < count; at++) lowest = MIN(lowest, levels[at]);
@@ -78,7 +97,8 @@ static void find_flaws(const view *seen, const model_image *image, const spot_ma
         float box[4] = {HUGE_VALF, HUGE_VALF, -HUGE_VALF, -HUGE_VALF}, level;
         for (int at = 1; at < count; at++) peak = levels[at] > levels[peak] ? at : peak;
         if (!((level = levels[peak]) >= LEAST_LEVEL)) return;
-        fill_patch(map, levels, queue, peak, LEAST_LEVEL - FRINGE, 0.35f * level + 0.65f * (MAX(LEAST_LEVEL, lowest) - FRINGE), places);
+        fill_patch(map, levels, queue, peak, LEAST_LEVEL - FRINGE,
+                   0.35f * level + 0.65f * (MAX(LEAST_LEVEL, lowest) - FRINGE), places);
         for (int index = 0; index < 8; index++) {
             int axis = index % 2, x = index & 2 ? places[2] + 1 : places[0], y = index & 4 ? places[3] + 1 : places[1];
             float place = in_resized(seen, axis, x * PLACE, y * PLACE) * seen->scales[axis] + (float)region[axis];
@@ -90,7 +110,8 @@ static void find_flaws(const view *seen, const model_image *image, const spot_ma
     }
 }
 
-int model_inspect(const model_image *given, void *work, size_t work_size, float *score, model_detection *found, int capacity) {
+int model_inspect(const model_image *given, void *work, size_t work_size, float *score, model_detection *found,
+                  int capacity) {
     results list = {found, 0, capacity, 0};
     model_image image, octave;
     cell_grid grids[BANK_COUNT + 1];
@@ -98,7 +119,8 @@ int model_inspect(const model_image *given, void *work, size_t work_size, float 
     spot_map map;
     view seen;
     float *levels;
-    int light, error = score && capacity >= 0 && (found || !capacity) ? check_image(given, work, work_size, &image) : MODEL_BAD_ARGUMENT;
+    int light, error = score && capacity >= 0 && (found || !capacity) ? check_image(given, work, work_size, &image)
+                                                                      : MODEL_BAD_ARGUMENT;
     if (error) return error;
     if (region[0] + region[2] > image.width || region[1] + region[3] > image.height) return MODEL_IMAGE_TOO_SMALL;
     octave = region[2] ? cropped(image, region[0], region[1], region[2], region[3]) : image;
@@ -112,13 +134,7 @@ int model_inspect(const model_image *given, void *work, size_t work_size, float 
     map.rows = seen.image.height / PLACE;
     map.columns = seen.image.width / PLACE;
     map.spots = take(&spare, (size_t)map.rows * map.columns * sizeof(spot));
-    for (int at = 0; at < map.rows * map.columns; at++) {
-        map.spots[at].is_seen = 1;
-        for (int axis = 0; axis < 2; axis++) {
-            float place = in_resized(&seen, axis, at % map.columns * PLACE + PLACE / 2, at / map.columns * PLACE + PLACE / 2);
-            if (place < 0 || place > (float)seen.resized_size[axis]) map.spots[at].is_seen = 0;
-        }
-    }
+    mark_seen(&seen, &map);
     judge_spots(grids, &map, spare);
     levels = (float *)(void *)grids[0].values; /* the cells have served */
     *score = score_of(mix_signs(&map, levels));

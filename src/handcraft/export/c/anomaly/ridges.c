@@ -18,7 +18,8 @@ static inline int mirrored(int index, int size) {
 /* Read row y, and return its pixel 0. The rows read just before lie above it. */
 static const uint8_t *read_row(const row_reader *reader, int plane, int y) {
     int width = reader->image->width;
-    const uint8_t *source = planes_of_row(reader->image, 0, mirrored(y, reader->image->height), width, reader->converted) + plane;
+    const uint8_t *source =
+        planes_of_row(reader->image, 0, mirrored(y, reader->image->height), width, reader->converted) + plane;
     uint8_t *row = reader->rows + (y + HELD * PAD) % HELD * reader->pitch + PAD;
     UNROLLED for (int x = 0; x < width; x++) row[x] = source[x * PLANES];
     for (int x = -PAD; x < 0; x++) row[x] = row[mirrored(x, width)];
@@ -28,7 +29,9 @@ static const uint8_t *read_row(const row_reader *reader, int plane, int y) {
 }
 
 /* The steps in those rows along one of the four directions, and across it. */
-static inline int step_along(int direction, int pitch) { return direction == 1 ? 1 : pitch + (direction ? 2 * direction - 5 : 0); }
+static inline int step_along(int direction, int pitch) {
+    return direction == 1 ? 1 : pitch + (direction ? 2 * direction - 5 : 0);
+}
 
 static inline int step_across(int direction, int pitch) { return step_along(direction ^ 1, pitch); }
 
@@ -51,12 +54,16 @@ static void respond(const uint8_t *pixel, int along, int across, int count, uint
     for (int x = 0; x < count; x++, pixel++) {
         int32_t middle = smoothed(pixel, along), before = smoothed(pixel - 2 * across, along) - middle;
         int32_t after = smoothed(pixel + 2 * across, along) - middle;
-        out[x] = (before ^ after) < 0 ? 0 : before < 0 ? (uint32_t)-MAX(before, after) << 18 : (uint32_t)MIN(before, after) << 2;
+        out[x] = (before ^ after) < 0 ? 0
+                 : before < 0         ? (uint32_t)-MAX(before, after) << 18
+                                      : (uint32_t)MIN(before, after) << 2;
     }
 }
 
 /* The weaker of two opposite responses counts three times. */
-static inline uint32_t paired(uint32_t first, uint32_t second) { return 3 * first + second - 2 * excess(first, second); }
+static inline uint32_t paired(uint32_t first, uint32_t second) {
+    return 3 * first + second - 2 * excess(first, second);
+}
 
 /* The best of three pairs, whose rows are given in order. */
 static void lengthen(const uint32_t *const *rows, int count, uint32_t *restrict out) {
@@ -73,8 +80,10 @@ static uint32_t *ridge_row(uint32_t *rings, int pitch, int pass, int y) {
 
 /* Take in pixel row y, and take each pass one row further. Returns the row of ridges that this completes, if any:
  * the one that lies `ridge_lag` rows higher. Only the pixels from `first` to `last`, both ways, are wanted of it. */
-static const uint32_t *add_ridge_row(const row_reader *reader, uint32_t *rings, int direction, int y, int first, int last) {
-    const int8_t *reaches = ridge_reaches + direction * 2 * (RIDGE_PASSES + 1); /* (y, x) that later passes look beyond */
+static const uint32_t *add_ridge_row(const row_reader *reader, uint32_t *rings, int direction, int y, int first,
+                                     int last) {
+    const int8_t *reaches =
+        ridge_reaches + direction * 2 * (RIDGE_PASSES + 1); /* (y, x) that later passes look beyond */
     const uint8_t *pixels = read_row(reader, 0, y) - HELD / 2 * reader->pitch;
     int pitch = reader->pitch;
     uint32_t *out = NULL;

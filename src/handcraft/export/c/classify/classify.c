@@ -5,7 +5,8 @@ static int decide(const float *probabilities) {
     int likeliest = 0, urgent = 0;
     for (int label = 1; label < MODEL_LABEL_COUNT; label++) {
         if (probabilities[label] > probabilities[likeliest]) likeliest = label;
-        if (probabilities[label] / class_thresholds[label] > probabilities[urgent] / class_thresholds[urgent]) urgent = label;
+        if (probabilities[label] / class_thresholds[label] > probabilities[urgent] / class_thresholds[urgent])
+            urgent = label;
     }
     return probabilities[urgent] >= class_thresholds[urgent] ? urgent : likeliest;
 }
@@ -54,7 +55,8 @@ int model_classify(const model_image *given, void *work, size_t work_size, float
     }
     if ((int32_t)image.width * image.height > MOST_PIXELS) {
         double scale = sqrt(MOST_PIXELS / ((double)image.width * image.height));
-        image = smooth_resize(&image, MAX((int)rint(image.width * scale), 1), MAX((int)rint(image.height * scale), 1), 0, &spare);
+        image = smooth_resize(&image, MAX((int)rint(image.width * scale), 1), MAX((int)rint(image.height * scale), 1),
+                              0, &spare);
     }
     memcpy(probabilities, biases, sizeof biases);
     for (const part *each = parts; each < parts + sizeof parts / sizeof *parts; each++) {

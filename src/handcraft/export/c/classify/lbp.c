@@ -34,7 +34,8 @@ static int32_t mean_contrast(const model_image *image, int gap, uint8_t *rows) {
         sum += sum_of_differences(here, here + image->width - across, across);
         count += across;
         if (y + gap >= image->height) continue;
-        sum += sum_of_differences(here, planes_of_row(image, 0, y + gap, image->width, rows + image->width), image->width);
+        sum +=
+            sum_of_differences(here, planes_of_row(image, 0, y + gap, image->width, rows + image->width), image->width);
         count += image->width;
     }
     return (int32_t)((MAX(sum, 1) * LBP_UNIT + MAX(count, 1) - 1) / MAX(count, 1));
@@ -55,7 +56,8 @@ static lbp_codes sample_circle(const uint8_t *here, int pitch, const int32_t *po
     for (const int32_t *point = points; point < points + POINTS * POINT_VALUES; point += POINT_VALUES) {
         const uint8_t *top = here + point[POINT_ROW] * pitch + point[POINT_COLUMN];
         const int32_t *weights = point + POINT_WEIGHTS;
-        int32_t sample = top[0] * weights[0] + top[1] * weights[1] + top[pitch] * weights[2] + top[pitch + 1] * weights[3];
+        int32_t sample =
+            top[0] * weights[0] + top[1] * weights[1] + top[pitch] * weights[2] + top[pitch + 1] * weights[3];
         add_bits(&codes, sample - *here * LBP_UNIT, contrast);
     }
     return codes;
@@ -63,8 +65,10 @@ static lbp_codes sample_circle(const uint8_t *here, int pitch, const int32_t *po
 
 /* The same for a radius of 1 or 2, in half the time: four points lie on pixels, and the others are mirror images of
  * the one above and to the right. */
-static INLINED lbp_codes sample_small_circle(const uint8_t *here, int pitch, int radius, const int32_t *weights, int32_t contrast) {
-    static const int8_t axes[4][2] = {{1, 0}, {0, -1}, {-1, 0}, {0, 1}}, slants[4][2] = {{1, -1}, {-1, -1}, {-1, 1}, {1, 1}};
+static INLINED lbp_codes sample_small_circle(const uint8_t *here, int pitch, int radius, const int32_t *weights,
+                                             int32_t contrast) {
+    static const int8_t axes[4][2] = {{1, 0}, {0, -1}, {-1, 0}, {0, 1}},
+                        slants[4][2] = {{1, -1}, {-1, -1}, {-1, 1}, {1, 1}};
     lbp_codes codes = {0, 0};
     int32_t centre = *here, whole_contrast = (contrast + LBP_UNIT - 1) / LBP_UNIT;
     UNROLLED for (int point = 0; point < 4; point++)
@@ -72,15 +76,16 @@ static INLINED lbp_codes sample_small_circle(const uint8_t *here, int pitch, int
     UNROLLED for (int point = 0; point < 4; point++) {
         int across = slants[point][0], down = slants[point][1] * pitch;
         const uint8_t *inner = here + (radius - 1) * (across + down);
-        int32_t sample = (inner[across] + inner[down]) * weights[0] + inner[across + down] * weights[1] + *inner * weights[2];
+        int32_t sample =
+            (inner[across] + inner[down]) * weights[0] + inner[across + down] * weights[1] + *inner * weights[2];
         add_bits(&codes, sample - centre * LBP_UNIT, contrast);
     }
     return codes;
 }
 
 /* Count the patterns of `count` pixels in a row. */
-static INLINED void count_run(const lbp_settings *lbp, const lbp_circle *circle, int radius, const uint8_t *here, int pitch,
-                              int count, int32_t contrast, uint32_t *restrict counts) {
+static INLINED void count_run(const lbp_settings *lbp, const lbp_circle *circle, int radius, const uint8_t *here,
+                              int pitch, int count, int32_t contrast, uint32_t *restrict counts) {
     const int32_t *slanted = circle->points + POINTS / 2 * POINT_VALUES;
     const uint8_t *bins_of = circle->bins_of;
     const int bins = lbp->bins, completed = lbp->span > bins;
@@ -107,12 +112,14 @@ static void roll_rows(const model_image *image, int y, int reach, uint8_t *rows,
     uint8_t *last = rows + (held - 1) * pitch;
     memmove(rows, rows + pitch, (size_t)(held - 1) * pitch);
     memset(last, 0, pitch);
-    if (y >= 0 && y < image->height) memmove(last + reach, planes_of_row(image, 0, y, image->width, last + reach), image->width);
+    if (y >= 0 && y < image->height)
+        memmove(last + reach, planes_of_row(image, 0, y, image->width, last + reach), image->width);
 }
 
-static void describe_circle(const lbp_settings *lbp, const lbp_circle *circle, const model_image *image, uint32_t *counts,
-                            uint8_t *rows, tally *sums) {
-    int margin = circle->margin, reach = circle->reach, held = 2 * reach + 2, pitch = (image->width + 2 * reach + 4) / 4 * 4;
+static void describe_circle(const lbp_settings *lbp, const lbp_circle *circle, const model_image *image,
+                            uint32_t *counts, uint8_t *rows, tally *sums) {
+    int margin = circle->margin, reach = circle->reach, held = 2 * reach + 2,
+        pitch = (image->width + 2 * reach + 4) / 4 * 4;
     int width = MAX(image->width - 2 * margin, 0), height = MAX(image->height - 2 * margin, 0);
     int32_t contrast = lbp->span > lbp->bins ? mean_contrast(image, circle->gap, rows) : 0;
     memset(rows, 0, (size_t)held * pitch);

@@ -1,6 +1,7 @@
 /* ---- The strongest line and blob on each level, against the usual response of their filters.
  *
- * A filter sums the logarithms of nine pixels, and takes from that the mean of the same sum at four places around. ---- */
+ * A filter sums the logarithms of nine pixels, and takes from that the mean of the same sum at four places around. ----
+ */
 
 enum { SPOT_TAPS = 9, SPOT_SURROUND = 4, SPOT_FILTERS = SPOT_DIRECTIONS + 1, SPOT_ROWS = 9, SPOT_RUN = 16 };
 
@@ -25,7 +26,8 @@ static spot_strength run_filter(const model_image *image, int filter, uint8_t *s
     int width = image->width, edge = filter == SPOT_DIRECTIONS ? 1 : 4, lag = MIN(SPOT_REACH - edge, 4);
     /* Python goes in runs, of which the last overlaps the one before, so some columns count twice in the mean. */
     int end = width - SPOT_REACH, again = -(end - SPOT_REACH) & (SPOT_RUN - 1);
-    uint16_t *logs = take(&spare, SPOT_ROWS * width * sizeof *logs), *sums = take(&spare, SPOT_ROWS * width * sizeof *sums);
+    uint16_t *logs = take(&spare, SPOT_ROWS * width * sizeof *logs),
+             *sums = take(&spare, SPOT_ROWS * width * sizeof *sums);
     int32_t places[SPOT_TAPS], lowest = 0, highest = 0;
     float sizes = 0;
     spot_strength found;
@@ -36,12 +38,14 @@ static spot_strength run_filter(const model_image *image, int filter, uint8_t *s
         for (int x = 0; x < width; x++) logs[y % SPOT_ROWS * width + x] = spot_logarithms[grey[x]];
         if (y < 2 * edge) continue;
         place_taps(taps, SPOT_TAPS, y - edge, width, places);
-        for (int x = edge; x < width - edge; x++) sums[(y - edge) % SPOT_ROWS * width + x] = (uint16_t)sum_at(logs + x, places, SPOT_TAPS);
+        for (int x = edge; x < width - edge; x++)
+            sums[(y - edge) % SPOT_ROWS * width + x] = (uint16_t)sum_at(logs + x, places, SPOT_TAPS);
         if (row < SPOT_REACH || row >= image->height - SPOT_REACH) continue;
         place_taps(taps + 2 * SPOT_TAPS, SPOT_SURROUND, row, width, places);
         for (int index = SPOT_REACH; index < end + again; index++) {
             int x = index < end ? index : index - SPOT_RUN;
-            int32_t response = SPOT_SURROUND * sums[row % SPOT_ROWS * width + x] - sum_at(sums + x, places, SPOT_SURROUND);
+            int32_t response =
+                SPOT_SURROUND * sums[row % SPOT_ROWS * width + x] - sum_at(sums + x, places, SPOT_SURROUND);
             lowest = MIN(lowest, response);
             highest = MAX(highest, response);
             row_sizes += (uint32_t)abs(response);
@@ -50,7 +54,8 @@ static spot_strength run_filter(const model_image *image, int filter, uint8_t *s
     }
     found.peaks[0] = (float)-lowest / SPOT_UNIT + SPOT_FAINTEST;
     found.peaks[1] = (float)highest / SPOT_UNIT + SPOT_FAINTEST;
-    found.usual = sizes / SPOT_UNIT / (float)((end + again - SPOT_REACH) * (image->height - 2 * SPOT_REACH)) + SPOT_FAINTEST;
+    found.usual =
+        sizes / SPOT_UNIT / (float)((end + again - SPOT_REACH) * (image->height - 2 * SPOT_REACH)) + SPOT_FAINTEST;
     return found;
 }
 
@@ -75,11 +80,13 @@ static void describe_spots(const void *settings, model_image image, uint8_t *spa
     uint8_t *half = take(&spare, (size_t)(image.width / 2) * (image.height / 2));
     float values[2][SPOT_LEVELS][5] = {{{0}}};
     (void)settings;
-    for (int level = 0; level < SPOT_LEVELS && image.height > 2 * SPOT_REACH && image.width >= 2 * SPOT_REACH + SPOT_RUN; level++) {
+    for (int level = 0;
+         level < SPOT_LEVELS && image.height > 2 * SPOT_REACH && image.width >= 2 * SPOT_REACH + SPOT_RUN; level++) {
         spot_strength filters[SPOT_FILTERS];
         for (int filter = 0; filter < SPOT_FILTERS; filter++) filters[filter] = run_filter(&image, filter, spare);
         for (int side = 0; side < 2; side++) spot_values(filters, side, values[side][level]);
         image = halve(&image, half);
     }
-    for (int index = 0; index < 2 * SPOT_LEVELS * 5; index++) add_value(sums, values[index / 5 / SPOT_LEVELS][index / 5 % SPOT_LEVELS][index % 5]);
+    for (int index = 0; index < 2 * SPOT_LEVELS * 5; index++)
+        add_value(sums, values[index / 5 / SPOT_LEVELS][index / 5 % SPOT_LEVELS][index % 5]);
 }

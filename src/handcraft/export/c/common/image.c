@@ -14,7 +14,7 @@
 #define INLINED inline
 #endif
 
-/* A Cortex-M4 or M7 can work on the two halves of a word at once. */
+/* A Cortex-M4 or M7 can work on the halves or the bytes of a word at once. */
 #if defined(__ARM_FEATURE_SIMD32) && !defined(__ARM_BIG_ENDIAN) && (defined(__clang__) || __GNUC__ >= 10)
 #include <arm_acle.h>
 #define HAS_PAIRS 1
@@ -27,6 +27,12 @@ enum {
     AS_PLANES = PLANES == 1 ? MODEL_GREY : 0x43, /* the format of images that hold just those */
     YVYU = 0x52                                  /* YUYV that is cut at an odd column */
 };
+
+static inline uint32_t word_at(const void *bytes) {
+    uint32_t word;
+    memcpy(&word, bytes, sizeof word);
+    return word;
+}
 
 static int pixel_bytes(int format) { return format & 15; }
 

@@ -9,7 +9,7 @@ typedef struct {
 /* By its series, for -90 to 90 degrees. libm's sine brings 4 kB of code for huge angles. */
 static float sine(float degrees) {
     float x = degrees * RADIANS, sum = 1;
-    for (int power = 13; power > 1; power -= 2) sum = 1 - sum * x * x / (float)(power * (power - 1));
+    for (int term = 13; term > 1; term -= 2) sum = 1 - sum * x * x / (float)(term * (term - 1));
     return x * sum;
 }
 
@@ -27,13 +27,13 @@ static inline void set_angle(rectangle *place, float degrees) {
 }
 
 /* Add the upright box around the shape within a rectangle: at a roundness of 1 all of it, and at 2 an ellipse. */
-static inline void add_rectangle(results *found, const model_image *image, const rectangle *place, float roundness, float score,
-                          int label) {
+static inline void add_rectangle(results *found, const model_image *image, const rectangle *place, float roundness,
+                                 float score, int label) {
     model_detection item;
     float box[4];
     for (int axis = 0; axis < 2; axis++) {
         float along = fabsf(place->size[axis] * place->cos) / 2, across = fabsf(place->size[1 - axis] * place->sin) / 2;
-        float half = powf(powf(along, roundness) + powf(across, roundness), 1 / roundness);
+        float half = power(power(along, roundness) + power(across, roundness), 1 / roundness);
         box[axis] = place->centre[axis] - half;
         box[axis + 2] = place->centre[axis] + half;
     }

@@ -14,9 +14,13 @@ static inline model_detection upright_detection(const float *box, float score, i
     return made;
 }
 
+/* Of a base that is not negative. It saves the code of powf. */
+static inline float power(float base, float exponent) { return base > 0 ? expf(logf(base) * exponent) : 0; }
+
 /* Cut a box to the image, and say whether any of it is left. */
 static inline int clip_box(float *box, const model_image *image) {
-    for (int side = 0; side < 4; side++) box[side] = CLAMP(box[side], 0, (float)(side % 2 ? image->height : image->width));
+    for (int side = 0; side < 4; side++)
+        box[side] = CLAMP(box[side], 0, (float)(side % 2 ? image->height : image->width));
     return box[2] > box[0] && box[3] > box[1];
 }
 

@@ -29,7 +29,9 @@ static inline uint8_t rounded_byte(int32_t sum) {
 }
 
 /* The channels that the model reads of an image: 1 for grey, or 3. */
-static inline int channel_count(const model_image *image) { return MODEL_USES_COLOUR && image->channels != MODEL_GREY ? 3 : 1; }
+static inline int channel_count(const model_image *image) {
+    return MODEL_USES_COLOUR && image->channels != MODEL_GREY ? 3 : 1;
+}
 
 static inline int channel_at(const model_image *image, int x, int y, int channel) {
     colour pixel;
@@ -51,12 +53,14 @@ static model_image smooth_resize(const model_image *image, int width, int height
             for (int column = taps.first; column < taps.end; column++) {
                 int32_t weight = filter_weight(&taps, column);
                 for (int row = 0; row < image->height; row++)
-                    line[row] += weight * (planes ? plane_near(image, column, row, channel) : channel_at(image, column, row, channel));
+                    line[row] += weight * (planes ? plane_near(image, column, row, channel)
+                                                  : channel_at(image, column, row, channel));
             }
             for (int y = 0; y < height; y++) {
                 int32_t sum = 0;
                 taps = filter_at(y, image->height, height);
-                for (int row = taps.first; row < taps.end; row++) sum += filter_weight(&taps, row) * rounded_byte(line[row]);
+                for (int row = taps.first; row < taps.end; row++)
+                    sum += filter_weight(&taps, row) * rounded_byte(line[row]);
                 out[((size_t)y * width + x) * channels + channel] = rounded_byte(sum);
             }
         }

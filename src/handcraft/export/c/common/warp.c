@@ -29,7 +29,8 @@ static void sample_part(const warper *work, const int *part, const model_image *
         for (int column = part[0], end = part[2]; column < end; column++, out += pixel_step) {
             int32_t x = source_place(step_x, start_x, column, width), right = x & 255;
             int32_t y = source_place(step_y, start_y, column, height), below = y & 255;
-            const uint8_t *top = pixels + ((y >> 8) * pitch + (x >> 8) * PLANES - shift), *low = top + (below ? pitch : 0);
+            const uint8_t *top = pixels + ((y >> 8) * pitch + (x >> 8) * PLANES - shift),
+                          *low = top + (below ? pitch : 0);
             int beside = right ? PLANES : 0;
             UNROLLED for (int plane = 0; plane < PLANES; plane++) {
                 int32_t upper = top[plane] * 256 + (top[plane + beside] - top[plane]) * right;
@@ -48,7 +49,8 @@ static int convert_and_sample(warper *work, const int *part) {
         for (int corner = 0; corner < 4; corner++) {
             const float *map = work->map[axis];
             int x = corner % 2 ? part[2] - 1 : part[0], y = corner / 2 ? part[3] - 1 : part[1];
-            int32_t fixed = source_place(map[0] * 256, row_start(map, y), x, axis ? work->image->height : work->image->width);
+            int32_t fixed =
+                source_place(map[0] * 256, row_start(map, y), x, axis ? work->image->height : work->image->width);
             low[axis] = MIN(low[axis], fixed >> 8);
             high[axis] = MAX(high[axis], (fixed + 255) >> 8);
         }

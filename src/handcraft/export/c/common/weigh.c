@@ -3,12 +3,6 @@
 /* The inputs that a layer reads. Those beyond `count` have weights of 0. */
 static inline int in_groups(int count) { return (count + GROUP_INPUTS - 1) / GROUP_INPUTS * GROUP_INPUTS; }
 
-static inline uint32_t word_at(const void *bytes) {
-    uint32_t word;
-    memcpy(&word, bytes, sizeof word);
-    return word;
-}
-
 /* One unit's sum so far, and a group of four inputs. */
 static INLINED int32_t add_group(int32_t sum, const uint8_t *values, const layer_weight *weights) {
 #if HAS_PAIRS
@@ -23,10 +17,13 @@ static INLINED int32_t add_group(int32_t sum, const uint8_t *values, const layer
 }
 
 /* The sums of the units from `first` on. `weights` is [block][group of inputs][unit][input]. */
-static void weigh_block(const uint8_t *values, int count, const layer_weight *weights, int first, int32_t *restrict out) {
+static void weigh_block(const uint8_t *values, int count, const layer_weight *weights, int first,
+                        int32_t *restrict out) {
     int32_t sums[BLOCK_UNITS] = {0};
     weights += first * in_groups(count);
-    for (const uint8_t *end = values + count; values < end; values += GROUP_INPUTS, weights += GROUP_INPUTS * BLOCK_UNITS)
-        UNROLLED for (int unit = 0; unit < BLOCK_UNITS; unit++) sums[unit] = add_group(sums[unit], values, weights + GROUP_INPUTS * unit);
+    for (const uint8_t *end = values + count; values < end;
+         values += GROUP_INPUTS, weights += GROUP_INPUTS * BLOCK_UNITS)
+        UNROLLED for (int unit = 0; unit < BLOCK_UNITS; unit++) sums[unit] =
+            add_group(sums[unit], values, weights + GROUP_INPUTS * unit);
     UNROLLED for (int unit = 0; unit < BLOCK_UNITS; unit++) out[unit] = sums[unit];
 }

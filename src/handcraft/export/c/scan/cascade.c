@@ -66,7 +66,8 @@ static int goes_right(const scanner *scan, int32_t node, int x, float gain) {
         const int left = x + rectangles[4 * index], top = rectangles[4 * index + 1];
         const int width = rectangles[4 * index + 2], height = rectangles[4 * index + 3];
         if (weights[index] == 0) continue;
-        if (TILTED && tilted[TILTED * node]) value += weights[index] * (float)tilted_sum(scan, left, top, width, height);
+        if (TILTED && tilted[TILTED * node])
+            value += weights[index] * (float)tilted_sum(scan, left, top, width, height);
         else value += weights[index] * (float)box_sum(scan, left, top, width, height);
     }
     return !(value * gain < thresholds[node]);
@@ -81,9 +82,9 @@ static int goes_right(const scanner *scan, int32_t node, int x, float gain) {
     int32_t centre = box_sum(scan, left + width, top + height, width, height);
     (void)gain;
     UNROLLED for (int row = 0; row < 3; row++)
-        UNROLLED for (int column = 0; column < 3; column++)
-            if (box_sum(scan, left + column * width, top + row * height, width, height) >= centre)
-                code |= bits[3 * row + column];
+        UNROLLED for (int column = 0; column < 3;
+                      column++) if (box_sum(scan, left + column * width, top + row * height, width, height) >= centre)
+            code |= bits[3 * row + column];
     return !(subsets[32 * node + code / 8] >> code % 8 & 1);
 }
 #endif

@@ -4,7 +4,8 @@ enum { BRIGHTNESS, MAGNITUDE, ORIENTATIONS, SUMS = ORIENTATIONS + 6 };
 enum { PIXEL_ROWS = 8, SUM_ROWS = 5, CHANNEL_COLUMNS = ROW_PIXELS / 2 };
 
 typedef uint16_t sum_row[SUMS][CHANNEL_COLUMNS];
-typedef uint8_t cell_row[CHANNELS + 1][CHANNEL_COLUMNS]; /* the last channel is 0: what a tree compares a lone cell to */
+typedef uint8_t cell_row[CHANNELS + 1]
+                        [CHANNEL_COLUMNS]; /* the last channel is 0: what a tree compares a lone cell to */
 
 typedef struct {
     uint8_t pixels[PIXEL_ROWS][PLANES][ROW_PIXELS];
@@ -66,20 +67,15 @@ static void sum_cells(const uint8_t *above, const uint8_t *lower, int columns, s
 }
 
 /* Two neighbouring sums as one word. They never carry into each other. */
-static inline uint32_t two_sums(sum_row *row, int sum, int x) {
-    uint32_t both;
-    memcpy(&both, &(*row)[sum][x], sizeof both);
-    return both;
-}
+static inline uint32_t two_sums(sum_row *row, int sum, int x) { return word_at(&(*row)[sum][x]); }
 
 /* Sum five places for brightness and magnitude, or the middle three for an orientation. */
-#define SMOOTHED(sum, first, second, middle, fourth, fifth) \
+#define SMOOTHED(sum, first, second, middle, fourth, fifth)                                                            \
     ((second) + (middle) + (fourth) + ((sum) < ORIENTATIONS ? (first) + (fifth) : (middle)))
 
 static void sum_down(sum_row *top, sum_row *above, sum_row *here, sum_row *below, sum_row *bottom, int columns,
                      sum_row *restrict out) {
-    for (int x = 0; x < columns; x += 2)
-        UNROLLED for (int sum = 0; sum < SUMS; sum++) {
+    for (int x = 0; x < columns; x += 2) UNROLLED for (int sum = 0; sum < SUMS; sum++) {
             uint32_t both = SMOOTHED(sum, two_sums(top, sum, x), two_sums(above, sum, x), two_sums(here, sum, x),
                                      two_sums(below, sum, x), two_sums(bottom, sum, x));
             memcpy(&(*out)[sum][x], &both, sizeof both);
@@ -87,12 +83,11 @@ static void sum_down(sum_row *top, sum_row *above, sum_row *here, sum_row *below
 }
 
 static void sum_across(sum_row *row, int columns, sum_row *restrict out) {
-    UNROLLED for (int sum = 0; sum < SUMS; sum++)
-        for (int x = 0; x < columns; x += 2) {
-            uint32_t both = SMOOTHED(sum, two_sums(row, sum, x), two_sums(row, sum, x + 1), two_sums(row, sum, x + 2),
-                                     two_sums(row, sum, x + 3), two_sums(row, sum, x + 4));
-            memcpy(&(*out)[sum][x], &both, sizeof both);
-        }
+    UNROLLED for (int sum = 0; sum < SUMS; sum++) for (int x = 0; x < columns; x += 2) {
+        uint32_t both = SMOOTHED(sum, two_sums(row, sum, x), two_sums(row, sum, x + 1), two_sums(row, sum, x + 2),
+                                 two_sums(row, sum, x + 3), two_sums(row, sum, x + 4));
+        memcpy(&(*out)[sum][x], &both, sizeof both);
+    }
 }
 
 /* In two steps, which compilers know as one saturating instruction. */
@@ -109,15 +104,16 @@ static void normalise(sum_row *here, sum_row *around, int columns, cell_row *res
         (*out)[1][x] = (uint8_t)cell_value(127 - (gain >> 8));
         (*out)[2][x] = (uint8_t)cell_value((detail * (gain >> 3) >> 16) + 64);
         (*out)[3][x] = (uint8_t)cell_value((*here)[MAGNITUDE][x + 2] * 6 * gain >> 16);
-        UNROLLED for (int sum = ORIENTATIONS; sum < SUMS; sum++)
-            (*out)[sum + 2][x] = (uint8_t)cell_value((*around)[sum][x] * (gain >> 2) >> 16);
+        UNROLLED for (int sum = ORIENTATIONS; sum < SUMS; sum++)(*out)[sum + 2][x] =
+            (uint8_t)cell_value((*around)[sum][x] * (gain >> 2) >> 16);
         (*out)[CHANNELS][x] = 0;
     }
 }
 
 static inline void add_tints(const uint8_t *upper, const uint8_t *lower, int columns, uint8_t *restrict out) {
     for (int x = 0; x < columns; x++)
-        out[x] = (uint8_t)cell_value(((upper[2 * x] + upper[2 * x + 1] + lower[2 * x] + lower[2 * x + 1]) >> 2) + 64 - NEUTRAL);
+        out[x] = (uint8_t)cell_value(((upper[2 * x] + upper[2 * x + 1] + lower[2 * x] + lower[2 * x + 1]) >> 2) + 64 -
+                                     NEUTRAL);
 }
 
 /* The row of cells that pixel row y completes, counting from the top of the margin, or negative if there is none. */
@@ -125,7 +121,7 @@ static inline int completed_row(int y) { return y % 2 ? (y - 1) / 2 - CHANNEL_MA
 
 /* Take in `pixels[y % PIXEL_ROWS]`, and write the row of cells that it completes, if any, to `out`. */
 static void add_channel_row(channel_rows *rows, int y, int columns, cell_row *out) {
-    uint8_t(*pixels)[PLANES][ROW_PIXELS] = rows->pixels;
+    uint8_t (*pixels)[PLANES][ROW_PIXELS] = rows->pixels;
     sum_row *sums = rows->sums;
     int row = completed_row(y);
     if (y < 3 || y % 2 == 0) return;

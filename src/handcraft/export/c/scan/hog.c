@@ -46,7 +46,8 @@ static void add_row(scanner *scan, strip *part, int newest, int columns) {
     }
     for (int x = 0; y >= CELL && y % CELL == CELL - 1 && x < columns - 1; x++) {
         float *block = scan->blocks[(y / CELL - 1) % TALLEST][x];
-        scale_and_cap(block, BLOCK_VALUES, 1 / (sqrtf(squared_length(block, BLOCK_VALUES)) + 0.1f * BLOCK_VALUES), CLIP);
+        scale_and_cap(block, BLOCK_VALUES, 1 / (sqrtf(squared_length(block, BLOCK_VALUES)) + 0.1f * BLOCK_VALUES),
+                      CLIP);
         scale_and_cap(block, BLOCK_VALUES, 1 / (sqrtf(squared_length(block, BLOCK_VALUES)) + 1e-3f), 1);
     }
 }

@@ -19,7 +19,8 @@ static double growth_of(const model_image *image) {
 
 /* The least and the greatest scale of a shape. The trained range is stretched, since the image may be a resized one. */
 static void scan_range(int shape, const model_image *image, const model_options *options, double *range) {
-    const double *object = objects + 2 * shape, *fitted = fitted_objects + 2 * shape, *trained = scale_ranges + 2 * shape;
+    const double *object = objects + 2 * shape, *fitted = fitted_objects + 2 * shape,
+                 *trained = scale_ranges + 2 * shape;
     double growth = growth_of(image), high = trained[1] * MAX(growth, 1);
     double low = MAX(trained[0] * MIN(growth, 1), MIN(trained[0], LEAST_STRETCHED_SCALE));
     if (options->min_size > 0) low = MAX(options->min_size / MIN(object[0], object[1]), MIN_SCALE);
@@ -29,6 +30,13 @@ static void scan_range(int shape, const model_image *image, const model_options 
     high = MIN(high, image->width / (fitted[0] * (1 - OVERHANG)));
     range[0] = low;
     range[1] = MIN(high, image->height / (fitted[1] * (1 - OVERHANG)));
+}
+
+/* For a scale that is given as a multiple of level 0's. */
+static int nearest_level(double multiple) {
+    int level = 0;
+    for (double square = multiple * multiple; square > SCALE_RATIO; square /= SCALE_RATIO * SCALE_RATIO) level++;
+    return level;
 }
 
 /* Choose each shape's levels, and return the scale of level 0. */
@@ -41,7 +49,7 @@ static double plan_levels(scan_state *state, const model_options *options) {
     for (int shape = 0; shape < SHAPES; shape++) {
         scan_range(shape, state->octaves.images, options, range);
         for (int end = 0; end < 2; end++)
-            state->spans[shape][end] = range[0] <= range[1] ? (int)rint(log(range[end] / first) / log(SCALE_RATIO)) : -1;
+            state->spans[shape][end] = range[0] <= range[1] ? nearest_level(range[end] / first) : -1;
     }
     return first;
 }
@@ -76,7 +84,8 @@ static void scan_level(scan_state *state, level_scanner *work, int level, double
         for (int y = 0; y < rows * CELL + 2 * MARGIN; y++) {
             int covered = y + 1 - 2 * MARGIN;
             add_row(&work->scan, part, y, count);
-            if (covered > 0 && covered % CELL == 0) judge_shapes(state, &work->scan, level, left, count, covered / CELL);
+            if (covered > 0 && covered % CELL == 0)
+                judge_shapes(state, &work->scan, level, left, count, covered / CELL);
         }
     }
 }

@@ -32,7 +32,8 @@ static uint8_t *describe_patch(patch *work, const pyramid *octaves, const float 
     for (int y = 0; y < rows; y++) {
         int row = completed_row(y);
         for (int plane = 0; plane < PLANES; plane++)
-            memcpy(work->step.pooling.rows.pixels[y % PIXEL_ROWS][plane], work->pixels + (plane * rows + y) * columns, columns);
+            memcpy(work->step.pooling.rows.pixels[y % PIXEL_ROWS][plane], work->pixels + (plane * rows + y) * columns,
+                   columns);
         add_channel_row(&work->step.pooling.rows, y, width / 2, &cells[row & 1]);
         for (int channel = 0; row > 0 && row % 2 && channel < CHANNELS; channel++) {
             const uint8_t *upper = cells[0][channel], *lower = cells[1][channel];

@@ -7,7 +7,8 @@ static void refine(patch *work, const pyramid *octaves, int shape, float *box) {
     float scale, axes[2][2] = {{0, 0}, {0, 0}}, changes[4] = {0, 0, 0, 0};
     const uint8_t *end;
     if (!refiner_windows[2 * shape]) return;
-    if (refiner_turning[shape]) scale = sqrtf((width * width + height * height) / (object[0] * object[0] + object[1] * object[1]));
+    if (refiner_turning[shape])
+        scale = sqrtf((width * width + height * height) / (object[0] * object[0] + object[1] * object[1]));
     else scale = sqrtf(width * height / (object[0] * object[1]));
     axes[0][0] = axes[1][1] = scale;
     end = describe_patch(work, octaves, centre, axes, refiner_windows[2 * shape], refiner_windows[2 * shape + 1]);

@@ -8,6 +8,8 @@ enum { LEAVES = NODES + 1 };
 /* With vectors, it is cheaper to try all nodes on all windows until few are left. */
 #if defined(__AVX2__) || (defined(__aarch64__) && defined(__ARM_NEON))
 #define DENSE(live, count) ((live) > (count) / 10 + 1)
+#elif HAS_PAIRS
+#define DENSE(live, count) (2 * (live) > (count))
 #else
 #define DENSE(live, count) 0
 #endif
@@ -37,8 +39,8 @@ static void add_row(scanner *scan, strip *part, int y, int columns) {
 
 /* Turned copies of a cascade have places of their own, and share the rest. */
 typedef struct {
-    const place *places;   /* [tree][first or second][node] */
-    const int8_t *values;  /* [tree][the nodes' thresholds, then the leaves] */
+    const place *places;  /* [tree][first or second][node] */
+    const int8_t *values; /* [tree][the nodes' thresholds, then the leaves] */
 } batch;
 
 /* 1 to go right. Node n leads to 2n + 1 or 2n + 2. */
@@ -76,8 +78,28 @@ static int judge_listed(window *list, int live, const uint8_t *corner, batch tre
     return (int)(kept - list);
 }
 
-static void add_tree(const uint8_t *corner, const place *nodes, const int8_t *values, int count, int16_t *restrict added) {
-    for (int x = 0; x < count; x++) {
+/* Each of `count` windows' leaf in one tree. Whole runs are done, which never leave the strip. */
+#if HAS_PAIRS
+static void walk_tree(const uint8_t *corner, const place *nodes, const int8_t *values, int count,
+                      int8_t *restrict out) {
+    uint32_t fours[NODES + LEAVES];
+    UNROLLED for (int index = 0; index < NODES; index++) fours[index] = (uint8_t)values[index] * 0x01010101u;
+    UNROLLED for (int index = NODES; index < NODES + LEAVES; index++) fours[index] =
+        (uint8_t)values[index] * 0x01010101u;
+    for (int x = 0; x < count; x += 4) {
+        uint32_t reached[NODES + LEAVES];
+        UNROLLED for (int leaf = NODES; leaf < NODES + LEAVES; leaf++) reached[leaf] = fours[leaf];
+        UNROLLED for (int node = NODES - 1; node >= 0; node--) {
+            __ssub8(fours[node], __ssub8(word_at(corner + x + nodes[node]), word_at(corner + x + nodes[NODES + node])));
+            reached[node] = __sel(reached[2 * node + 1], reached[2 * node + 2]); /* by that difference's signs */
+        }
+        memcpy(out + x, reached, sizeof *reached);
+    }
+}
+#else
+static void walk_tree(const uint8_t *corner, const place *nodes, const int8_t *values, int count,
+                      int8_t *restrict out) {
+    for (int x = 0; x < MIN((count + 31) / 32 * 32, STRIP); x++) {
         int8_t reached[NODES + LEAVES]; /* the leaf that each node leads to */
         UNROLLED for (int leaf = NODES; leaf < NODES + LEAVES; leaf++) reached[leaf] = values[leaf];
         UNROLLED for (int node = NODES - 1; node >= 0; node--) {
@@ -85,18 +107,22 @@ static void add_tree(const uint8_t *corner, const place *nodes, const int8_t *va
             int8_t left = reached[2 * node + 1], right = reached[2 * node + 2];
             reached[node] = difference > values[node] ? right : left;
         }
-        added[x] = (int16_t)(added[x] + reached[0]);
+        out[x] = reached[0];
     }
 }
+#endif
 
-/* The same as `judge_listed`, in loops over all `count` windows that a compiler can turn into vectors. */
+/* The same as `judge_listed`, by loops over all `count` windows, several at a time. */
 static int judge_all(window *list, int live, const uint8_t *corner, batch trees, int32_t least, int count) {
-    int16_t added[STRIP] = {0};
+    int8_t leaves[BATCH][STRIP];
     window *kept = list;
     for (int tree = 0; tree < BATCH; tree++)
-        add_tree(corner, trees.places + tree * 2 * NODES, trees.values + tree * (NODES + LEAVES),
-                 MIN((count + 31) / 32 * 32, STRIP), added);
-    for (const window *next = list; next < list + live; next++) kept = carry_on(kept, *next, added[next->x], least);
+        walk_tree(corner, trees.places + tree * 2 * NODES, trees.values + tree * (NODES + LEAVES), count, leaves[tree]);
+    for (const window *next = list; next < list + live; next++) {
+        int32_t added = 0;
+        UNROLLED for (int tree = 0; tree < BATCH; tree++) added += leaves[tree][next->x];
+        kept = carry_on(kept, *next, added, least);
+    }
     return (int)(kept - list);
 }
 

@@ -13,7 +13,8 @@ typedef struct {
 typedef char workspace_fits[sizeof(workspace) + 2 * ALIGNMENT <= WORKSPACE_BYTES && sizeof(hit) == HIT_BYTES ? 1 : -1];
 
 static void hit_box(const scan_state *state, const hit *item, float *box) {
-    for (int side = 0; side < 4; side++) box[side] = hit_place(state, item, side % 2, object_boxes[4 * item->shape + side]);
+    for (int side = 0; side < 4; side++)
+        box[side] = hit_place(state, item, side % 2, object_boxes[4 * item->shape + side]);
 }
 
 static float box_area(const float *box) { return (box[2] - box[0]) * (box[3] - box[1]); }
@@ -47,7 +48,7 @@ static float count_votes(scan_state *state, size_t first, float *box) {
         hit_box(state, item, own);
         if (index != first && !are_rivals(leader, own, overlaps[shape])) continue;
         if (index == first || iou(own, leader) >= NEIGHBOURS) {
-            float votes = powf(item->margin + LEAST_MARGIN, VOTE_NORM);
+            float votes = power(item->margin + LEAST_MARGIN, VOTE_NORM);
             mass += votes;
             for (int side = 0; side < 4; side++) box[side] += votes * own[side];
         }

@@ -13,7 +13,8 @@ typedef struct {
 static void accumulate(const edge *found, int count, const float *frame, float width, equations *system) {
     float sums[4][5] = {{0}}, spread = 0, home = 0, per_arm = 1 / frame[2], per_width = 1 / (width * width);
     for (const edge *each = found; each < found + count; each++) {
-        float x = (each->x - frame[0]) * per_arm, y = (each->y - frame[1]) * per_arm, nx = each->normal_x, ny = each->normal_y;
+        float x = (each->x - frame[0]) * per_arm, y = (each->y - frame[1]) * per_arm, nx = each->normal_x,
+              ny = each->normal_y;
         float terms[5] = {nx, ny, nx * y - ny * x, nx * x + ny * y, each->offset};
         float residual = each->offset, aligned = 1 - 2 * each->slant * each->slant, near, weight;
         if (each->contrast == 0 || aligned <= 0) continue;
@@ -24,8 +25,8 @@ static void accumulate(const edge *found, int count, const float *frame, float w
         if (near <= 0) continue;
         weight = aligned * near * near * sqrtf(fabsf(each->contrast));
         spread += weight * fabsf(residual);
-        UNROLLED for (int row = 0; row < 4; row++)
-            UNROLLED for (int column = row; column < 5; column++) sums[row][column] += weight * terms[row] * terms[column];
+        UNROLLED for (int row = 0; row < 4; row++) UNROLLED for (int column = row; column < 5; column++)
+            sums[row][column] += weight * terms[row] * terms[column];
     }
     memcpy(system->rows, sums, sizeof sums);
     system->spread = spread / (sums[0][0] + sums[1][1] + 1e-9f);
@@ -33,12 +34,13 @@ static void accumulate(const edge *found, int count, const float *frame, float w
 }
 
 static void solve(equations *system, int freedom) {
-    float(*rows)[5] = system->rows, damping = DAMPING * (rows[0][0] + rows[1][1]) + 1e-6f;
+    float (*rows)[5] = system->rows, damping = DAMPING * (rows[0][0] + rows[1][1]) + 1e-6f;
     int is_free[4] = {1, 1, freedom & TURNS, freedom & GROWS};
     for (int row = 0; row < 4; row++) rows[row][row] += is_free[row] ? damping : FIXED;
     for (int pivot = 0; pivot < 3; pivot++)
         for (int row = pivot + 1; row < 4; row++)
-            for (int column = row; column < 5; column++) rows[row][column] -= rows[pivot][row] / rows[pivot][pivot] * rows[pivot][column];
+            for (int column = row; column < 5; column++)
+                rows[row][column] -= rows[pivot][row] / rows[pivot][pivot] * rows[pivot][column];
     for (int row = 3; row >= 0; row--) {
         float value = rows[row][4];
         for (int column = row + 1; column < 4; column++) value -= rows[row][column] * system->change[column];
@@ -46,7 +48,8 @@ static void solve(equations *system, int freedom) {
     }
 }
 
-/* A round for each of `reaches`, which end with 0. Returns the share of points that came home, and stops below `least`. */
+/* A round for each of `reaches`, which end with 0. Returns the share of points that came home, and stops below `least`.
+ */
 static float fit(const stage *place, pose *at, int freedom, const float *reaches, float least, edge *found) {
     equations system = {{{0}}, {0}, 0, 0};
     do {

@@ -15,14 +15,16 @@ typedef struct {
 
 static int freedom_of(const quest *task) {
     const shape_template *shape = task->shape;
-    return (shape->angles[0] < shape->angles[1] && !shape->round ? TURNS : 0) | (task->scales[0] < task->scales[1] ? GROWS : 0);
+    return (shape->angles[0] < shape->angles[1] && !shape->round ? TURNS : 0) |
+           (task->scales[0] < task->scales[1] ? GROWS : 0);
 }
 
 static float wrapped(float angle) { return wrapped_degrees(angle / RADIANS) * RADIANS; }
 
 /* How far outside the template's range an angle is. */
 static float beyond(const shape_template *shape, float angle) {
-    return fabsf(wrapped(angle - (shape->angles[0] + shape->angles[1]) / 2)) - (shape->angles[1] - shape->angles[0]) / 2;
+    return fabsf(wrapped(angle - (shape->angles[0] + shape->angles[1]) / 2)) -
+           (shape->angles[1] - shape->angles[0]) / 2;
 }
 
 /* How far a fit may err at the end of a range, in radians or as a share of the size. */
@@ -57,8 +59,10 @@ static void follow(const quest *task, lead_list *leads, edge *found) {
             lead start = *item;
             item->share = fit(&place, &item->at, freedom, reaches, GIVE_UP * item->least, found);
             if (level == top || start.share < SURE || item->share >= LOST * start.share) continue;
-            /* Shading moves the edges of a coarse level, which can start a good pose nearer to wrong ones of the next. */
-            for (const float *shift = restarts; shift < restarts + 3 * RESTARTS && leads->count < MOST_LEADS; shift += 3) {
+            /* Shading moves the edges of a coarse level, which can start a good pose nearer to wrong ones of the next.
+             */
+            for (const float *shift = restarts; shift < restarts + 3 * RESTARTS && leads->count < MOST_LEADS;
+                 shift += 3) {
                 lead *retry = &leads->items[leads->count++];
                 *retry = start;
                 retry->at.x += shift[0] * place.zoom;
@@ -75,13 +79,17 @@ static void follow(const quest *task, lead_list *leads, edge *found) {
 static float best_turn(const quest *task, pose at, evidence *work) {
     const shape_template *shape = task->shape;
     stage marks = with_points(stage_at(task, -task->octave, 0), points_of(shape, MARKS), MARK_POINTS, 0);
-    float first = shape->round ? shape->rest : at.angle, period = 2 * PI / (float)shape->symmetry, *shares = work->seen + MARK_POINTS;
+    float first = shape->round ? shape->rest : at.angle, period = 2 * PI / (float)shape->symmetry,
+          *shares = work->seen + MARK_POINTS;
     float outside = HUGE_VALF, most = 0, chosen = first;
     int taken = 0;
-    for (int turn = 0; turn < shape->symmetry; turn++) outside = fminf(outside, fmaxf(beyond(shape, first + period * (float)turn), 0));
+    for (int turn = 0; turn < shape->symmetry; turn++)
+        outside = fminf(outside, fmaxf(beyond(shape, first + period * (float)turn), 0));
     for (int turn = 0; turn < shape->symmetry; turn++) {
         at.angle = first + period * (float)turn;
-        shares[turn] = beyond(shape, at.angle) > outside + slack(task) ? -1 : marks.count ? weigh(&marks, &at, 0, 0, work) : 0;
+        shares[turn] = beyond(shape, at.angle) > outside + slack(task) ? -1
+                       : marks.count                                   ? weigh(&marks, &at, 0, 0, work)
+                                                                       : 0;
         most = MAX(most, shares[turn]);
     }
     /* First the least turned of all; then, if it misses the marks, the least turned of those that show them. */
@@ -89,7 +97,8 @@ static float best_turn(const quest *task, pose at, evidence *work) {
         float least = HUGE_VALF;
         for (int turn = 0; turn < shape->symmetry; turn++) {
             float angle = first + period * (float)turn, distance = fabsf(wrapped(angle - shape->rest));
-            if (shares[turn] >= (pass ? most - MARGIN : 0) && distance < least) least = distance, chosen = angle, taken = turn;
+            if (shares[turn] >= (pass ? most - MARGIN : 0) && distance < least)
+                least = distance, chosen = angle, taken = turn;
         }
     }
     return chosen;
@@ -140,7 +149,8 @@ static void finish_each(const quest *task, pose at, evidence *work, claim_list *
     static const int polarities[3] = {0, 1, -1};
     if (!(stretch(task, at.scale) <= (freedom_of(task) & GROWS ? slack(task) : MOST_STRETCH))) return;
     if (at.polarity) finish(task, at, work, claims);
-    else for (int index = 0; index < 3; index++) at.polarity = polarities[index], finish(task, at, work, claims);
+    else
+        for (int index = 0; index < 3; index++) at.polarity = polarities[index], finish(task, at, work, claims);
 }
 
 /* Judge a followed pose. If it promises, finish it, or a closer fit of it, or one of another size. */

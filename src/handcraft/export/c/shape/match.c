@@ -24,7 +24,7 @@ static void match_template(matcher *work, quest task, claim_list *claims) {
     tile part;
     part.share = MIN(task.threshold + share * (1 - task.threshold), MOST_ASKED);
     for (int step = 0; step < steps; step++) {
-        part.scale = task.scales[0] * powf(ratio, ((float)step + 0.5f) / (float)steps);
+        part.scale = task.scales[0] * power(ratio, ((float)step + 0.5f) / (float)steps);
         task.octave = MAX((int)rintf(logf(part.scale) / logf(2)), -top);
         if (top + task.octave >= task.octaves->last) continue;
         part.place = stage_at(&task, top, SEARCH_POINTS);
@@ -49,8 +49,9 @@ static int hold_edges(const claim *item, evidence *work, held_edge *edges) {
     for (int index = 0; index < place.count; index++) {
         const edge *each = &work->found[index];
         float sign = each->contrast < 0 ? -1.0f : 1.0f;
-        held_edge made = {(each->x + each->normal_x * each->offset) * place.zoom, (each->y + each->normal_y * each->offset) * place.zoom,
-                          each->normal_x * sign, each->normal_y * sign, work->seen[index] * place.points[index].share};
+        held_edge made = {(each->x + each->normal_x * each->offset) * place.zoom,
+                          (each->y + each->normal_y * each->offset) * place.zoom, each->normal_x * sign,
+                          each->normal_y * sign, work->seen[index] * place.points[index].share};
         edges[index] = made;
     }
     return place.count;
@@ -118,9 +119,12 @@ static claim_list match(const pyramid *octaves, const model_options *options, ui
     claim_list claims = {take(&spare, 0), 0, 0, 0};
     claims.capacity = (int)MIN((size_t)(end - spare) / sizeof(claim), INT16_MAX);
     for (const shape_template *shape = shape_templates; shape < shape_templates + SHAPES; shape++) {
-        quest task = {shape, octaves, {shape->scales[0], shape->scales[1]}, MAX((float)options->threshold, LOWEST_SCORE), 0};
-        if (options->min_size > 0) task.scales[0] = (float)MAX(options->min_size / MIN(shape->size[0], shape->size[1]), LEAST_SCALE);
-        if (options->max_size > 0) task.scales[1] = (float)MIN(options->max_size / MAX(shape->size[0], shape->size[1]), MOST_SCALE);
+        quest task = {
+            shape, octaves, {shape->scales[0], shape->scales[1]}, MAX((float)options->threshold, LOWEST_SCORE), 0};
+        if (options->min_size > 0)
+            task.scales[0] = (float)MAX(options->min_size / MIN(shape->size[0], shape->size[1]), LEAST_SCALE);
+        if (options->max_size > 0)
+            task.scales[1] = (float)MIN(options->max_size / MAX(shape->size[0], shape->size[1]), MOST_SCALE);
         if (task.scales[0] <= task.scales[1]) match_template(work, task, &claims);
     }
     settle(work, &claims);

@@ -8,7 +8,7 @@ typedef struct {
 } point;
 
 typedef struct {
-    int first, count; /* in `shape_points` */
+    int first, count;            /* in `shape_points` */
     float radius, arm, contrast; /* the points' farthest reach, that along an axis, and their mean contrast */
 } point_set;
 
@@ -55,11 +55,13 @@ typedef struct {
     float slant;                    /* the tangent of its angle to the normal */
 } edge;
 
-static const point_set *points_of(const shape_template *shape, int level) { return &point_sets[shape->first_level + level]; }
+static const point_set *points_of(const shape_template *shape, int level) {
+    return &point_sets[shape->first_level + level];
+}
 
 static float full_radius(const quest *task) { return points_of(task->shape, 0)->radius; }
 
-static float power_of_two(int power) { return power < 0 ? 1 / (float)(1 << -power) : (float)(1 << power); }
+static float power_of_two(int exponent) { return exponent < 0 ? 1 / (float)(1 << -exponent) : (float)(1 << exponent); }
 
 static stage with_points(stage place, const point_set *set, int most, int level) {
     place.points = shape_points + set->first;
@@ -83,9 +85,10 @@ static stage stage_at(const quest *task, int level, int most) {
 enum { PROBE_STEPS = 16, SPLINE_UNIT = 1 << 16 };
 
 /* For steps `first` to `last` of the line at `across`: its values, and the derivatives across it. */
-static void read_line(const model_image *image, int level, int along, float across, int first, int last, int32_t *values,
-                      int32_t *slopes) {
-    int side = (int)across - 2, length = level ? image->width : image->height, breadth = level ? image->height : image->width;
+static void read_line(const model_image *image, int level, int along, float across, int first, int last,
+                      int32_t *values, int32_t *slopes) {
+    int side = (int)across - 2, length = level ? image->width : image->height,
+        breadth = level ? image->height : image->width;
     float t = across - (float)(int)across, u = 1 - t;
     int32_t w0 = (int32_t)(u * u * u * (SPLINE_UNIT / 6.0f)), w3 = (int32_t)(t * t * t * (SPLINE_UNIT / 6.0f));
     int32_t w2 = (int32_t)((1 + 3 * t * (1 + t * u)) * (SPLINE_UNIT / 6.0f));
@@ -94,7 +97,8 @@ static void read_line(const model_image *image, int level, int along, float acro
     uint8_t gathered[PROBE_STEPS * 4];
     const uint8_t *start = gathered;
     size_t forward = 4, sideways = 1;
-    if (image->channels == AS_PLANES && along + first >= 0 && side >= 0 && along + last < length && side + 4 <= breadth) {
+    if (image->channels == AS_PLANES && along + first >= 0 && side >= 0 && along + last < length &&
+        side + 4 <= breadth) {
         start = level ? pixel_at(image, along + first, side) : pixel_at(image, side, along + first);
         forward = level ? PLANES : image->stride;
         sideways = level ? image->stride : PLANES;
@@ -106,7 +110,8 @@ static void read_line(const model_image *image, int level, int along, float acro
     }
     for (int step = 0; step <= last - first; step++) {
         const uint8_t *pixel = start + step * forward;
-        int32_t second = pixel[sideways], a = pixel[0] - second, c = pixel[2 * sideways] - second, d = pixel[3 * sideways] - second;
+        int32_t second = pixel[sideways], a = pixel[0] - second, c = pixel[2 * sideways] - second,
+                d = pixel[3 * sideways] - second;
         values[first + step] = second * SPLINE_UNIT + a * w0 + c * w2 + d * w3;
         slopes[first + step] = a * d0 + c * d2 + d * d3;
     }
@@ -145,7 +150,8 @@ static void probe(const model_image *image, float expected, int polarity, float 
 
 /* Probe each of a stage's points. */
 static void measure(const stage *place, const pose *at, float reach, edge *found) {
-    float x = at->x / place->zoom, y = at->y / place->zoom, scale = at->scale * place->points_zoom / place->zoom, cos, sin;
+    float x = at->x / place->zoom, y = at->y / place->zoom, scale = at->scale * place->points_zoom / place->zoom, cos,
+          sin;
     cos_and_sin(at->angle / RADIANS, &cos, &sin);
     for (const point *each = place->points; each < place->points + place->count; each++, found++) {
         found->x = x + (cos * each->x + sin * each->y) * scale;
@@ -153,7 +159,8 @@ static void measure(const stage *place, const pose *at, float reach, edge *found
         found->normal_x = cos * each->normal_x + sin * each->normal_y;
         found->normal_y = cos * each->normal_y - sin * each->normal_x;
         found->offset = found->contrast = found->slant = 0;
-        if (found->x > 0 && found->x < (float)place->image->width && found->y > 0 && found->y < (float)place->image->height)
+        if (found->x > 0 && found->x < (float)place->image->width && found->y > 0 &&
+            found->y < (float)place->image->height)
             probe(place->image, each->contrast, at->polarity, reach, found);
     }
 }

@@ -2,9 +2,9 @@
 
 typedef struct {
     edge found[MOST_POINTS];
-    float seen[MOST_POINTS];    /* of each point, from 0 to 1 */
-    float ratios[MOST_POINTS];  /* of its edge's contrast to what the others lead one to expect */
-    float gain;                 /* the contrast, as a multiple of the example's */
+    float seen[MOST_POINTS];   /* of each point, from 0 to 1 */
+    float ratios[MOST_POINTS]; /* of its edge's contrast to what the others lead one to expect */
+    float gain;                /* the contrast, as a multiple of the example's */
 } evidence;
 
 typedef struct {
@@ -62,7 +62,9 @@ static float luck(const shape_template *shape, float pixel) {
 }
 
 /* By what share a scale is outside its range. */
-static float stretch(const quest *task, float scale) { return fabsf(logf(scale / CLAMP(scale, task->scales[0], task->scales[1]))); }
+static float stretch(const quest *task, float scale) {
+    return fabsf(logf(scale / CLAMP(scale, task->scales[0], task->scales[1])));
+}
 
 static float above_chance(float share, float chance) { return MAX(share - chance, 0) / (1 - chance); }
 
@@ -102,7 +104,8 @@ static verdict judge(const quest *task, const pose *at, int strictly, evidence *
     }
     divisor = MAX(credit, 1e-6f);
     for (int index = 0; index < place.count; index++) {
-        float part = work->seen[index] * place.points[index].share / divisor, deviation = fabsf(work->ratios[index] - mean / divisor);
+        float part = work->seen[index] * place.points[index].share / divisor,
+              deviation = fabsf(work->ratios[index] - mean / divisor);
         scatter += part * deviation;
         if (deviation < AGREEING) agreement += part;
     }

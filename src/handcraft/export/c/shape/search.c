@@ -1,7 +1,8 @@
 /* ---- The exhaustive search of the coarsest level, a tile at a time.
  *
  * Each pixel gets a code for its gradient's direction and strength. `responses` holds what a code adds for a point of
- * each direction: to the sum for the example's own contrast, and in the upper half to that for the opposite one. ---- */
+ * each direction: to the sum for the example's own contrast, and in the upper half to that for the opposite one. ----
+ */
 
 enum { TILE = TILE_SIDE - 2, CODE_SIDE = TILE_SIDE + 2 * MOST_REACH, RUN_POINTS = 8 };
 enum { NEARLY = -1 }; /* in place of a score: the sum was given up late */
@@ -53,7 +54,8 @@ static int gradient_code(int across, int down, float faint) {
 static void encode_tile(const tile *part, float faint, uint8_t *codes) {
     const model_image *image = part->place.image;
     int left = part->left - MOST_REACH, top = part->top - MOST_REACH;
-    int right = MIN(left + part->width + 2 * MOST_REACH, image->width), bottom = MIN(top + part->height + 2 * MOST_REACH, image->height);
+    int right = MIN(left + part->width + 2 * MOST_REACH, image->width),
+        bottom = MIN(top + part->height + 2 * MOST_REACH, image->height);
     memset(codes, 0, CODE_SIDE * CODE_SIDE);
     for (int y = MAX(top, 0); y < bottom; y++) {
         int smooth[2] = {0, 0}, rise[2] = {0, 0}; /* of the two columns before */
@@ -61,7 +63,8 @@ static void encode_tile(const tile *part, float faint, uint8_t *codes) {
             int above = plane_near(image, x, y - 1, 0), below = plane_near(image, x, y + 1, 0);
             int sum = above + 2 * plane_near(image, x, y, 0) + below;
             if (x > MAX(left, 0))
-                codes[(y - top) * CODE_SIDE + x - 1 - left] = (uint8_t)gradient_code(sum - smooth[0], rise[0] + 2 * rise[1] + below - above, faint);
+                codes[(y - top) * CODE_SIDE + x - 1 - left] =
+                    (uint8_t)gradient_code(sum - smooth[0], rise[0] + 2 * rise[1] + below - above, faint);
             smooth[0] = smooth[1], smooth[1] = sum;
             rise[0] = rise[1], rise[1] = below - above;
         }
@@ -77,14 +80,16 @@ static void turn_points(const tile *part, float angle, const uint8_t *codes, tur
         const point *each = &part->place.points[index % part->place.count];
         int x = (int)((cos * each->x + sin * each->y) * scale + (MOST_REACH + 0.5f));
         int y = (int)((cos * each->y - sin * each->x) * scale + (MOST_REACH + 0.5f));
-        float normal_x = cos * each->normal_x + sin * each->normal_y, normal_y = cos * each->normal_y - sin * each->normal_x;
+        float normal_x = cos * each->normal_x + sin * each->normal_y,
+              normal_y = cos * each->normal_y - sin * each->normal_x;
         int direction = gradient_code((int)(1024 * normal_x), (int)(1024 * normal_y), 1) / STRENGTHS;
         turned->points[index].code = codes + y * CODE_SIDE + x;
         turned->points[index].responses = responses + (DIRECTIONS - direction) * STRENGTHS;
     }
     /* A sum is given up once it falls two runs behind, or after the first if that shows nothing. */
     for (int done = RUN_POINTS; done <= count; done += RUN_POINTS)
-        turned->needed[done / RUN_POINTS - 1] = done == count ? needed : MAX(needed * (done - RUN_POINTS) / (count - RUN_POINTS) - FULL, 1);
+        turned->needed[done / RUN_POINTS - 1] =
+            done == count ? needed : MAX(needed * (done - RUN_POINTS) / (count - RUN_POINTS) - FULL, 1);
 }
 
 /* The sums' difference finds a part of either contrast, and their total one on a ground that is both light and dark. */
@@ -93,8 +98,8 @@ static int16_t score_place(const turned_points *turned, int place) {
     int32_t score = 0, difference = 0;
     for (int done = 0; done < turned->count;) {
         int32_t same, opposite;
-        UNROLLED for (int index = done; index < done + RUN_POINTS; index++)
-            sums += turned->points[index].responses[turned->points[index].code[place]];
+        UNROLLED for (int index = done; index < done + RUN_POINTS; index++) sums +=
+            turned->points[index].responses[turned->points[index].code[place]];
         done += RUN_POINTS;
         same = (int32_t)(sums & 0xFFFF) - done * RESPONSE_BIAS, opposite = (int32_t)(sums >> 16) - done * RESPONSE_BIAS;
         difference = same - opposite;
@@ -143,7 +148,8 @@ static void add_peaks(const searcher *work, const int16_t *scores, const tile *p
             int entry = scores[y * TILE_SIDE + x];
             if (entry > 0 && is_peak(work, y * TILE_SIDE + x, entry / 4)) {
                 float zoom = part->place.zoom, share = (float)(entry / 4) / (float)(work->turned.count * FULL);
-                pose at = {((float)(part->left + x) + 0.5f) * zoom, ((float)(part->top + y) + 0.5f) * zoom, angle, part->scale, entry % 4 - 1};
+                pose at = {((float)(part->left + x) + 0.5f) * zoom, ((float)(part->top + y) + 0.5f) * zoom, angle,
+                           part->scale, entry % 4 - 1};
                 lead item = {at, share, (share >= part->share ? FOLLOW_STRONG : FOLLOW) * part->share};
                 add_lead(leads, item);
             }
@@ -168,6 +174,7 @@ static void search_tile(searcher *work, const shape_template *shape, const tile 
             turn_points(part, first + step * ((float)((index + angles) % angles) + 0.5f), work->codes, &work->turned);
             score_tile(&work->turned, part, scores);
         }
-        if (index > 0) add_peaks(work, work->scores[(index - 1) % 3], part, first + step * ((float)index - 0.5f), leads);
+        if (index > 0)
+            add_peaks(work, work->scores[(index - 1) % 3], part, first + step * ((float)index - 0.5f), leads);
     }
 }

@@ -17,7 +17,8 @@ static float mean_held(float start, float end, float limit) {
 static float shared_area(const rectangle *a, const rectangle *b) {
     float dx = b->centre[0] - a->centre[0], dy = b->centre[1] - a->centre[1];
     float right = a->size[0] / 2, bottom = a->size[1] / 2, area = 0, cos, sin, centre[2], u[2], v[2];
-    float diagonals = a->size[0] * a->size[0] + a->size[1] * a->size[1] + b->size[0] * b->size[0] + b->size[1] * b->size[1];
+    float diagonals =
+        a->size[0] * a->size[0] + a->size[1] * a->size[1] + b->size[0] * b->size[0] + b->size[1] * b->size[1];
     if (2 * (dx * dx + dy * dy) >= diagonals) return 0;
     cos = b->cos * a->cos + b->sin * a->sin, sin = b->sin * a->cos - b->cos * a->sin;
     centre[0] = dx * a->cos - dy * a->sin, centre[1] = dx * a->sin + dy * a->cos;
@@ -26,19 +27,22 @@ static float shared_area(const rectangle *a, const rectangle *b) {
     for (int side = 0; side < 4; side++) {
         float x = centre[0] - u[0] - v[0], y = centre[1] - u[1] - v[1], run = 2 * u[0], rise = 2 * u[1];
         float start = CLAMP(x, -right, right), end = CLAMP(x + run, -right, right);
-        if (start != end) area += (end - start) * mean_held(y + (start - x) / run * rise, y + (end - x) / run * rise, bottom);
+        if (start != end)
+            area += (end - start) * mean_held(y + (start - x) / run * rise, y + (end - x) / run * rise, bottom);
         u[0] = v[0], u[1] = v[1];
         v[0] = -run / 2, v[1] = -rise / 2;
     }
     return fabsf(area);
 }
 
-/* Whether its IoU with each of `count` others is at most `overlap`, and none shares more than `contained` of the smaller. */
+/* Whether its IoU with each of `count` others is at most `overlap`, and none shares more than `contained` of the
+ * smaller. */
 static int stands_apart(const rectangle *place, const candidate *others, int count, float overlap, float contained) {
     float area = place->size[0] * place->size[1];
     for (const candidate *other = others; other < others + count; other++) {
         float shared = shared_area(&other->place, place), others_area = other->place.size[0] * other->place.size[1];
-        if (shared > overlap * (area + others_area - shared) || shared > 1.0001f * contained * MIN(area, others_area)) return 0;
+        if (shared > overlap * (area + others_area - shared) || shared > 1.0001f * contained * MIN(area, others_area))
+            return 0;
     }
     return 1;
 }

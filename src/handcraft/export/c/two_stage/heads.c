@@ -21,12 +21,15 @@ static float extent(const patch_layout *layout, const rectangle *place, int axis
 }
 
 /* The patch's channels, and then the proportions that stretching took away. Returns the end of the values. */
-static uint8_t *describe_rectangle(patch *work, const pyramid *octaves, const patch_layout *layout, const rectangle *place) {
-    float across = extent(layout, place, 0) / (float)layout->width, down = extent(layout, place, 1) / (float)layout->height;
+static uint8_t *describe_rectangle(patch *work, const pyramid *octaves, const patch_layout *layout,
+                                   const rectangle *place) {
+    float across = extent(layout, place, 0) / (float)layout->width,
+          down = extent(layout, place, 1) / (float)layout->height;
     float axes[2][2] = {{place->cos * across, -place->sin * across}, {place->sin * down, place->cos * down}};
     float aspect = logf(place->size[0] / place->size[1]);
     uint8_t *out = describe_patch(work, octaves, place->centre, axes, layout->width, layout->height);
-    for (int step = 0; step < ASPECT_VALUES; step++) *out++ = (uint8_t)cell_value((int32_t)((aspect - aspect_steps[step]) * 128 + 64));
+    for (int step = 0; step < ASPECT_VALUES; step++)
+        *out++ = (uint8_t)cell_value((int32_t)((aspect - aspect_steps[step]) * 128 + 64));
     return out;
 }
 
@@ -39,7 +42,8 @@ static void run_head(const head *stage, patch *work, const pyramid *octaves, con
         weigh_block(work->values, (int)(end - work->values), stage->weights, first, sums);
         for (int index = 0; index < BLOCK_UNITS; index++, unit += 2 + stage->outputs) {
             float hidden = (float)sums[index] * unit[0] + unit[1];
-            for (int output = 0; hidden > 0 && output < stage->outputs; output++) outputs[output] += hidden * unit[2 + output];
+            for (int output = 0; hidden > 0 && output < stage->outputs; output++)
+                outputs[output] += hidden * unit[2 + output];
         }
     }
 }

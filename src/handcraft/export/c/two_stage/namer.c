@@ -26,8 +26,10 @@ static int count_ones(int bits) {
 
 /* The uniform local binary pattern of eight neighbours. */
 static int surface_pattern(const uint8_t *here, int pitch, int radius) {
-    int slant = (3 * radius + 2) / 4, steps[4] = {radius, slant * (pitch + 1), radius * pitch, slant * (pitch - 1)}, code = 0;
-    for (int index = 0; index < 4; index++) code = code << 1 | (here[steps[index]] >= *here) << 4 | (here[-steps[index]] >= *here);
+    int slant = (3 * radius + 2) / 4, steps[4] = {radius, slant * (pitch + 1), radius * pitch, slant * (pitch - 1)},
+        code = 0;
+    for (int index = 0; index < 4; index++)
+        code = code << 1 | (here[steps[index]] >= *here) << 4 | (here[-steps[index]] >= *here);
     return count_ones((code ^ (code >> 1 | code << 7)) & 255) <= 2 ? count_ones(code) : PATTERNS - 1;
 }
 
@@ -40,7 +42,8 @@ static void describe_surface(const namer *naming, const uint8_t *pixels, uint8_t
     for (int y = naming->inset[1]; y < rows - naming->inset[1]; y++)
         for (int x = naming->inset[0] + y % 2; x < columns - naming->inset[0]; x += 2, total++) {
             const uint8_t *here = pixels + y * columns + x;
-            for (int ring = 0; ring < RINGS; ring++) counts[ring * PATTERNS + surface_pattern(here, columns, ring_radii[ring])]++;
+            for (int ring = 0; ring < RINGS; ring++)
+                counts[ring * PATTERNS + surface_pattern(here, columns, ring_radii[ring])]++;
             counts[FIRST_LEVEL + *here * SURFACE_LEVELS / 256]++;
             for (int plane = 1; plane < PLANES; plane++) {
                 int32_t ratio = 128 * (here[plane * rows * columns] - NEUTRAL + *here + 20) / (*here + 20);
@@ -65,7 +68,8 @@ static float size_odds(const rectangle *place, const float *sizes, float growth)
 }
 
 /* Returns the likeliest class, and writes its probability. */
-static int name_object(const namer *naming, patch *work, const pyramid *octaves, const rectangle *place, float *chance) {
+static int name_object(const namer *naming, patch *work, const pyramid *octaves, const rectangle *place,
+                       float *chance) {
     uint8_t *surface = describe_rectangle(work, octaves, &naming->layout, place);
     const int16_t *weight = naming->weights;
     float odds[MODEL_LABEL_COUNT], total = 0, growth = (float)growth_of(octaves->images);
@@ -74,7 +78,8 @@ static int name_object(const namer *naming, patch *work, const pyramid *octaves,
     for (int label = 0; label < MODEL_LABEL_COUNT; label++) {
         int64_t sum = 0;
         for (const uint8_t *value = work->values; value < surface + SURFACE_VALUES; value++) sum += *value * *weight++;
-        odds[label] = (float)sum * naming->unit + naming->biases[label] + size_odds(place, naming->sizes + 2 * label, growth);
+        odds[label] =
+            (float)sum * naming->unit + naming->biases[label] + size_odds(place, naming->sizes + 2 * label, growth);
         if (odds[label] > odds[best]) best = label;
     }
     for (int label = 0; label < MODEL_LABEL_COUNT; label++) total += expf(odds[label] - odds[best]);

@@ -9,7 +9,9 @@ typedef struct {
 } workspace;
 
 typedef char workspace_fits[sizeof(workspace) + 3 * ALIGNMENT <= WORKSPACE_BYTES && sizeof(hit) == HIT_BYTES &&
-                            sizeof(candidate) == CANDIDATE_BYTES ? 1 : -1];
+                                    sizeof(candidate) == CANDIDATE_BYTES
+                                ? 1
+                                : -1];
 
 static candidate candidate_of(const scan_state *state, const hit *item) {
     const float *scales = state->scales[item->level], *turn = proposer_turns + 3 * item->shape;
@@ -81,7 +83,8 @@ static void report(workspace *work, const candidate *items, int count, double th
         if (score >= threshold) label = name_object(naming, &work->step.judging, octaves, &item->place, &chance);
         score = lowest + (score - lowest) * chance;
 #endif
-        if (score >= threshold) add_rectangle(found, octaves->images, &item->place, class_roundness[label], score, label);
+        if (score >= threshold)
+            add_rectangle(found, octaves->images, &item->place, class_roundness[label], score, label);
     }
 }
 
@@ -95,7 +98,8 @@ static void find(const model_image *image, const model_options *options, uint8_t
     for (candidate *item = items; item < items + count; item++) {
         float odds;
         run_head(&judge, &work->step.judging, &work->state.octaves, &item->place, &odds);
-        item->rank = evidence_weights[0] * odds + evidence_weights[1] * item->rank + evidence_weights[2] * item->proposed;
+        item->rank =
+            evidence_weights[0] * odds + evidence_weights[1] * item->rank + evidence_weights[2] * item->proposed;
     }
     if (options->min_size == 0) doubt_specks(items, count, (float)growth_of(image));
     count = keep_best(items, count, OVERLAP, CONTAINED);
