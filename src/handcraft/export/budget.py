@@ -107,7 +107,7 @@ def fit(model: Predictor, budget: Budget) -> Fitted:
 
 
 def _in_ram(model: Predictor, budget: Budget) -> Fitted:
-    """The fastest program that fits the RAM, or else the smallest. Without a limit, one for a small device if any fits."""
+    """The fastest program that fits the RAM, or else the smallest. By default, that of a small device if any does."""
     forms = []
     for strip in _STRIPS:
         target = Target(budget.size, _PIXEL_BYTES[budget.formats[0]], strip, budget.flash)
