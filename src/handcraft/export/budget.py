@@ -14,7 +14,7 @@ from handcraft.models.detector import Detector
 _PIXEL_BYTES = {"grey": 1, "rgb": 3, "rgb565": 2, "yuyv": 2}
 _STACK_BYTES = 4096  # with room for 32 detections
 _STRIPS = 128, 96, 80, 64, 48, 32, 16  # narrower ones are slower, but give the same results
-_SMALL_FRAME, _SMALL_RAM = (160, 120), (96 << 10, 128 << 10)  # for a grey model, and for a colour one
+_SMALL_FRAME, _SMALL_RAM = (160, 120), (84 << 10, 122 << 10)  # for grey and for colour: 96 and 128 kB, less some
 
 
 class Budget(NamedTuple):

@@ -14,7 +14,7 @@ from handcraft.models.classifier import Classifier
 from handcraft.models.familiar import FamiliarRange
 from handcraft.models.preprocessing import Part
 
-_CODE_BYTES = 12_000
+_CODE_BYTES = 12_700
 _SMALL_FLASH = 56_000  # what a device with 64 kB has left for tables
 _BYTE_ERROR = 0.06  # in log odds: the most that 8-bit weights may be expected to move a score
 _ALIGNMENTS = 64

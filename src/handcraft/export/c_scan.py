@@ -78,7 +78,8 @@ def add_scan(
     windows = np.array([scorer.window for scorer in scorers]) // scanner.cell
     patch_width = max((width for width, _ in patches), default=0)
     strip = min(scanner.strip, target.strip)
-    grid = Grid(scanner.cell, scanner.margin, strip, *windows.max(axis=0).tolist(), patch_width)
+    widest, tallest = windows.max(axis=0).tolist()
+    grid = Grid(scanner.cell, scanner.margin, strip, widest, tallest, patch_width)
     program.define(CELL=grid.cell, MARGIN=grid.margin, STRIP=grid.strip, NARROWEST=windows[:, 0].min())
     program.define(TALLEST=grid.tallest, STRIP_CELLS=grid.columns, STRIP_PIXELS=grid.pixels, ROW_PIXELS=grid.row_pixels)
     program.define(HIT_BYTES=_HIT_BYTES, CHANNEL_MARGIN=compute.MARGIN, CHANNELS=compute.channel_count(program.colour))

@@ -6,6 +6,7 @@ sixteen maps. That finds the same strong peaks, and the fits then come to the sa
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from handcraft.detect.shape.template import SCALE_LIMITS, ShapeTemplate
 from handcraft.export.c_source import PYRAMID_BYTES, CProgram, Target, as_floats
 from handcraft.models.shape_detector import ShapeDetector
 
-_CODE_BYTES, MATCHING_CODE_BYTES = 8_000, 15_000
+_CODE_BYTES, MATCHING_CODE_BYTES = 7_000, 14_000
 _DIRECTIONS, _STRENGTHS, _OCTANT_STEPS = 32, 8, 64
 _TILE_SIDE = 44
 _MOST_LEADS = 256  # in a tile
@@ -75,8 +76,9 @@ def add_matching(
 
 def _add_templates(program: CProgram, templates: Sequence[ShapeTemplate], classes: Sequence[int]) -> int:
     """Gives the most points that are measured at once."""
-    points: list[tuple[np.float32, ...]] = []
-    sets, rows = [], []
+    points: list[tuple[Any, ...]] = []
+    sets: list[tuple[Any, ...]] = []
+    rows: list[tuple[Any, ...]] = []
     for template, label in zip(templates, classes, strict=True):
         head = len(sets) + 2, len(template.counts), template.score_level, template.symmetry, template.round, label
         to_centre = np.divide(template.size, 2) - template.origin

@@ -14,7 +14,7 @@ from handcraft.kernels.buffers import Array
 from handcraft.models.opencv_detector import OpenCVDetector
 from handcraft.models.window_detector import WindowDetector
 
-_CODE_BYTES = 21_000
+_CODE_BYTES = 18_500
 
 
 def window_program(detector: WindowDetector, target: Target) -> CProgram:

@@ -56,10 +56,7 @@ static void compare(aligner *work, const look *usual, window_pose *at, int moves
 
 /* Put a pose among the `count` likest, of which at most `most` are kept. Returns their new number. */
 static int rank_pose(window_pose *poses, int count, int most, window_pose item) {
-    int place = count;
-    for (; place && poses[place - 1].likeness < item.likeness; place--)
-        if (place < most) poses[place] = poses[place - 1];
-    if (place < most) poses[place] = item;
+    INSERT_RANKED(poses, count, most, item, likeness);
     return MIN(count + 1, most);
 }
 

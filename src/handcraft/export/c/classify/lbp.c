@@ -21,7 +21,11 @@ static const lbp_settings lbp_parts[] = LBP_PARTS;
 
 static uint32_t sum_of_differences(const uint8_t *first, const uint8_t *second, int count) {
     uint32_t sum = 0;
-    UNROLLED for (int x = 0; x < count; x++) sum += (uint32_t)abs(first[x] - second[x]);
+    int x = 0;
+#if HAS_PAIRS
+    for (; x + 4 <= count; x += 4) sum = __usada8(word_at(first + x), word_at(second + x), sum);
+#endif
+    for (; x < count; x++) sum += (uint32_t)abs(first[x] - second[x]);
     return sum;
 }
 

@@ -24,11 +24,17 @@ static inline int clip_box(float *box, const model_image *image) {
     return box[2] > box[0] && box[3] > box[1];
 }
 
+/* Put `item` among `count` items that are in order of falling `key`. Beyond `capacity`, the last one drops out. */
+#define INSERT_RANKED(items, count, capacity, item, key)                                                               \
+    do {                                                                                                               \
+        int slot = (count);                                                                                            \
+        for (; slot && (items)[slot - 1].key < (item).key; slot--)                                                     \
+            if (slot < (capacity)) (items)[slot] = (items)[slot - 1];                                                  \
+        if (slot < (capacity)) (items)[slot] = (item);                                                                 \
+    } while (0)
+
 static void add_result(results *found, model_detection item) {
-    int place = found->count;
-    for (; place && found->items[place - 1].score < item.score; place--)
-        if (place < found->capacity) found->items[place] = found->items[place - 1];
-    if (place < found->capacity) found->items[place] = item;
+    INSERT_RANKED(found->items, found->count, found->capacity, item, score);
     if (found->count < found->capacity) found->count++;
     else found->crowded = 1;
 }

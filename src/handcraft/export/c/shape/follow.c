@@ -105,10 +105,7 @@ static float best_turn(const quest *task, pose at, evidence *work) {
 }
 
 static void add_claim(claim_list *claims, claim item) {
-    int place = claims->count;
-    for (; place && claims->items[place - 1].merit < item.merit; place--)
-        if (place < claims->capacity) claims->items[place] = claims->items[place - 1];
-    if (place < claims->capacity) claims->items[place] = item;
+    INSERT_RANKED(claims->items, claims->count, claims->capacity, item, merit);
     if (claims->count < claims->capacity) claims->count++;
     else claims->crowded = 1;
 }

@@ -52,9 +52,7 @@ static int keep_best(candidate *items, int count, float overlap, float contained
     int kept = 0;
     for (int index = 1; index < count; index++) {
         candidate item = items[index];
-        int place = index;
-        for (; place && items[place - 1].rank < item.rank; place--) items[place] = items[place - 1];
-        items[place] = item;
+        INSERT_RANKED(items, index, count, item, rank);
     }
     for (int index = 0; index < count; index++)
         if (stands_apart(&items[index].place, items, kept, overlap, contained)) items[kept++] = items[index];
