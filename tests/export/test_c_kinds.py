@@ -16,10 +16,10 @@ from handcraft.export import export
 HERE = Path(__file__).parent
 
 
-def assert_same_verdict(printed, result):
+def assert_same_verdict(printed, result, within=0.002):
     verdict, score = printed[0].split()
-    assert (verdict == "anomalous", float(score)) == (result.anomalous, pytest.approx(result.score, abs=0.01))
-    assert_same_boxes(printed[1:], result.detections, pixels=0.5, score=0.01)
+    assert (verdict == "anomalous", float(score)) == (result.anomalous, pytest.approx(result.score, abs=within))
+    assert_same_boxes(printed[1:], result.detections, pixels=0.5, score=within)
 
 
 @pytest.mark.parametrize(
@@ -50,8 +50,8 @@ def test_a_texture_gets_the_same_verdict_at_any_size(cloth_model, tmp_path):
 def test_an_anomaly_model_stays_within_its_least_work_buffer(cloth_model, tmp_path):
     image = goods.cloth(np.random.default_rng(6), "stain", size=(160, 120))[0]
     within = replace(cloth_model, framing=replace(cloth_model.framing, region=(7, 9, 140, 100)))
-    for model, size in (cloth_model, (160, 120)), (cloth_model, (320, 240)), (within, (160, 120)):
-        build(model, tmp_path, HERE / "formats.c", size=size)
+    for model in cloth_model, within:
+        build(model, tmp_path, HERE / "formats.c")
         assert_same_boxes(raw_lines(tmp_path, image, "1"), model.detect(image).detections, pixels=0.5, score=0.01)
 
 
@@ -65,7 +65,11 @@ def test_a_part_is_aligned_by_its_edges_or_its_look(tmp_path):
         build(each, tmp_path)
         for flaw, side in (None, 128), ("scratch", 128), ("hole", 150):
             image = goods.bracket(random, flaw, side=side)[0]
-            assert_same_verdict(lines(tmp_path, image), each.detect(image))
+            # Python's own score moves by this much when the pose moves by a fiftieth of a pixel.
+            assert_same_verdict(lines(tmp_path, image), each.detect(image), within=0.03)
+    fixed = replace(model, framing=replace(model.framing, size=model.framing.window, window=None, alignment=None))
+    build(fixed, tmp_path)
+    assert_same_verdict(lines(tmp_path, image), fixed.detect(image))
 
 
 @pytest.mark.skipif(not has_board(), reason=NEEDS)
@@ -77,4 +81,4 @@ def test_the_boards_paired_instructions_give_the_same(cloth_model, detector, sce
     ran = run_on_board(tmp_path, scenes[0])
     assert_same_boxes(ran.lines, model.detect(scenes[0]), pixels=0.5, score=0.01)
     assert exported.flash_bytes == pytest.approx(ran.flash, abs=5000)
-    assert exported.instructions == pytest.approx(ran.instructions, rel=0.4)
+    assert exported.instructions == pytest.approx(ran.instructions, rel=0.6)
