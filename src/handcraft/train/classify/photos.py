@@ -1,7 +1,8 @@
 """The training images: decoded once, checked, framed, and kept in memory with their altered copies."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import cycle
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from handcraft.models.preprocessing import Preprocessing
 
 _MOST_PIXELS = 640 * 480
 _KEPT_PIXELS = 1 << 29  # of all images together
+_KEPT_VIEW_BYTES = 1 << 27
 _GREY_TOLERANCE = 4
 _ROWS = 2000  # a small set gets copies until it has about this many
 _MOST_VIEWS = 8
@@ -31,6 +33,7 @@ class Photos:
     classes: Array  # each image's place in `labels`
     preprocessing: Preprocessing
     seed: int
+    _kept: dict[tuple[int, int], Array] = field(default_factory=dict, init=False, repr=False)
 
     @property
     def views(self) -> int:
@@ -43,6 +46,18 @@ class Photos:
         return np.array([view > 0 and view % 2 == 0 for view in range(self.views)])
 
     def view(self, index: int, view: int) -> Array:
+        """Every recipe asks for each view, so they are kept if they fit."""
+        if (pixels := self._kept.get((index, view))) is None:
+            pixels = self._altered(index, view)
+            if self._views_fit:
+                self._kept[index, view] = pixels
+        return pixels
+
+    @cached_property
+    def _views_fit(self) -> bool:
+        return (self.views - 1) * sum(pixels.nbytes for pixels in self.pixels) <= _KEPT_VIEW_BYTES
+
+    def _altered(self, index: int, view: int) -> Array:
         pixels, random = self.pixels[index], np.random.default_rng([self.seed, index, view])
         if view > 1:
             pixels = zoom(pixels, _ZOOM ** random.uniform(-1, 1), random)
