@@ -87,7 +87,7 @@ def test_the_evidence_is_a_product_of_ramps():
     expected = np.interp(abs(found[probe.OFFSET]), score.LOOSE.offset, (1, 0))
     expected *= np.interp(abs(found[probe.SLANT]), score.LOOSE.slant, (1, 0))
     expected *= np.interp(abs(found[probe.CONTRAST]) / stage.points[:, 4], (0.05, 0.15), (0, 1))
-    expected *= np.where(found[probe.CONTRAST] < 0, 0.88, 1)
+    expected *= np.where(found[probe.CONTRAST] < 0, 0.93, 1)
     assert expected.sum() > 10
     assert evidence.seen == pytest.approx(expected, abs=1e-4)
 
@@ -103,7 +103,7 @@ def test_the_score_is_the_share_above_chance_times_its_credibility(scale):
     credits, logs = score.weigh(stage, poses).seen[0] * shares, np.log(ratios / gain + 1e-3)
     deviations = abs(logs - np.average(logs, weights=credits))
     facing = np.cos(np.arctan2(stage.points[:, 3:4], stage.points[:, 2:3]) - np.arange(8) * np.pi / 8) ** 4
-    worth = min(0.45 + (credits @ facing / (shares @ facing)).min() / credits.sum(), 1) * (1 - 2.5 * np.log(scale))
+    worth = min(0.45 + (credits @ facing / (shares @ facing)).min() / credits.sum(), 1) * (1 - 2.2 * np.log(scale))
     worth *= np.clip(1 - 0.7 * (np.average(deviations, weights=credits) - 0.4), 0.8, 1)
     clutter = score.weigh(stage._replace(points=template.blanks), poses * (1, 1, 1, 1, 0), gain).seen.mean()
     chance = 1.3 * clutter * np.clip(2 * (1.2 - np.average(deviations < 0.3, weights=credits)), 0.3, 1)

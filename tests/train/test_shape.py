@@ -55,7 +55,7 @@ def test_a_box_in_a_photo_is_found_after_a_quarter_turn_in_other_light():
     ("change", "low", "high"),
     [
         (lambda pixels: pixels // 6, 0.95, 1),
-        (lambda pixels: 255 - pixels, 0.8, 0.9),
+        (lambda pixels: 255 - pixels, 0.85, 0.95),
         (lambda pixels: ndimage.gaussian_filter(pixels, 2.5), 0.8, 1),
         (lambda pixels: np.where(np.arange(300)[:, None] < 132, 200, pixels).astype(np.uint8), 0.55, 0.8),
         (lambda pixels: pixels[:, :200], 0.55, 0.85),
@@ -218,6 +218,12 @@ def test_every_part_of_the_patterns_is_found_and_nothing_in_photos(name, count):
     detector = hc.train_detector(data("patterns") / name / "example.png")
     assert len(detector.detect(data("patterns") / name / "scene.png")) == count
     assert not any(len(detector.detect(photo)) for photo in sorted(data("backgrounds").glob("*.jpg"))[::100])
+
+
+@pytest.mark.parametrize("angle", [45, 78, 108])
+def test_the_crosses_are_found_in_a_turned_scene_although_one_is_a_tenth_larger(angle):
+    turned = Image.open(data("patterns/crosses/scene.png")).convert("L").rotate(angle, Image.Resampling.BICUBIC, True)
+    assert len(hc.train_detector(data("patterns/crosses/example.png")).detect(turned)) == 4
 
 
 def test_one_screw_finds_others_the_right_way_round():

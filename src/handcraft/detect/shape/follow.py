@@ -20,13 +20,13 @@ _TOP, _DOWN, _SETTLE, _BETWEEN, _FINEST = (2.0, 2.0), (2.5, 2.0), (2.0,), (2.5,)
 _UNSURE, _STRETCHING = (2.5, 1.5), (4.0, 4.0, 3.0, 2.0)
 _GIVE_UP = 0.85  # of the share that a level asks for, after any round
 _MARGIN, _MARK_MARGIN = 0.05, 0.15  # by which a score, and a share of marks, must differ to matter
-_DOUBTFUL = 0.25, 0.9  # the scores at which another size is tried
+_DOUBTFUL = 0.1, 0.9  # the scores at which another size is tried
 _LEAST_SLACK = 0.02
 _SURE, _LOST = 0.75, 0.7  # a share of the points; and the part of it below which the next level is started again
 _SHIFTS = [(x, y, 0, 0, 0) for x in (-1.5, 0, 1.5) for y in (-1.5, 0, 1.5) if x or y]
 _RESTARTS = np.array([*_SHIFTS, (0, 0, -2, 0, 0), (0, 0, 2, 0, 0)])  # pixels by which the farthest point moves
 _PROMISING = 0.2  # below the threshold: a loose score from which a strict one, or another size, may yet pass
-_MOST_STRETCH = 0.115  # for a template of one size; one with a range gets only the room that a fit may err by
+_MOST_STRETCH = 0.125  # for a template of one size; one with a range gets only the room that a fit may err by
 
 
 def follow(template: ShapeTemplate, levels: Levels, octave: int, poses: Array, least: float) -> Array:

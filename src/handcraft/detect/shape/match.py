@@ -20,7 +20,7 @@ from handcraft.kernels.threads import chunks
 LOWEST_SCORE = 0.25  # below it, nearly every pose is a candidate
 # Of the share that the threshold asks for: what a peak of the search must reach; what it must keep on each level; and
 # what it must keep if it reached all of that share.
-_SEARCH, _FOLLOW, _FOLLOW_STRONG = 0.75, 0.85, 0.6
+_SEARCH, _FOLLOW, _FOLLOW_STRONG = 0.75, 0.85, 0.5
 _MOST_ASKED = 0.7  # a coarse level cannot be relied on for more
 _FAINT, _LEAST_FAINT = 0.04, 0.5  # of the example's contrast; grey levels a pixel
 _plans: WeakKeyDictionary[ShapeTemplate, dict[int, list[SearchPlan]]] = WeakKeyDictionary()

@@ -30,7 +30,7 @@ from handcraft.kernels.compile import inline, kernel, routine
 from handcraft.kernels.lanes import lane, load, splat
 
 SCORE_POINTS = 256
-_INVERTED = 0.88  # what an edge of the other contrast counts for
+_INVERTED = 0.93  # what an edge of the other contrast counts for
 _FAINT = 0.05, 0.15  # of the contrast that the others lead one to expect: from not counting to counting in full
 _LEAST_GAIN = 0.1
 _CLUTTER = 1.3  # the best of many poses gathers more by chance than the blanks of one do
@@ -45,7 +45,7 @@ _ONE_WAY = 0.45  # the credibility of a match whose edges all run one way
 _SCATTER, _SCATTER_COST, _SCATTERED = 0.4, 0.7, 0.8  # of log contrasts: what is free, the slope, and the least left
 _GAIN_QUANTILE, _FULL_QUANTILE, _CONTRAST_POWER = 2 / 3, 0.8, 1.5
 _DIRECTIONS = np.array([np.cos(np.arange(8) * np.pi / 8), np.sin(np.arange(8) * np.pi / 8)], np.float32)
-_STRETCH = 2.5  # the score that is lost for each share by which the size is outside the range
+_STRETCH = 2.2  # the score that is lost for each share by which the size is outside the range
 
 
 class Tolerance(NamedTuple):

@@ -20,7 +20,8 @@ from handcraft.train.shape.symmetry import with_symmetry
 SMALLEST = 8  # pixels to a side
 _SEARCH_RADIUS, _SEARCH_LENGTH = 10, 32  # the least, in its own pixels, on the coarsest level
 _SCORE_RADIUS, _SCORE_LENGTH = 20, 100  # and on that of the score
-_SURVIVAL = 0.85  # the least that the search must give the example itself
+# The least that the search must give the example itself: on the coarsest level, and on finer ones, which cost far more.
+_SURVIVAL = 0.85, 0.75
 _FEWEST_POINTS = 16
 _COARSE_POINTS = 256
 _BLANK_DISTANCES = 3.5, -4, 5, -3.5, 4, -5, 6, -7, 7, -6, -3.5  # pixels
@@ -150,7 +151,7 @@ def _survives_halving(template: ShapeTemplate, grey: Array, corner: complex) -> 
         search(Levels(grey[y:, x:])[top], plan, 0.5, 0.3)[:, 5].max(initial=0)
         for x, y in ((half, half), (0, half), (half, 0))
     ]
-    return bool(np.mean(scores) >= _SURVIVAL)
+    return bool(np.mean(scores) >= _SURVIVAL[template.radii[top] >= 2 * _SEARCH_RADIUS])
 
 
 def _shallower(template: ShapeTemplate) -> ShapeTemplate:
