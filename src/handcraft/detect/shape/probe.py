@@ -151,8 +151,8 @@ def measure_pose(
             found[X, index], found[Y, index], found[NORMAL_X, index], found[NORMAL_Y, index] = x, y, nx, ny
             found[OFFSET, index] = found[CONTRAST, index] = found[SLANT, index] = 0
             inside, level = (x > 0) & (x < width) & (y > 0) & (y < height), abs(nx) >= abs(ny)
-            rows |= np.int64(inside & level) << index - first
-            columns |= np.int64(inside & ~level) << index - first
+            rows |= int(inside & level) << index - first
+            columns |= int(inside & ~level) << index - first
         while rows:
             index, rows = first + lowest_bit(rows), rows & rows - 1
             _probe(image, True, (points[index, 4], polarity, np.float32(reach)), work, found, index)
@@ -162,9 +162,7 @@ def measure_pose(
 
 
 @inline
-def _probe(
-    image: Array, level: bool, sought: tuple[float, float, float], work: Array, found: Array, index: int
-) -> None:
+def _probe(image: Array, level: bool, sought: tuple[np.float32, ...], work: Array, found: Array, index: int) -> None:
     (contrast, polarity, reach), other = sought, int(level)
     along, across = found[Y - other, index] + np.float32(0.5), found[X + other, index] + np.float32(0.5)
     forward, sideways = found[NORMAL_Y - other, index], found[NORMAL_X + other, index]

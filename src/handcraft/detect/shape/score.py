@@ -119,13 +119,13 @@ def _work() -> tuple[Array, Array, Array]:
 
 
 @inline
-def _rise(value: float, span: tuple[float, float]) -> float:
+def _rise(value: float, span: tuple[float, float]) -> np.float32:
     start, slope = np.float32(span[0]), np.float32(1 / (span[1] - span[0]))
     return min(max((value - start) * slope, np.float32(0)), np.float32(1))
 
 
 @inline
-def _ranked(values: Array, rank: int) -> float:
+def _ranked(values: Array, rank: int) -> np.float32:
     """The one that sorting would put at `rank`. None is negative, so their bits sort as they do."""
     keys, key = values.view(np.int32), np.int32(0)
     for bit in range(30, -1, -1):
@@ -142,7 +142,7 @@ def _weigh(found: Array, points: Array, tolerance: Tolerance, gain: float, ratio
     count, one = len(points), np.float32(1)
     for point in range(count):
         ratios[point] = abs(found[CONTRAST, point]) / points[point, 4]
-    gain = gain or max(_ranked(ratios[:count], int(count * _GAIN_QUANTILE)), _LEAST_GAIN)
+    gain = gain or max(float(_ranked(ratios[:count], int(count * _GAIN_QUANTILE))), _LEAST_GAIN)
     for point in range(count):
         ratios[point] /= np.float32(gain)
         near = one - _rise(abs(found[OFFSET, point]), tolerance.offset)
