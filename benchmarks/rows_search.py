@@ -1,5 +1,6 @@
 """Indexing photos, and one query among 100,000 images whose descriptions are generated."""
 
+import warnings
 from dataclasses import replace
 from functools import partial
 
@@ -36,6 +37,7 @@ def generated(images):
 
 
 def rows():
+    warnings.filterwarnings("ignore", "all the index.s files are gone")  # the generated images have none
     images = crops(100)
     yield Row("Index 100 photos, 640×480", partial(hc.Index.build, images))
     yield Row("One query among 100 photos", partial(hc.Index.build(images).search, photo(640, 480, colour=True)))
