@@ -1,6 +1,7 @@
 """A short seeded run of each of the fuzzer's targets, and the kinds of fault that longer runs found."""
 
 import json
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
@@ -10,7 +11,7 @@ import safetensors.numpy
 
 import handcraft as hc
 from handcraft.models.file import _checksum, _describe
-from handcraft.models.migrations import FORMAT_VERSION
+from handcraft.models.migrations import FORMAT_VERSION, migrated
 
 
 @pytest.fixture(autouse=True)
@@ -164,6 +165,25 @@ def test_a_classifier_has_few_parts_and_shallow_trees(forged, classifier):
 def test_a_tiny_class_threshold_does_not_overflow(forged, classifier):
     model = forged(classifier, "classifier", class_thresholds=np.array([2, 1e-320]), familiar=None)
     assert model.predict(np.zeros((32, 32), np.uint8)) == "b"
+
+
+def test_an_index_settles_or_refuses_its_sizes():
+    images = list(np.random.default_rng(0).integers(0, 256, (3, 40, 40), np.uint8))
+    index = hc.Index.build(images, "feature", feature=hc.HOG())
+
+    def with_side(side):
+        return replace(index, contents={"vectors": {**index.contents["vectors"], "side": side}})
+
+    assert with_side(float(index.contents["vectors"]["side"])).search(images[1])[0] == index.search(images[1])[0]
+    with pytest.raises(hc.HandcraftError, match="side must be a whole number"):
+        with_side(True).search(images[1])
+
+
+@pytest.mark.filterwarnings("error")
+def test_huge_recalls_in_an_old_classifier_do_not_overflow():
+    fields = {"validation": {"fields": {"recalls": [1e308, 1e308]}}, "counts": {"array": "counts"}}
+    node = migrated({"record": "Classifier", "fields": fields}, {"counts": np.array([5, 5])}, 1)
+    assert node["fields"]["validation"]["fields"]["accuracy"] == 1
 
 
 def test_a_kernels_width_fits_float32():

@@ -49,7 +49,8 @@ def _from_format_1(node: Node, arrays: Mapping[str, Array]) -> Node:
         fields["training"] = {"record": "training-record", "fields": training | {"rounds": rounds}}
     if node["record"] == "Classifier":  # its accuracy was the mean of the classes' recalls
         figures, counts = fields["validation"]["fields"], arrays[fields["counts"]["array"]]
-        figures["accuracy"] = min(float(counts @ figures["recalls"]) / int(counts.sum()), 1.0)
+        right = sum(count * recall for count, recall in zip(counts.tolist(), figures["recalls"], strict=True))
+        figures["accuracy"] = min(right / sum(counts.tolist()), 1.0)
     return {"record": _TAGS.get(node["record"], node["record"].lower()), "fields": fields}
 
 

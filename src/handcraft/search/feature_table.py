@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from handcraft.core.arguments import require
+from handcraft.core.arguments import require, settle, whole_number
 from handcraft.core.errors import HandcraftError
 from handcraft.encode.base import Encoder, Fitted, unit
 from handcraft.features.base import MAX_VALUES, Feature, checked_vector
@@ -24,7 +24,8 @@ class FeatureTable(Table):
     side: int  # images are brought to a square of this side if the feature needs one size, and else to fit in it
 
     def __post_init__(self) -> None:
-        require(isinstance(self.feature, Feature) and self.side in range(1, 1025), "its feature is damaged")
+        require(isinstance(self.feature, Feature), "its feature is damaged")
+        settle(self, side=whole_number("side", self.side, 1, 1024))
         require(self.feature.max_values(self.side**2) <= MAX_VALUES, f"its feature gives over {MAX_VALUES:,} values")
         self._freeze(mean=(np.float32, (len(self.mean),)))
         self._adopt(vectors=(np.float32, (len(self), len(self.mean))))

@@ -11,7 +11,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from handcraft.core.arguments import real_number, require, whole_number
+from handcraft.core.arguments import real_number, require, settle, whole_number
 from handcraft.encode.base import Fitted, unit
 from handcraft.encode.fisher import FisherVector
 from handcraft.encode.pooling import Pooling
@@ -54,8 +54,11 @@ class VectorTable(Table):
         known = isinstance(self.encoder, Fitted) and all(isinstance(feature, Feature) for feature in features)
         require(known and len(self.features) == len(type(self).features), "its features are damaged")
         require(all(feature.max_values(area) <= MAX_VALUES for feature in features), "its features ask for too much")
-        for block in self.blocks:
-            whole_number("a block's length", block[0], 1), real_number("a block's weight", block[1], 0, 100)
+        blocks = [
+            (whole_number("a block's length", length, 1), real_number("a block's weight", weight, 0, 100))
+            for length, weight in self.blocks
+        ]
+        settle(self, blocks=tuple(blocks), side=int(self.side))
         length, short = sum(length for length, _ in self.blocks), np.shape(self.axes)[-1]
         self._freeze(mean=(np.float32, (length,)))
         self._adopt(axes=(np.float32, (length, short)), vectors=(np.int8, (len(self), short or length)))
