@@ -6,15 +6,15 @@ import numpy as np
 
 from handcraft.anomaly import alignment, bank, cells, columns, framing, judge, products, result, ridges
 from handcraft.export import c_shape
-from handcraft.export.c_source import BLOCK_UNITS, PYRAMID_BYTES, CProgram, Target, as_floats, as_integers
+from handcraft.export.c_source import BLOCK_UNITS, PYRAMID_BYTES, CProgram, Target, as_floats, as_integers, interleaved
 from handcraft.kernels.buffers import Array
 from handcraft.models.anomaly_detector import AnomalyDetector
 
-_CODE_BYTES = 18_500
+_CODE_BYTES = 20_500
 _ALIGNER_CODE_BYTES = 2_000
 _PAD = 20
-_RIDGE_INSTRUCTIONS, _CELL_INSTRUCTIONS = 680, (300, 50)  # for a pixel, the latter with more for each plane
-_WEIGHT_INSTRUCTIONS, _CANDIDATE_INSTRUCTIONS, _PATCH_INSTRUCTIONS = 1.8, 40, 5000
+_RIDGE_INSTRUCTIONS, _CELL_INSTRUCTIONS = 640, (300, 50)  # for a pixel, the latter with more for each plane
+_WEIGHT_INSTRUCTIONS, _CANDIDATE_INSTRUCTIONS, _PATCH_INSTRUCTIONS = 1.4, 40, 5000
 _RESIZING, _LOOKING = 150, 100  # instructions for a pixel's plane
 
 
@@ -67,20 +67,23 @@ def _add_layer(program: CProgram, name: str, weights: Array, biases: Array) -> t
     return f"{name}_weights", f"{name}_biases"
 
 
+def _padded(points: Array) -> Array:
+    return np.pad(points, [(0, 0), (0, -bank.AXES % 4)])
+
+
 def _add_banks(program: CProgram, banks: tuple[bank.PatchBank, ...]) -> None:
     rows = []
     for octave, good in enumerate(banks):
         name, projection = f"bank_{octave}", good.projection
         weights = projection.weights.reshape(bank.AXES, -1, cells.CHANNELS)[..., : _cell_values(program)]
         layer = _add_layer(program, name, weights.reshape(bank.AXES, -1), projection.bias)
-        points = np.hstack([good.patches, good.positions])
+        points = np.hstack([_padded(good.patches), good.positions])
         order = points[:, (key := int(points.var(axis=0).argmax()))].argsort(kind="stable")
         tables = {
-            "patches": good.patches[order],
-            "places": good.positions[order],
-            "keys": points[order, key],
+            "patches": interleaved(_padded(good.patches[order])),
+            "places": np.column_stack([good.positions, points[:, key]])[order],
             "radii": good.radii[order],
-            "means": good.means,
+            "means": interleaved(_padded(good.means.reshape(-1, bank.AXES))),
             "spreads": good.spreads,
         }
         for table, values in tables.items():

@@ -20,7 +20,7 @@ _DIRECTIONS, _STRENGTHS, _OCTANT_STEPS = 32, 8, 64
 _TILE_SIDE = 44
 _MOST_LEADS = 256  # in a tile
 _CLAIM_BYTES, _LEAST_CLAIMS = 72, 32  # and a claim more for every 576 pixels
-_PLACE_INSTRUCTIONS, _PROBE_INSTRUCTIONS = 70, 900
+_PLACE_INSTRUCTIONS, _PROBE_INSTRUCTIONS = 70, 2000  # the latter with the false leads that a part brings
 _SHARED = {  # Python's constants, which C has without the underscore
     probe: "FAINTEST",
     fit: "DAMPING FIXED NARROWEST WIDEST SPREADS HOME MOST_GROWTH",

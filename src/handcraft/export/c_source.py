@@ -131,6 +131,7 @@ class CProgram:
     def blocks(self, name: str, weights: Array, dtype: Any) -> None:
         """A layer's weights (units, inputs), as `weigh_block` reads them. It is filled up with zeros."""
         padded = np.pad(weights, [(0, -len(weights) % BLOCK_UNITS), (0, -weights.shape[1] % _GROUP_INPUTS)])
+        padded = padded if dtype == np.int8 else interleaved(padded)
         self.table(
             name, padded.reshape(len(padded) // BLOCK_UNITS, BLOCK_UNITS, -1, _GROUP_INPUTS).swapaxes(1, 2), dtype
         )
@@ -167,6 +168,11 @@ def read_source(name: str) -> str:
 def sample_photo() -> Array:
     """An ordinary scene, on which to try a model."""
     return load_image(str(files("handcraft.models") / "bundled" / "astronaut.jpg"))
+
+
+def interleaved(rows: Array) -> Array:
+    """With the middle two of every four columns swapped: see weigh.c."""
+    return rows.reshape(-1, 2, 2).swapaxes(1, 2).reshape(rows.shape)
 
 
 def as_floats(values: Sequence[float] | Array) -> tuple[np.float32, ...]:

@@ -1,6 +1,6 @@
 /* ---- How far a patch lies from the good patches of its octave ---- */
 
-enum { PATCH_VALUES = 6 * CELL_VALUES, PADDED_AXES = (AXES + BLOCK_UNITS - 1) / BLOCK_UNITS * BLOCK_UNITS };
+enum { PATCH_VALUES = 6 * CELL_VALUES, PADDED_AXES = (AXES + 3) / 4 * 4 };
 
 typedef struct {
     const layer_weight *weights;
@@ -9,8 +9,8 @@ typedef struct {
 
 typedef struct {
     layer projection;
-    const int8_t *patches; /* sorted by their keys: the axis, or the coordinate of their places, that varies most */
-    const int16_t *places, *keys;
+    const int8_t *patches; /* interleaved, and sorted by their key: the axis or coordinate that varies most */
+    const int16_t *places; /* x, y and the key of each */
     const uint8_t *radii; /* the usual distance near each */
     const int8_t *means;  /* of each place, or NULL if places mean nothing */
     const uint8_t *spreads;
@@ -58,26 +58,40 @@ static void gather_patch(const cell_grid *grids, int octave, int row, int column
     }
 }
 
+/* Add the squared differences on four axes. */
+static inline int32_t add_squares(int32_t sum, const int16_t *own, const int8_t *patch) {
+#if HAS_PAIRS
+    int32_t first = __ssub16(word_at(own), __sxtb16(word_at(patch)));
+    int32_t second = __ssub16(word_at(own + 2), __sxtb16(word_at(patch) >> 8));
+    return __smlad(second, second, __smlad(first, first, sum));
+#else
+    UNROLLED for (int axis = 0; axis < 4; axis++)
+        sum += (own[axis] - patch[interleaved(axis)]) * (own[axis] - patch[interleaved(axis)]);
+    return sum;
+#endif
+}
+
 /* The squared distance on the axes, added to `sum`. It stops at `limit`: the first axes vary most. */
-static inline int32_t distance_to(const int16_t *own, const int8_t *patch, int32_t sum, int32_t limit) {
-    UNROLLED for (int first = 0; first < AXES; first += 5) {
+static INLINED int32_t distance_to(const int16_t *own, const int8_t *patch, int32_t sum, int32_t limit) {
+    UNROLLED for (int first = 0; first < PADDED_AXES; first += 4) {
         if (sum >= limit) break;
-        UNROLLED for (int axis = first; axis < first + 5; axis++) sum +=
-            (own[axis] - patch[axis]) * (own[axis] - patch[axis]);
+        sum = add_squares(sum, own + first, patch + first);
     }
     return sum;
 }
 
 /* The search spreads out from `*nearest`, a neighbour's answer, until the key alone is too far. Returns the square. */
 static int32_t find_nearest(const bank *good, const int16_t *own, int *nearest) {
-    int32_t best = INT32_MAX;
-    for (int start = *nearest, step = 1; step >= -1; step -= 2, start--)
-        for (int index = start; index >= 0 && index < good->count; index += step) {
-            int32_t gap = (good->keys[index] - own[good->key]) * step;
-            int32_t dx = good->places[2 * index] - own[AXES], dy = good->places[2 * index + 1] - own[AXES + 1], squared;
-            if (gap > 0 && gap * gap >= best) break;
-            squared = distance_to(own, good->patches + index * AXES, dx * dx + dy * dy, best);
-            if (squared < best) best = squared, *nearest = index;
+    const int32_t key = own[good->key], x = own[PADDED_AXES], y = own[PADDED_AXES + 1];
+    int32_t best = INT32_MAX, reach = INT16_MAX;
+    int start = *nearest;
+    UNROLLED for (int step = 1; step >= -1; step -= 2)
+        for (int index = start - (step < 0); index != (step > 0 ? good->count : -1); index += step) {
+            const int16_t *place = good->places + 3 * index;
+            int32_t dx = place[0] - x, dy = place[1] - y, squared;
+            if ((place[2] - key) * step > reach) break;
+            squared = distance_to(own, good->patches + index * PADDED_AXES, dx * dx + dy * dy, best);
+            if (squared < best) best = squared, reach = (int32_t)sqrtf((float)squared), *nearest = index;
         }
     return best;
 }
@@ -97,12 +111,12 @@ static void find_evidence(const cell_grid *grids, int octave, int row, int colum
     const bank *good = &banks[octave];
     int rows = grids[octave].rows - 1, columns = grids[octave].columns - 1, place = row * columns + column;
     uint8_t patch[PATCH_VALUES + GROUP_INPUTS] = {0};
-    int16_t own[MAX(PADDED_AXES, AXES + 2)];
+    int16_t own[PADDED_AXES + 2];
     int32_t squared;
     gather_patch(grids, octave, row, column, patch);
     apply(&good->projection, patch, PATCH_VALUES, AXES, -127, 127, own);
-    own[AXES] = coordinate(good, column, columns, MAX(rows, columns));
-    own[AXES + 1] = coordinate(good, row, rows, MAX(rows, columns));
+    own[PADDED_AXES] = coordinate(good, column, columns, MAX(rows, columns));
+    own[PADDED_AXES + 1] = coordinate(good, row, rows, MAX(rows, columns));
     squared = find_nearest(good, own, nearest);
     memset(out, 0, EVIDENCE);
     for (int at = 0; at < CELL_VALUES; at++)
@@ -113,7 +127,7 @@ static void find_evidence(const cell_grid *grids, int octave, int row, int colum
     out[RELATIVE] = distance_level(squared, good->radii[*nearest]);
     if (good->means)
         out[DEVIATION] =
-            distance_level(distance_to(own, good->means + place * AXES, 0, INT32_MAX), good->spreads[place]);
+            distance_level(distance_to(own, good->means + place * PADDED_AXES, 0, INT32_MAX), good->spreads[place]);
     for (int axis = 0; DEVIATION + 1 + axis < EVIDENCE; axis++)
-        out[DEVIATION + 1 + axis] = as_byte(2 * abs(own[axis] - good->patches[*nearest * AXES + axis]));
+        out[DEVIATION + 1 + axis] = as_byte(2 * abs(own[axis] - good->patches[*nearest * PADDED_AXES + interleaved(axis)]));
 }

@@ -22,8 +22,8 @@ static const uint8_t *read_row(const row_reader *reader, int plane, int y) {
         planes_of_row(reader->image, 0, mirrored(y, reader->image->height), width, reader->converted) + plane;
     uint8_t *row = reader->rows + (y + HELD * PAD) % HELD * reader->pitch + PAD;
     UNROLLED for (int x = 0; x < width; x++) row[x] = source[x * PLANES];
-    for (int x = -PAD; x < 0; x++) row[x] = row[mirrored(x, width)];
-    for (int x = width; x < reader->pitch - PAD; x++) row[x] = row[mirrored(x, width)];
+    for (int x = 0; x < PAD; x++) row[-1 - x] = row[MIN(x, width - 1)];
+    for (int x = 0, count = reader->pitch - PAD - width; x < count; x++) row[width + x] = row[MAX(width - 1 - x, 0)];
     memcpy(row - PAD + HELD * reader->pitch, row - PAD, reader->pitch);
     return row + HELD * reader->pitch;
 }
@@ -68,7 +68,7 @@ static inline uint32_t paired(uint32_t first, uint32_t second) {
 /* The best of three pairs, whose rows are given in order. */
 static void lengthen(const uint32_t *const *rows, int count, uint32_t *restrict out) {
     const uint32_t *a = rows[0], *b = rows[1], *c = rows[2], *d = rows[3], *e = rows[4], *f = rows[5];
-    for (int x = 0; x < count; x++)
+    UNROLLED for (int x = 0; x < count; x++)
         out[x] = greater(paired(a[x], b[x]), greater(paired(c[x], d[x]), paired(e[x], f[x]))) >> 2 & 0x3FFF3FFFu;
 }
 

@@ -130,11 +130,11 @@ static void finish(const quest *task, pose rough, evidence *work, claim_list *cl
     if (shape->round && points_of(shape, MARKS)->count) freedom |= TURNS;
     place = stage_at(task, -task->octave, MOST_POINTS);
     fine = fit(&place, &best.at, freedom, finest_reaches, 0, work->found);
-    best.judged = judge(task, &best.at, 0, work);
-    other = judge(task, &best.at, 1, work);
+    best.judged = judge(task, &best.at, 0, task->threshold - MARGIN, work);
+    other = judge(task, &best.at, 1, MAX(best.judged.score, task->threshold - MARGIN), work);
     if (other.score > best.judged.score) best.judged = other, best.strictly = 1;
     if (best.judged.score < 1 - MARGIN) { /* fine edges that differ from the example's can lead the fit astray */
-        other = judge(task, &rough, 0, work);
+        other = judge(task, &rough, 0, MAX(best.judged.score + MARGIN, task->threshold), work);
         if (other.score - MARGIN > best.judged.score) best.judged = other, best.strictly = 0, best.at = rough;
     }
     best.merit = shape->length * best.at.scale * (best.judged.score + fine * best.judged.worth - 1);
@@ -156,17 +156,18 @@ static void pursue(const quest *task, pose at, evidence *work, claim_list *claim
     stage place = stage_at(task, level, SCORE_POINTS);
     float score;
     fit(&place, &at, freedom, settle_reaches, 0, work->found);
-    score = judge(task, &at, 0, work).score;
+    score = judge(task, &at, 0, MIN(task->threshold - PROMISING, doubtful[0]), work).score;
     if (score >= task->threshold) {
         finish_each(task, at, work, claims);
     } else if (score >= task->threshold - PROMISING) {
         pose closer = at;
         place = stage_at(task, MAX(level - 1, 0), SOME);
         fit(&place, &closer, freedom, unsure_reaches, 0, work->found);
-        if (judge(task, &closer, 1, work).score >= task->threshold - MARGIN) finish_each(task, closer, work, claims);
+        if (judge(task, &closer, 1, task->threshold - MARGIN, work).score >= task->threshold - MARGIN) finish_each(task, closer, work, claims);
     }
     if (freedom & GROWS || score < doubtful[0] || score >= doubtful[1]) return;
     place = stage_at(task, level, SOME); /* a part that is nearer than its example looks larger */
     fit(&place, &at, freedom | GROWS, stretching_reaches, 0, work->found);
-    if (judge(task, &at, 0, work).score >= MAX(score + MARGIN, task->threshold)) finish_each(task, at, work, claims);
+    score = MAX(score + MARGIN, task->threshold);
+    if (judge(task, &at, 0, score, work).score >= score) finish_each(task, at, work, claims);
 }

@@ -117,34 +117,40 @@ static void read_line(const model_image *image, int level, int along, float acro
     }
 }
 
+/* The smoothed derivatives at a step. */
+static inline float along_line(const int32_t *values) {
+    return (float)(values[2] - values[-2] + 2 * (values[1] - values[-1])) * (0.125f / SPLINE_UNIT);
+}
+
+static inline float across_line(const int32_t *slopes) {
+    return (float)(slopes[-2] + slopes[2] + 4 * (slopes[-1] + slopes[1]) + 6 * slopes[0]) * (0.0625f / SPLINE_UNIT);
+}
+
 /* The nearest edge within `reach` wins, unless it is much fainter than the example's or runs another way. */
 static void probe(const model_image *image, float expected, int polarity, float reach, edge *found) {
     int level = fabsf(found->normal_x) >= fabsf(found->normal_y);
     float along = (level ? found->x : found->y) + 0.5f, across = (level ? found->y : found->x) + 0.5f;
     float forward = level ? found->normal_x : found->normal_y, sideways = level ? found->normal_y : found->normal_x;
     float middle = 7 + along - (float)(int)along, span = reach / fabsf(forward) + 0.5f, best = 0;
-    float rises[PROBE_STEPS], signeds[PROBE_STEPS], asides[PROBE_STEPS];
+    float rises[PROBE_STEPS], signeds[PROBE_STEPS], sign = (float)polarity;
     int first = MAX((int)(middle - span + 1), 3), last = MIN((int)(middle + span), PROBE_STEPS - 4);
     int32_t values[PROBE_STEPS], slopes[PROBE_STEPS];
     read_line(image, level, (int)along - PROBE_STEPS / 2, across, first - 3, last + 3, values, slopes);
     for (int step = first - 1; step <= last + 1; step++) {
-        const int32_t *v = values + step, *s = slopes + step;
-        float lengthwise = (float)(v[2] - v[-2] + 2 * (v[1] - v[-1])) * (0.125f / SPLINE_UNIT);
-        float crosswise = (float)(s[-2] + s[2] + 4 * (s[-1] + s[1]) + 6 * s[0]) * (0.0625f / SPLINE_UNIT);
-        signeds[step] = lengthwise * forward + crosswise * sideways;
-        asides[step] = crosswise * forward - lengthwise * sideways;
-        rises[step] = polarity ? signeds[step] * (float)polarity : fabsf(signeds[step]);
+        signeds[step] = along_line(values + step) * forward + across_line(slopes + step) * sideways;
+        rises[step] = polarity ? signeds[step] * sign : fabsf(signeds[step]);
     }
     for (int step = first; step <= last; step++) {
-        float rise = rises[step], before = rises[step - 1], after = rises[step + 1], offset, merit;
+        float rise = rises[step], before = rises[step - 1], after = rises[step + 1], offset, aside, merit;
         if (!(rise > FAINTEST && rise >= before && rise > after)) continue;
         offset = ((float)step + (after - before) / (2 * ((rise - before) + (rise - after))) - middle) * forward;
-        merit = MIN(rise, expected) * (reach - fabsf(offset)) * MAX(rise - fabsf(asides[step]), 0) / rise;
+        aside = across_line(slopes + step) * forward - along_line(values + step) * sideways;
+        merit = MIN(rise, expected) * (reach - fabsf(offset)) * MAX(rise - fabsf(aside), 0) / rise;
         if (merit <= best) continue;
         best = merit;
         found->offset = offset;
         found->contrast = signeds[step];
-        found->slant = asides[step] / signeds[step] * (level ? 1.0f : -1.0f);
+        found->slant = aside / signeds[step] * (level ? 1.0f : -1.0f);
     }
 }
 

@@ -90,7 +90,8 @@ static stage score_stage(const quest *task, int strictly) {
     return stage_at(task, MAX(task->shape->score_level - strictly, 0), SCORE_POINTS);
 }
 
-static verdict judge(const quest *task, const pose *at, int strictly, evidence *work) {
+/* A score below `least` may be too high, since clutter is then not measured. */
+static verdict judge(const quest *task, const pose *at, int strictly, float least, evidence *work) {
     stage place = score_stage(task, strictly);
     stage blanks = with_points(place, points_of(task->shape, BLANKS), MOST_POINTS, task->shape->score_level);
     float credit = 0, mean = 0, agreement = 0, scatter = 0, divisor, credibility;
@@ -115,7 +116,7 @@ static verdict judge(const quest *task, const pose *at, int strictly, evidence *
     made.worth = 1 - STRETCH * stretch(task, at->scale);
     made.worth = MAX(made.worth, 0) * credibility;
     if (!strictly && !at->polarity) made.chance += (1 - made.chance) * MIXED_LUCK;
-    if (blanks.count) {
+    if (blanks.count && above_chance(credit, made.chance) * made.worth >= least) {
         pose either = *at;
         float clutter = CLAMP(2 * (explained[strictly] - agreement), LEAST_CLUTTER, 1) * CLUTTER;
         either.polarity = 0;

@@ -109,8 +109,10 @@ static int16_t score_place(const turned_points *turned, int place) {
     return (int16_t)(4 * score + (abs(difference) < score ? 1 : difference > 0 ? 2 : 0));
 }
 
-/* Every other place of every other row is scored, and then the neighbours of those that came near. */
-static void score_tile(const turned_points *turned, const tile *part, int16_t *scores) {
+/* Every other place of every other row is scored, and then the neighbours of those that came near. Returns whether
+ * any has a score. */
+static int score_tile(const turned_points *turned, const tile *part, int16_t *scores) {
+    int any = 0;
     for (int y = 0; y < part->height; y += 2)
         for (int x = 0; x < part->width; x += 2) {
             if (!(scores[y * TILE_SIDE + x] = score_place(turned, y * CODE_SIDE + x))) continue;
@@ -118,8 +120,10 @@ static void score_tile(const turned_points *turned, const tile *part, int16_t *s
                 for (int column = MAX(x - 1, 0); column < MIN(x + 2, part->width); column++) {
                     int16_t *score = &scores[row * TILE_SIDE + column];
                     if (!*score && !(*score = score_place(turned, row * CODE_SIDE + column))) *score = NEARLY;
+                    any |= *score > 0;
                 }
         }
+    return any;
 }
 
 static int is_peak(const searcher *work, int place, int score) {
@@ -167,14 +171,15 @@ static void search_tile(searcher *work, const shape_template *shape, const tile 
     angles = MAX(1, (int)ceilf(span * MAX(radius, LEAST_RADIUS) / STEP));
     step = span / (float)angles;
     encode_tile(part, MAX(FAINT * top->contrast, LEAST_FAINT), work->codes);
-    for (int index = -1; index <= angles; index++) {
+    for (int index = -1, scored = 0; index <= angles; index++) {
         int16_t *scores = work->scores[(index + 3) % 3];
+        int scored_before = scored;
         memset(scores, 0, sizeof work->scores[0]);
+        scored = 0;
         if ((index >= 0 && index < angles) || (wraps && angles > 8)) {
             turn_points(part, first + step * ((float)((index + angles) % angles) + 0.5f), work->codes, &work->turned);
-            score_tile(&work->turned, part, scores);
+            scored = score_tile(&work->turned, part, scores);
         }
-        if (index > 0)
-            add_peaks(work, work->scores[(index - 1) % 3], part, first + step * ((float)index - 0.5f), leads);
+        if (index > 0 && scored_before) add_peaks(work, work->scores[(index - 1) % 3], part, first + step * ((float)index - 0.5f), leads);
     }
 }
