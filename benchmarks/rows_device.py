@@ -13,6 +13,7 @@ from PIL import Image
 import handcraft as hc
 from benchmarks.board import HERE, NEEDS, has_board, run_on_board
 from benchmarks.harness import DATA, Row, photo
+from handcraft.datasets.drawn import draw_scene, write_scenes
 from handcraft.export import export
 
 FRAME = 160, 120
@@ -43,6 +44,12 @@ def rows():
         print(f"Counting instructions {NEEDS}", file=sys.stderr)
     yield row("`face`", hc.load("face"), photo(*FRAME))
     yield row("`face`", hc.load("face"), photo(640, 480), counted=False)
+    random = np.random.default_rng(0)
+    *scenes, (picture, *_) = (draw_scene(random, ["key", "disk", "key"], FRAME, (36, 56)) for _ in range(41))
+    with tempfile.TemporaryDirectory() as folder:
+        keys = hc.train_detector(write_scenes(Path(folder), scenes, ["key"]), rotations=True, progress=hc.Progress())
+    yield row("Drawn keys at any angle", keys, np.asarray(picture))
+    yield row("Drawn keys at any angle, within 40 million", keys, np.asarray(picture), instructions="40M")
     if not DATA.exists():
         return
     textures = hc.train_classifier(DATA / "textures", progress=hc.Progress())
@@ -64,4 +71,4 @@ def rows():
     blocks = hc.train_detector(DATA / "parts" / "blocks", progress=hc.Progress())
     image = frame(min((DATA / "parts" / "blocks" / "test" / "images").iterdir()), FRAME, "RGB")
     yield row("Blocks at any angle", blocks, image)
-    yield row("Blocks at any angle, within 40 million", blocks, image, instructions="40M", flash="256k", ram="128k")
+    yield row("Blocks at any angle, within 40 million", blocks, image, instructions="40M")

@@ -10,7 +10,7 @@ from handcraft.export.c_source import BLOCK_UNITS, PYRAMID_BYTES, CProgram, Targ
 from handcraft.kernels.buffers import Array
 from handcraft.models.anomaly_detector import AnomalyDetector
 
-_CODE_BYTES = 20_500
+_CODE_BYTES = 21_500
 _ALIGNER_CODE_BYTES = 2_000
 _PAD = 20
 _RIDGE_INSTRUCTIONS, _CELL_INSTRUCTIONS = 640, (300, 50)  # for a pixel, the latter with more for each plane

@@ -48,7 +48,7 @@ def two_stage_program(detector: TwoStageDetector, target: Target) -> CProgram:
         for head in (detector.straightener, detector.judge)
     )
     program.instructions += detector.weak_proposals(target.size) * straighten
-    program.object_instructions = (len(two_stage_detector.LEAST_NEAR) + 1.5) * straighten + judge
+    program.object_instructions = len(two_stage_detector.LEAST_NEAR) * straighten + judge
     return program
 
 

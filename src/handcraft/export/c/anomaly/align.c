@@ -28,8 +28,8 @@ static void window_map(const window_pose *at, int level, int width, int height, 
     map[1][0] = -map[0][1];
     map[1][1] = map[0][0];
     for (int axis = 0; axis < 2; axis++)
-        map[axis][2] =
-            at->centre[axis] / (float)(1 << level) - (map[axis][0] * (float)width + map[axis][1] * (float)height) / 2;
+        map[axis][2] = at->centre[axis] / (float)(1 << level) -
+                       (map[axis][0] * (float)width + map[axis][1] * (float)height) / 2;
 }
 
 /* Set a pose's likeness to the look, whatever its brightness and contrast, and then move it by one step if asked to. */
@@ -110,10 +110,10 @@ static int try_angles(aligner *work, window_pose home, window_pose *poses) {
     for (int index = 0; index < TRIED_ANGLES; index++) {
         tried[index].degrees = home.degrees + ANGLE_STEP * (float)index;
         cos_and_sin(tried[index].degrees, &cos, &sin);
-        tried[index].centre[0] =
-            middle[0] * (float)(1 << looks[0].level) - (cos * look_offset[0] + sin * look_offset[1]);
-        tried[index].centre[1] =
-            middle[1] * (float)(1 << looks[0].level) - (cos * look_offset[1] - sin * look_offset[0]);
+        tried[index].centre[0] = middle[0] * (float)(1 << looks[0].level) -
+                                 (cos * look_offset[0] + sin * look_offset[1]);
+        tried[index].centre[1] = middle[1] * (float)(1 << looks[0].level) -
+                                 (cos * look_offset[1] - sin * look_offset[0]);
         compare(work, &looks[0], &tried[index], 0);
     }
     for (int index = 0; index < TRIED_ANGLES; index++)

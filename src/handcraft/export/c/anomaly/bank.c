@@ -11,8 +11,8 @@ typedef struct {
     layer projection;
     const int8_t *patches; /* interleaved, and sorted by their key: the axis or coordinate that varies most */
     const int16_t *places; /* x, y and the key of each */
-    const uint8_t *radii; /* the usual distance near each */
-    const int8_t *means;  /* of each place, or NULL if places mean nothing */
+    const uint8_t *radii;  /* the usual distance near each */
+    const int8_t *means;   /* of each place, or NULL if places mean nothing */
     const uint8_t *spreads;
     int count, key, stride, radius;
 } bank;
@@ -85,14 +85,14 @@ static int32_t find_nearest(const bank *good, const int16_t *own, int *nearest) 
     const int32_t key = own[good->key], x = own[PADDED_AXES], y = own[PADDED_AXES + 1];
     int32_t best = INT32_MAX, reach = INT16_MAX;
     int start = *nearest;
-    UNROLLED for (int step = 1; step >= -1; step -= 2)
-        for (int index = start - (step < 0); index != (step > 0 ? good->count : -1); index += step) {
-            const int16_t *place = good->places + 3 * index;
-            int32_t dx = place[0] - x, dy = place[1] - y, squared;
-            if ((place[2] - key) * step > reach) break;
-            squared = distance_to(own, good->patches + index * PADDED_AXES, dx * dx + dy * dy, best);
-            if (squared < best) best = squared, reach = (int32_t)sqrtf((float)squared), *nearest = index;
-        }
+    UNROLLED for (int step = 1; step >= -1; step -= 2) for (int index = start - (step < 0);
+                                                            index != (step > 0 ? good->count : -1); index += step) {
+        const int16_t *place = good->places + 3 * index;
+        int32_t dx = place[0] - x, dy = place[1] - y, squared;
+        if ((place[2] - key) * step > reach) break;
+        squared = distance_to(own, good->patches + index * PADDED_AXES, dx * dx + dy * dy, best);
+        if (squared < best) best = squared, reach = (int32_t)sqrtf((float)squared), *nearest = index;
+    }
     return best;
 }
 
@@ -126,8 +126,9 @@ static void find_evidence(const cell_grid *grids, int octave, int row, int colum
     out[DISTANCE] = distance_level(squared, good->radius);
     out[RELATIVE] = distance_level(squared, good->radii[*nearest]);
     if (good->means)
-        out[DEVIATION] =
-            distance_level(distance_to(own, good->means + place * PADDED_AXES, 0, INT32_MAX), good->spreads[place]);
+        out[DEVIATION] = distance_level(distance_to(own, good->means + place * PADDED_AXES, 0, INT32_MAX),
+                                        good->spreads[place]);
     for (int axis = 0; DEVIATION + 1 + axis < EVIDENCE; axis++)
-        out[DEVIATION + 1 + axis] = as_byte(2 * abs(own[axis] - good->patches[*nearest * PADDED_AXES + interleaved(axis)]));
+        out[DEVIATION + 1 + axis] = as_byte(2 *
+                                            abs(own[axis] - good->patches[*nearest * PADDED_AXES + interleaved(axis)]));
 }

@@ -67,8 +67,8 @@ static void pool_plane(cell_maker *work, int plane) {
             uint8_t *cell = work->grid.values[row * work->grid.columns + column];
             float *factor = &work->factors[row * work->grid.columns + column];
             if (plane) {
-                cell[CELL_BRIGHTNESS + plane] =
-                    as_byte((int32_t)((float)(sums[TOTAL] - NEUTRAL * TENT) * *factor * 512) + NEUTRAL);
+                cell[CELL_BRIGHTNESS + plane] = as_byte(
+                    (int32_t)((float)(sums[TOTAL] - NEUTRAL * TENT) * *factor * 512) + NEUTRAL);
                 continue;
             }
             *factor = 1 / (float)(sums[TOTAL] + work->light * (TENT / 2));
@@ -109,8 +109,8 @@ static void pool_filters(cell_maker *work, int direction) {
         }
         for (int index = 0; row >= 0 && index < 4 * work->grid.columns; index++) {
             int cell = row * work->grid.columns + index / 4;
-            work->grid.values[cell][4 * direction + index % 4] =
-                rooted(lower[index / 4].sums[index % 4], work->factors[cell] * 16384);
+            work->grid.values[cell][4 * direction + index % 4] = rooted(lower[index / 4].sums[index % 4],
+                                                                        work->factors[cell] * 16384);
         }
     }
 }
@@ -125,8 +125,8 @@ static void pool_ridges(cell_maker *work, int direction, uint32_t *rings) {
         begin_row(work, y);
         for (int column = 0; column < work->grid.columns; column++) {
             const uint32_t *near = ridges + column * CELL_STEP;
-            uint32_t peaks =
-                greater(greater(greater(near[-3], near[-2]), greater(near[-1], near[0])), greater(near[1], near[2]));
+            uint32_t peaks = greater(greater(greater(near[-3], near[-2]), greater(near[-1], near[0])),
+                                     greater(near[1], near[2]));
             for (int half = 0; half < 2; half++) {
                 int32_t *sums = pools_of(work, y, half)[column].sums;
                 if (tent_weight(y, half) > 1) sums[0] = (int32_t)greater((uint32_t)sums[0], peaks);
@@ -134,8 +134,8 @@ static void pool_ridges(cell_maker *work, int direction, uint32_t *rings) {
             for (int side = 0; y % CELL_STEP == CELL_STEP - 2 && side < 2; side++) {
                 int cell = y / CELL_STEP * work->grid.columns + column;
                 int32_t peak = pools_of(work, y, 1)[column].sums[0] >> 16 * side & 0xFFFF;
-                work->grid.values[cell][CELL_RIDGES + 2 * direction + side] =
-                    rooted(peak, work->factors[cell] * (4096 * TENT));
+                work->grid.values[cell][CELL_RIDGES + 2 * direction + side] = rooted(peak, work->factors[cell] *
+                                                                                               (4096 * TENT));
             }
         }
     }

@@ -18,8 +18,9 @@ static inline int mirrored(int index, int size) {
 /* Read row y, and return its pixel 0. The rows read just before lie above it. */
 static const uint8_t *read_row(const row_reader *reader, int plane, int y) {
     int width = reader->image->width;
-    const uint8_t *source =
-        planes_of_row(reader->image, 0, mirrored(y, reader->image->height), width, reader->converted) + plane;
+    const uint8_t *source = planes_of_row(reader->image, 0, mirrored(y, reader->image->height), width,
+                                          reader->converted) +
+                            plane;
     uint8_t *row = reader->rows + (y + HELD * PAD) % HELD * reader->pitch + PAD;
     UNROLLED for (int x = 0; x < width; x++) row[x] = source[x * PLANES];
     for (int x = 0; x < PAD; x++) row[-1 - x] = row[MIN(x, width - 1)];
@@ -82,8 +83,8 @@ static uint32_t *ridge_row(uint32_t *rings, int pitch, int pass, int y) {
  * the one that lies `ridge_lag` rows higher. Only the pixels from `first` to `last`, both ways, are wanted of it. */
 static const uint32_t *add_ridge_row(const row_reader *reader, uint32_t *rings, int direction, int y, int first,
                                      int last) {
-    const int8_t *reaches =
-        ridge_reaches + direction * 2 * (RIDGE_PASSES + 1); /* (y, x) that later passes look beyond */
+    const int8_t *reaches = ridge_reaches +
+                            direction * 2 * (RIDGE_PASSES + 1); /* (y, x) that later passes look beyond */
     const uint8_t *pixels = read_row(reader, 0, y) - HELD / 2 * reader->pitch;
     int pitch = reader->pitch;
     uint32_t *out = NULL;

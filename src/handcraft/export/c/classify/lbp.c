@@ -38,8 +38,8 @@ static int32_t mean_contrast(const model_image *image, int gap, uint8_t *rows) {
         sum += sum_of_differences(here, here + image->width - across, across);
         count += across;
         if (y + gap >= image->height) continue;
-        sum +=
-            sum_of_differences(here, planes_of_row(image, 0, y + gap, image->width, rows + image->width), image->width);
+        sum += sum_of_differences(here, planes_of_row(image, 0, y + gap, image->width, rows + image->width),
+                                  image->width);
         count += image->width;
     }
     return (int32_t)((MAX(sum, 1) * LBP_UNIT + MAX(count, 1) - 1) / MAX(count, 1));
@@ -60,8 +60,8 @@ static lbp_codes sample_circle(const uint8_t *here, int pitch, const int32_t *po
     for (const int32_t *point = points; point < points + POINTS * POINT_VALUES; point += POINT_VALUES) {
         const uint8_t *top = here + point[POINT_ROW] * pitch + point[POINT_COLUMN];
         const int32_t *weights = point + POINT_WEIGHTS;
-        int32_t sample =
-            top[0] * weights[0] + top[1] * weights[1] + top[pitch] * weights[2] + top[pitch + 1] * weights[3];
+        int32_t sample = top[0] * weights[0] + top[1] * weights[1] + top[pitch] * weights[2] +
+                         top[pitch + 1] * weights[3];
         add_bits(&codes, sample - *here * LBP_UNIT, contrast);
     }
     return codes;
@@ -80,8 +80,8 @@ static INLINED lbp_codes sample_small_circle(const uint8_t *here, int pitch, int
     UNROLLED for (int point = 0; point < 4; point++) {
         int across = slants[point][0], down = slants[point][1] * pitch;
         const uint8_t *inner = here + (radius - 1) * (across + down);
-        int32_t sample =
-            (inner[across] + inner[down]) * weights[0] + inner[across + down] * weights[1] + *inner * weights[2];
+        int32_t sample = (inner[across] + inner[down]) * weights[0] + inner[across + down] * weights[1] +
+                         *inner * weights[2];
         add_bits(&codes, sample - centre * LBP_UNIT, contrast);
     }
     return codes;

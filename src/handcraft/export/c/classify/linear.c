@@ -16,8 +16,8 @@ static void add_value(tally *sums, float value) {
             sums->scores[label] += amount * weights[sums->next * MODEL_LABEL_COUNT + label];
 #if BALLS
     for (int ball = 0; ball < BALLS; ball++) {
-        float gap =
-            (value - ball_centres[sums->next * BALLS + ball] * CENTRE_UNIT) * ball_scales[sums->next] * SCALE_UNIT;
+        float gap = (value - ball_centres[sums->next * BALLS + ball] * CENTRE_UNIT) * ball_scales[sums->next] *
+                    SCALE_UNIT;
         sums->distances[ball] += gap * gap;
     }
 #endif

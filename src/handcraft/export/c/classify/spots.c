@@ -44,8 +44,8 @@ static spot_strength run_filter(const model_image *image, int filter, uint8_t *s
         place_taps(taps + 2 * SPOT_TAPS, SPOT_SURROUND, row, width, places);
         for (int index = SPOT_REACH; index < end + again; index++) {
             int x = index < end ? index : index - SPOT_RUN;
-            int32_t response =
-                SPOT_SURROUND * sums[row % SPOT_ROWS * width + x] - sum_at(sums + x, places, SPOT_SURROUND);
+            int32_t response = SPOT_SURROUND * sums[row % SPOT_ROWS * width + x] -
+                               sum_at(sums + x, places, SPOT_SURROUND);
             lowest = MIN(lowest, response);
             highest = MAX(highest, response);
             row_sizes += (uint32_t)abs(response);
@@ -54,8 +54,8 @@ static spot_strength run_filter(const model_image *image, int filter, uint8_t *s
     }
     found.peaks[0] = (float)-lowest / SPOT_UNIT + SPOT_FAINTEST;
     found.peaks[1] = (float)highest / SPOT_UNIT + SPOT_FAINTEST;
-    found.usual =
-        sizes / SPOT_UNIT / (float)((end + again - SPOT_REACH) * (image->height - 2 * SPOT_REACH)) + SPOT_FAINTEST;
+    found.usual = sizes / SPOT_UNIT / (float)((end + again - SPOT_REACH) * (image->height - 2 * SPOT_REACH)) +
+                  SPOT_FAINTEST;
     return found;
 }
 

@@ -49,8 +49,8 @@ static int convert_and_sample(warper *work, const int *part) {
         for (int corner = 0; corner < 4; corner++) {
             const float *map = work->map[axis];
             int x = corner % 2 ? part[2] - 1 : part[0], y = corner / 2 ? part[3] - 1 : part[1];
-            int32_t fixed =
-                source_place(map[0] * 256, row_start(map, y), x, axis ? work->image->height : work->image->width);
+            int32_t fixed = source_place(map[0] * 256, row_start(map, y), x,
+                                         axis ? work->image->height : work->image->width);
             low[axis] = MIN(low[axis], fixed >> 8);
             high[axis] = MAX(high[axis], (fixed + 255) >> 8);
         }

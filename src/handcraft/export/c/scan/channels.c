@@ -104,8 +104,8 @@ static void normalise(sum_row *here, sum_row *around, int columns, cell_row *res
         (*out)[1][x] = (uint8_t)cell_value(127 - (gain >> 8));
         (*out)[2][x] = (uint8_t)cell_value((detail * (gain >> 3) >> 16) + 64);
         (*out)[3][x] = (uint8_t)cell_value((*here)[MAGNITUDE][x + 2] * 6 * gain >> 16);
-        UNROLLED for (int sum = ORIENTATIONS; sum < SUMS; sum++)(*out)[sum + 2][x] =
-            (uint8_t)cell_value((*around)[sum][x] * (gain >> 2) >> 16);
+        UNROLLED for (int sum = ORIENTATIONS; sum < SUMS;
+                      sum++)(*out)[sum + 2][x] = (uint8_t)cell_value((*around)[sum][x] * (gain >> 2) >> 16);
         (*out)[CHANNELS][x] = 0;
     }
 }

@@ -84,8 +84,8 @@ static void walk_tree(const uint8_t *corner, const place *nodes, const int8_t *v
                       int8_t *restrict out) {
     uint32_t fours[NODES + LEAVES];
     UNROLLED for (int index = 0; index < NODES; index++) fours[index] = (uint8_t)values[index] * 0x01010101u;
-    UNROLLED for (int index = NODES; index < NODES + LEAVES; index++) fours[index] =
-        (uint8_t)values[index] * 0x01010101u;
+    UNROLLED for (int index = NODES; index < NODES + LEAVES; index++)
+        fours[index] = (uint8_t)values[index] * 0x01010101u;
     for (int x = 0; x < count; x += 4) {
         uint32_t reached[NODES + LEAVES];
         UNROLLED for (int leaf = NODES; leaf < NODES + LEAVES; leaf++) reached[leaf] = fours[leaf];

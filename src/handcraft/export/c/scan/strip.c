@@ -63,7 +63,7 @@ static void strip_row(strip *part, int y, uint8_t (*restrict out)[ROW_PIXELS]) {
     UNROLLED for (int x = 0, columns = part->columns; x < columns; x++) {
         const uint16_t *left = part->line + part->taps[x].before * PLANES;
         int32_t share = part->taps[x].weight;
-        UNROLLED for (int plane = 0; plane < PLANES; plane++) out[plane][x] =
-            (uint8_t)((left[plane] * (256 - share) + left[plane + PLANES] * share + 32768) >> 16);
+        UNROLLED for (int plane = 0; plane < PLANES; plane++)
+            out[plane][x] = (uint8_t)((left[plane] * (256 - share) + left[plane + PLANES] * share + 32768) >> 16);
     }
 }

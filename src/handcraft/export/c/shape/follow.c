@@ -163,7 +163,8 @@ static void pursue(const quest *task, pose at, evidence *work, claim_list *claim
         pose closer = at;
         place = stage_at(task, MAX(level - 1, 0), SOME);
         fit(&place, &closer, freedom, unsure_reaches, 0, work->found);
-        if (judge(task, &closer, 1, task->threshold - MARGIN, work).score >= task->threshold - MARGIN) finish_each(task, closer, work, claims);
+        if (judge(task, &closer, 1, task->threshold - MARGIN, work).score >= task->threshold - MARGIN)
+            finish_each(task, closer, work, claims);
     }
     if (freedom & GROWS || score < doubtful[0] || score >= doubtful[1]) return;
     place = stage_at(task, level, SOME); /* a part that is nearer than its example looks larger */

@@ -63,8 +63,8 @@ static void encode_tile(const tile *part, float faint, uint8_t *codes) {
             int above = plane_near(image, x, y - 1, 0), below = plane_near(image, x, y + 1, 0);
             int sum = above + 2 * plane_near(image, x, y, 0) + below;
             if (x > MAX(left, 0))
-                codes[(y - top) * CODE_SIDE + x - 1 - left] =
-                    (uint8_t)gradient_code(sum - smooth[0], rise[0] + 2 * rise[1] + below - above, faint);
+                codes[(y - top) * CODE_SIDE + x - 1 - left] = (uint8_t)gradient_code(
+                    sum - smooth[0], rise[0] + 2 * rise[1] + below - above, faint);
             smooth[0] = smooth[1], smooth[1] = sum;
             rise[0] = rise[1], rise[1] = below - above;
         }
@@ -88,8 +88,10 @@ static void turn_points(const tile *part, float angle, const uint8_t *codes, tur
     }
     /* A sum is given up once it falls two runs behind, or after the first if that shows nothing. */
     for (int done = RUN_POINTS; done <= count; done += RUN_POINTS)
-        turned->needed[done / RUN_POINTS - 1] =
-            done == count ? needed : MAX(needed * (done - RUN_POINTS) / (count - RUN_POINTS) - FULL, 1);
+        turned->needed[done / RUN_POINTS - 1] = done == count
+                                                    ? needed
+                                                    : MAX(needed * (done - RUN_POINTS) / (count - RUN_POINTS) - FULL,
+                                                          1);
 }
 
 /* The sums' difference finds a part of either contrast, and their total one on a ground that is both light and dark. */
@@ -98,8 +100,8 @@ static int16_t score_place(const turned_points *turned, int place) {
     int32_t score = 0, difference = 0;
     for (int done = 0; done < turned->count;) {
         int32_t same, opposite;
-        UNROLLED for (int index = done; index < done + RUN_POINTS; index++) sums +=
-            turned->points[index].responses[turned->points[index].code[place]];
+        UNROLLED for (int index = done; index < done + RUN_POINTS; index++)
+            sums += turned->points[index].responses[turned->points[index].code[place]];
         done += RUN_POINTS;
         same = (int32_t)(sums & 0xFFFF) - done * RESPONSE_BIAS, opposite = (int32_t)(sums >> 16) - done * RESPONSE_BIAS;
         difference = same - opposite;
@@ -180,6 +182,7 @@ static void search_tile(searcher *work, const shape_template *shape, const tile 
             turn_points(part, first + step * ((float)((index + angles) % angles) + 0.5f), work->codes, &work->turned);
             scored = score_tile(&work->turned, part, scores);
         }
-        if (index > 0 && scored_before) add_peaks(work, work->scores[(index - 1) % 3], part, first + step * ((float)index - 0.5f), leads);
+        if (index > 0 && scored_before)
+            add_peaks(work, work->scores[(index - 1) % 3], part, first + step * ((float)index - 0.5f), leads);
     }
 }

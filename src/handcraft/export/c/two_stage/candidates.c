@@ -17,8 +17,8 @@ static float mean_held(float start, float end, float limit) {
 static float shared_area(const rectangle *a, const rectangle *b) {
     float dx = b->centre[0] - a->centre[0], dy = b->centre[1] - a->centre[1];
     float right = a->size[0] / 2, bottom = a->size[1] / 2, area = 0, cos, sin, centre[2], u[2], v[2];
-    float diagonals =
-        a->size[0] * a->size[0] + a->size[1] * a->size[1] + b->size[0] * b->size[0] + b->size[1] * b->size[1];
+    float diagonals = a->size[0] * a->size[0] + a->size[1] * a->size[1] + b->size[0] * b->size[0] +
+                      b->size[1] * b->size[1];
     if (2 * (dx * dx + dy * dy) >= diagonals) return 0;
     cos = b->cos * a->cos + b->sin * a->sin, sin = b->sin * a->cos - b->cos * a->sin;
     centre[0] = dx * a->cos - dy * a->sin, centre[1] = dx * a->sin + dy * a->cos;

@@ -78,8 +78,8 @@ static int name_object(const namer *naming, patch *work, const pyramid *octaves,
     for (int label = 0; label < MODEL_LABEL_COUNT; label++) {
         int64_t sum = 0;
         for (const uint8_t *value = work->values; value < surface + SURFACE_VALUES; value++) sum += *value * *weight++;
-        odds[label] =
-            (float)sum * naming->unit + naming->biases[label] + size_odds(place, naming->sizes + 2 * label, growth);
+        odds[label] = (float)sum * naming->unit + naming->biases[label] +
+                      size_odds(place, naming->sizes + 2 * label, growth);
         if (odds[label] > odds[best]) best = label;
     }
     for (int label = 0; label < MODEL_LABEL_COUNT; label++) total += expf(odds[label] - odds[best]);

@@ -98,8 +98,8 @@ static void find(const model_image *image, const model_options *options, uint8_t
     for (candidate *item = items; item < items + count; item++) {
         float odds;
         run_head(&judge, &work->step.judging, &work->state.octaves, &item->place, &odds);
-        item->rank =
-            evidence_weights[0] * odds + evidence_weights[1] * item->rank + evidence_weights[2] * item->proposed;
+        item->rank = evidence_weights[0] * odds + evidence_weights[1] * item->rank +
+                     evidence_weights[2] * item->proposed;
     }
     if (options->min_size == 0) doubt_specks(items, count, (float)growth_of(image));
     count = keep_best(items, count, OVERLAP, CONTAINED);
