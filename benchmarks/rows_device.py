@@ -49,7 +49,7 @@ def rows():
     with tempfile.TemporaryDirectory() as folder:
         keys = hc.train_detector(write_scenes(Path(folder), scenes, ["key"]), rotations=True, progress=hc.Progress())
     yield row("Drawn keys at any angle", keys, np.asarray(picture))
-    yield row("Drawn keys at any angle, within 40 million", keys, np.asarray(picture), instructions="40M")
+    yield row("Drawn keys at any angle, `--ram 200k`", keys, np.asarray(picture), ram="200k")
     if not DATA.exists():
         return
     textures = hc.train_classifier(DATA / "textures", progress=hc.Progress())
@@ -71,4 +71,4 @@ def rows():
     blocks = hc.train_detector(DATA / "parts" / "blocks", progress=hc.Progress())
     image = frame(min((DATA / "parts" / "blocks" / "test" / "images").iterdir()), FRAME, "RGB")
     yield row("Blocks at any angle", blocks, image)
-    yield row("Blocks at any angle, within 40 million", blocks, image, instructions="40M")
+    yield row("Blocks at any angle, `--instructions 40M`", blocks, image, instructions="40M")

@@ -115,7 +115,7 @@ def _in_ram(model: Predictor, budget: Budget) -> Fitted:
         small = form._replace(budget=budget._replace(size=_SMALL_FRAME))
         if form.ram_bytes <= budget.ram if budget.ram else small.ram_bytes <= _SMALL_RAM[form.program.colour]:
             return form
-    return forms[-1] if budget.ram else forms[0]
+    return forms[-1] if budget.ram else forms[-2]  # the narrowest is much slower, for little RAM
 
 
 def _flash_needed(fitted: Fitted) -> str:
