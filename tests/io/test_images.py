@@ -113,3 +113,12 @@ def test_arrays_match_a_plain_copy_and_stay_unmodified(given, expected):
 def test_bad_arrays_are_refused_with_the_cause(given, cause):
     with pytest.raises(hc.HandcraftError, match=cause):
         as_pixels(given)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_jpeg_near_pillows_limit_is_read_without_its_warning(tmp_path, monkeypatch):
+    Image.fromarray(PICTURE).save(path := tmp_path / "a.jpg", exif=b"Exif\0\0II*\0\x08\0\0\0" + bytes(6))
+    expected = hc.read_image(path)
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 64 * 48 - 1)
+    assert read_header(path).size == (64, 48)
+    np.testing.assert_array_equal(hc.read_image(path), expected)

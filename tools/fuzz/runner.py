@@ -12,7 +12,6 @@ from random import Random
 from typing import NamedTuple
 
 from numba.core import event
-from PIL.Image import DecompressionBombWarning
 
 from handcraft import HandcraftError, HandcraftWarning
 from tools.fuzz.targets import TARGETS, Target
@@ -57,7 +56,6 @@ def fault_of(target: Target, folder: Path, slow: float = SLOW) -> tuple[bool, st
             with warnings.catch_warnings():
                 warnings.simplefilter("error", RuntimeWarning)  # overflow and NaN
                 warnings.simplefilter("ignore", HandcraftWarning)
-                warnings.simplefilter("ignore", DecompressionBombWarning)  # Pillow's limit stands for GIF and WebP
                 target.use(folder)
         except HandcraftError:
             loaded = False

@@ -1,6 +1,7 @@
 """For each reader: its valid files, how they are changed, and what is done with whatever loads."""
 
 import math
+import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from itertools import islice
@@ -9,6 +10,7 @@ from random import Random
 from typing import Any, NamedTuple
 
 import numpy as np
+from PIL.Image import DecompressionBombWarning
 
 import handcraft as hc
 from handcraft.compat import opencv
@@ -76,6 +78,8 @@ def _use_cascade(folder: Path) -> None:
 
 def _use_image(folder: Path) -> None:
     path = _inputs(folder)[0]
+    if path.suffix in (".gif", ".webp"):  # Pillow's own limit stands for these
+        warnings.simplefilter("ignore", DecompressionBombWarning)
     if math.prod(read_header(path).size) > _LARGE:  # it is within the limit, and honestly takes its time
         return
     pixels = hc.read_image(path)

@@ -77,22 +77,22 @@ def _identified(stream: BinaryIO, start: bytes) -> Any:
             importlib.import_module(f"PIL.{plugin}ImagePlugin")
         read, accepts = Image.OPEN.get(format, (None, None))
         if read and accepts and accepts(start) is True:  # a string says why this build of Pillow cannot
-            try:
-                return read(stream, "")
-            except Image.DecompressionBombError:
-                if format != "JPEG":
-                    raise
-                return _large_jpeg(stream, read)
+            return _open_jpeg(stream, read) if format == "JPEG" else read(stream, "")
     raise HandcraftError(f"not an image ({', '.join(IMAGE_FORMATS)})")
 
 
-def _large_jpeg(stream: BinaryIO, read: Any) -> Any:
-    """Pillow 13 applies its limit while it reads the header, so it is shown one that says 1×1."""
+def _open_jpeg(stream: BinaryIO, read: Any) -> Any:
+    """Pillow 13 warns of its limit, or applies it, as it reads the header. So it is shown one that says 1×1."""
+    place = 2
+    stream.seek(place)
+    while len(head := stream.read(9)) == 9 and not (head[0] == 0xFF and head[1] in _JPEG_FRAMES):
+        padding = head[0] != 0xFF or head[1] in (0, 0xFF)
+        stream.seek(place := place + (1 if padding else 2 + int.from_bytes(head[2:4])))
     stream.seek(0)
-    content, place = bytearray(stream.read()), 2
-    while content[place + 1] not in _JPEG_FRAMES:
-        place += 1 if content[place + 1] == 0xFF else 2 + int.from_bytes(content[place + 2 : place + 4])
-    height, width = (int.from_bytes(content[start : start + 2]) for start in (place + 5, place + 7))
+    height, width = int.from_bytes(head[5:7]), int.from_bytes(head[7:9])
+    if len(head) < 9 or width * height <= (Image.MAX_IMAGE_PIXELS or math.inf):
+        return read(stream, "")
+    content = bytearray(stream.read())
     content[place + 5 : place + 9] = b"\0\1\0\1"
     picture = read(io.BytesIO(content), "")
     picture.fp, picture._size = stream, (width, height)
