@@ -132,3 +132,12 @@ def test_the_manual_builds_without_a_warning(tmp_path):
     assert set(re.findall(r'<h3 id="handcraft\.(\w+)"', reference)) == set(hc.__all__)
     assert "<blockquote>" not in reference  # as which an example's >>> would show
     assert all(f"<code>{words}</code>" in reference for words in ("handcraft train detector", "--min-size"))
+
+
+@pytest.mark.parametrize("name", hc.__all__)
+def test_a_public_name_has_its_parameters_and_an_example(name):
+    public = getattr(hc, name)
+    text = inspect.cleandoc(public.__doc__)
+    assert "\nExample:\n" in text
+    if inspect.isfunction(public) or (name != "Feature" and hasattr(public, "max_values")):
+        assert set(inspect.signature(public).parameters) <= set(re.findall(r"^    (\w+):", text, re.MULTILINE))

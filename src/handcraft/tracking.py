@@ -36,14 +36,31 @@ _MARGINS, _COUNT, _GRID = (_COLUMNS + index * _SAMPLES for index in (1, 2, 3))
 
 
 class Tracked(NamedTuple):
+    """Where `track` finds its object in one frame.
+
+    Attributes:
+        box: (4,) x1 y1 x2 y2.
+        score: from 0 to 1, how alike its colours are to those of the first frame.
+
+    Example:
+        >>> box, score = next(hc.track("clip.mp4", (80, 30, 140, 90)))
+    """
+
     box: Array  # x1 y1 x2 y2
     score: float  # 0..1: how alike its colours are to those of the first frame
 
 
 def track(frames: Frames, box: Sequence[float]) -> Iterator[Tracked]:
-    """Where `box` (x1, y1, x2, y2 in the first frame) is in each frame, the first included. It keeps its size.
+    """Where a box is in each frame, the first included. It keeps its size.
 
-    `frames` is a video file, a folder, or any iterable of images. An object that is lost is sought in the whole frame.
+    An object that is lost is sought in the whole frame.
+
+    Args:
+        frames: a video file, a live source, a folder, or any iterable of images.
+        box: x1, y1, x2, y2 in the first frame.
+
+    Example:
+        >>> path = [box for box, score in hc.track("clip.mp4", (80, 30, 140, 90))]
     """
     corners = checked_corners(box)
     x1, y1, x2, y2 = corners.tolist()

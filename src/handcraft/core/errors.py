@@ -3,9 +3,21 @@
 import importlib
 from typing import Any
 
+from handcraft.core.addresses import without_passwords
+
 
 class HandcraftError(ValueError):
-    """Bad input. The message names the file or argument, and the cause."""
+    """Bad input. The message names the file or argument, and the cause.
+
+    Example:
+        >>> try:
+        ...     hc.read_image("no-such.png")
+        ... except hc.HandcraftError as error:
+        ...     print(error)
+    """
+
+    def __init__(self, message: str = "") -> None:
+        super().__init__(without_passwords(str(message)))  # an address may have been given in place of any file
 
 
 class MissingFileError(HandcraftError, FileNotFoundError):
@@ -13,7 +25,12 @@ class MissingFileError(HandcraftError, FileNotFoundError):
 
 
 class HandcraftWarning(UserWarning):
-    """Something was repaired, left out or looks wrong, and the work went on."""
+    """Something was repaired, left out or looks wrong, and the work went on.
+
+    Example:
+        >>> import warnings
+        >>> warnings.simplefilter("always", hc.HandcraftWarning)
+    """
 
 
 def import_extra(module: str, extra: str, purpose: str) -> Any:

@@ -37,10 +37,17 @@ def read_dataset(
 ) -> Dataset:
     """Read an annotated set or a folder of crops, and check all its images. Repairs are listed in `.notes`.
 
-    `split` is "train" or "test", and matters if the set has splits of its own. `labels` keeps only those classes,
-    or names the class of a set that has no names. `window` is the (width, height) of a `.vec` file's samples.
-    `object_box` is the object's (x, y, width, height) in each crop, by default all of it. `bits` is the depth of
-    16-bit files, by default judged from the whole set.
+    Args:
+        path: a folder or a file, in any format that the manual lists under Annotations.
+        split: "train" or "test", if the set has splits of its own.
+        labels: keeps only those classes, or names the class of a set that has no names.
+        window: the (width, height) of a `.vec` file's samples.
+        object_box: the object's (x, y, width, height) in each crop, by default all of it.
+        bits: the depth of 16-bit files, by default judged from the whole set.
+
+    Example:
+        >>> dataset = hc.read_dataset("scenes/")
+        >>> dataset.labels, dataset.samples[0].boxes  # (n, 4) x1 y1 x2 y2
     """
     one_of("split", split, ("train", "test"))
     location, notes = _existing(path), Notes()

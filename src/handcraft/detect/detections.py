@@ -16,7 +16,18 @@ from handcraft.kernels.buffers import Array
 
 @dataclass(frozen=True, eq=False)
 class Detections:
-    """The objects found in one image, best first. Index it with a mask, a slice or a number to get a subset."""
+    """The objects found in one image, best first. Index it with a mask, a slice or a number to get a subset.
+
+    Attributes:
+        boxes: (n, 4) x1 y1 x2 y2 in pixels, upright around each object.
+        scores: (n,) from 0 to 1.
+        labels: (n,) the names of their classes.
+
+    Example:
+        >>> found = hc.load("face").detect("team.jpg")
+        >>> sure = found[found.scores > 0.8]
+        >>> sure.boxes, sure.corners, sure.angles
+    """
 
     boxes: Array  # (n, 4) float x1 y1 x2 y2, in pixels
     scores: Array  # (n,) in 0..1

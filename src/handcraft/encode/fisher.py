@@ -18,7 +18,20 @@ class FisherVector(Pooling):
 
     Each cell of `pyramid` has unit length before all are joined, and holds each word's mean part and then its
     deviation part. Invariant to where things are within a cell, unless `positions` is set, and to the image's size.
-    The cost is a long vector, 2 × words × dimensions for each cell. See `Pooling` for the settings.
+    The cost is a long vector, 2 × words × dimensions for each cell.
+
+    Args:
+        local: what gives the local descriptors.
+        words: the number of Gaussians.
+        pyramid: the grids that are pooled apart: (1, 2) is the whole image and its quarters.
+        dimensions: shorten the descriptors to this length by PCA first.
+        whiten: give those axes one variance.
+        positions: append each descriptor's place in the frame.
+        samples: the most descriptors to learn from.
+
+    Example:
+        >>> feature = hc.FisherVector(words=16).fit(paths)
+        >>> feature(paths).shape  # (n, length)
     """
 
     dimensions: int | None = 64

@@ -22,9 +22,18 @@ _INNER = "feature."  # starts the names of the inner encoder's arrays
 class PCA(Encoder):
     """The vector of `feature` on its first `dimensions` principal axes, at unit length.
 
-    `feature` is any feature, or an encoder, which is then fitted to the same images. The axes are learned from at most
-    `samples` images. Invariant to what `feature` is. `whiten` gives all axes one variance, which discounts patterns
-    that come together; it also magnifies noise, unless the images far outnumber the dimensions.
+    Invariant to what `feature` is.
+
+    Args:
+        feature: any feature, or an encoder, which is then fitted to the same images.
+        dimensions: the length of the vector.
+        whiten: give all axes one variance, which discounts patterns that come together. It also magnifies noise,
+            unless the images far outnumber the dimensions.
+        samples: the most images to learn the axes from.
+
+    Example:
+        >>> feature = hc.PCA(hc.LBP(), dimensions=4).fit(paths)
+        >>> feature(paths).shape  # (n, 4)
     """
 
     feature: Feature | Encoder = VLAD()  # noqa: RUF009 (it is immutable)

@@ -13,7 +13,20 @@ class VLAD(Pooling):
     """For each word, the sum of its descriptors' differences from it: square-rooted, and at unit length.
 
     Invariant to where things are within a cell of `pyramid`, and nearly so to how often a pattern repeats. The cost:
-    a word seen once weighs as much as one seen everywhere. See `Pooling` for the settings.
+    a word seen once weighs as much as one seen everywhere.
+
+    Args:
+        local: what gives the local descriptors.
+        words: the size of the vocabulary.
+        pyramid: the grids that are pooled apart: (1, 2) is the whole image and its quarters.
+        dimensions: shorten the descriptors to this length by PCA first.
+        whiten: give those axes one variance.
+        positions: append each descriptor's place in the frame.
+        samples: the most descriptors to learn from.
+
+    Example:
+        >>> feature = hc.VLAD(words=16).fit(paths)
+        >>> feature(paths).shape  # (n, length)
     """
 
     @property

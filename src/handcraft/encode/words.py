@@ -14,7 +14,20 @@ class BagOfWords(Pooling):
     """The square root of each word's share of the descriptors, so that a dot product is the Hellinger kernel.
 
     Invariant to where things are in the image, and to whatever `local` is invariant to. The cost: layout is lost, and
-    so is how a descriptor differs from its word. See `Pooling` for the settings.
+    so is how a descriptor differs from its word.
+
+    Args:
+        local: what gives the local descriptors.
+        words: the size of the vocabulary.
+        pyramid: the grids that are pooled apart: (1, 2) is the whole image and its quarters.
+        dimensions: shorten the descriptors to this length by PCA first.
+        whiten: give those axes one variance.
+        positions: append each descriptor's place in the frame.
+        samples: the most descriptors to learn from.
+
+    Example:
+        >>> feature = hc.BagOfWords(words=16).fit(paths)
+        >>> feature(paths).shape  # (n, length)
     """
 
     words: int = 256
@@ -39,6 +52,19 @@ class SpatialPyramid(BagOfWords):
     """Bags of words of the whole image, its quarters and its sixteenths, weighted 1/4, 1/4 and 1/2.
 
     Tolerant of shifts within a cell. Knowing the layout costs invariance to larger ones, and 21 times the length.
+
+    Args:
+        local: what gives the local descriptors.
+        words: the size of the vocabulary.
+        pyramid: the grids that are pooled apart: (1, 2) is the whole image and its quarters.
+        dimensions: shorten the descriptors to this length by PCA first.
+        whiten: give those axes one variance.
+        positions: append each descriptor's place in the frame.
+        samples: the most descriptors to learn from.
+
+    Example:
+        >>> feature = hc.SpatialPyramid(words=16).fit(paths)
+        >>> feature(paths).shape  # (n, length)
     """
 
     pyramid: tuple[int, ...] = (1, 2, 4)

@@ -155,8 +155,7 @@ class DetectorEvaluation(Reportable):
         """For each image, the detections less the objects."""
         return np.array(
             [
-                (self._counted(found) & ~matches.ignored).sum()
-                - sum(map(self.objects.__contains__, _objects(sample)))
+                (self._counted(found) & ~matches.ignored).sum() - sum(map(self.objects.__contains__, _objects(sample)))
                 for found, sample, matches in zip(self.found, self.samples, self.matches, strict=True)
             ]
         )

@@ -22,6 +22,13 @@ def mean_average_precision(rankings: Mapping[str, Iterable[str]], labels: Mappin
     """Of each query's ranked images, where those that share its label are relevant.
 
     A query is left out of its own ranking, and one with nothing else of its label is not counted.
+
+    Args:
+        rankings: for each query's name, the names of its matches, best first.
+        labels: for each name, its class.
+
+    Example:
+        >>> hc.mean_average_precision({"a": ["c", "b"]}, {"a": "cat", "b": "cat", "c": "dog"})  # 0.5
     """
     members: dict[Hashable, set[str]] = {}
     for image, label in labels.items():

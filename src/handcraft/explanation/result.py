@@ -15,6 +15,15 @@ from handcraft.report.heat import draw_evidence
 class Explanation:
     """`heat.sum() + base == total`. Positive values speak for `label`, and negative ones against it.
 
+    Attributes:
+        label: the class that is explained.
+        score: from 0 to 1, as `detect` or `classify` gives it.
+        total: the raw score that the evidence adds up to.
+        base: the part of it that belongs to no place.
+        region: x1 y1 x2 y2 of what was judged.
+        heat: (rows, columns), the evidence on a grid that covers `region`.
+        corners: (4, 2) of a turned object. `heat` then covers that rectangle, stood upright.
+
     Example:
         >>> why = hc.explain("face", "team.jpg")
         >>> why.save("why.png")

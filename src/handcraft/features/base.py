@@ -38,6 +38,10 @@ class Feature(ABC):
     """A frozen dataclass of settings that turns images into vectors.
 
     A feature of your own needs only `describe`; see `register_feature`.
+
+    Example:
+        >>> hc.LBP()("board.png").shape  # (length,)
+        >>> hc.LBP()(paths).shape  # (n, length)
     """
 
     is_histogram: ClassVar[bool] = False  # if so, training and search compare the square roots of its values

@@ -23,7 +23,15 @@ _RUN = 2048  # terms added in float32 before they move to float64
 def intersection(first: ArrayLike, second: ArrayLike | None = None) -> Array | float:
     """The similarity `sum(min(a, b))`: 1 for equal histograms that sum to 1, and 0 for disjoint ones.
 
-    Each argument is a histogram (bins,) or several (n, bins). `hc.intersection(query, matrix)` gives (n,).
+    Args:
+        first: a histogram (bins,), or several (n, bins).
+        second: likewise, (bins,) or (m, bins). By default `first` itself.
+
+    Returns:
+        A number, or (n,), (m,) or (n, m).
+
+    Example:
+        >>> hc.intersection([0.5, 0.5], [[1, 0], [0.5, 0.5]])  # 0.5 and 1
     """
     return _compare(first, second, _SMALLER)
 
@@ -31,7 +39,15 @@ def intersection(first: ArrayLike, second: ArrayLike | None = None) -> Array | f
 def chi_squared(first: ArrayLike, second: ArrayLike | None = None) -> Array | float:
     """The distance `sum((a - b)² / (a + b)) / 2` over the bins in use: 0 to 1 for histograms that sum to 1.
 
-    Each argument is a histogram (bins,) or several (n, bins). `hc.chi_squared(matrix)` gives all pairs, (n, n).
+    Args:
+        first: a histogram (bins,), or several (n, bins).
+        second: likewise, (bins,) or (m, bins). By default `first` itself.
+
+    Returns:
+        A number, or (n,), (m,) or (n, m).
+
+    Example:
+        >>> hc.chi_squared(np.eye(3)).shape  # all pairs: (3, 3)
     """
     return _compare(first, second, _CHI_SQUARED) / 2
 
@@ -40,7 +56,16 @@ def bhattacharyya(first: ArrayLike, second: ArrayLike | None = None) -> Array | 
     """OpenCV's distance `sqrt(1 - sum(sqrt(a b)))`, after scaling each histogram to sum to 1. It runs from 0 to 1.
 
     It is computed from the differences of the roots, so it stays accurate near 0. An empty histogram is at 1 from all.
-    Each argument is a histogram (bins,) or several (n, bins). `hc.bhattacharyya([1, 0], [0, 1])` gives 1.0.
+
+    Args:
+        first: a histogram (bins,), or several (n, bins).
+        second: likewise, (bins,) or (m, bins). By default `first` itself.
+
+    Returns:
+        A number, or (n,), (m,) or (n, m).
+
+    Example:
+        >>> hc.bhattacharyya([1, 0], [0, 1])  # 1.0
     """
     return np.sqrt(np.minimum(_compare(first, second, _SQUARED) / 2, 1))
 

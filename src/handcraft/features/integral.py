@@ -17,6 +17,13 @@ def integral(image: ImageLike, kind: str = "plain") -> Array:
 
     Entry [y, x] sums the pixels above row y and left of column x (`plain`), or their squares (`squared`), or the
     pixels in the right-angled wedge that opens upwards from pixel [y - 1, x - 1] (`tilted`).
+
+    Args:
+        image: a file or an array.
+        kind: "plain", "squared" or "tilted".
+
+    Example:
+        >>> hc.integral(np.ones((4, 6), np.uint8))[-1, -1]  # 24
     """
     if kind != "plain":
         one_of("kind", kind, ("plain", "squared", "tilted"))
@@ -37,6 +44,14 @@ def rectangle_sums(table: ArrayLike, boxes: ArrayLike, *, tilted: bool = False) 
 
     With a `tilted` table a box is x, y, width, height: from its top corner at entry [y, x], the width runs down to
     the right and the height down to the left.
+
+    Args:
+        table: (h + 1, w + 1), from `integral`.
+        boxes: (..., 4).
+        tilted: whether the table is.
+
+    Example:
+        >>> hc.rectangle_sums(hc.integral(np.ones((4, 6), np.uint8)), [[0, 0, 2, 3]])  # [6]
     """
     table, given = np.asarray(table), np.asarray(boxes)
     if table.ndim != 2 or table.dtype.kind not in "iuf":

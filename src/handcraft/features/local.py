@@ -23,7 +23,18 @@ _TALLEST_BAND = 256  # pixels: bounds the work buffers when the step is long
 
 @dataclass(frozen=True, eq=False)
 class Descriptors:
-    """Parallel float32 arrays, with one row for each patch."""
+    """Parallel float32 arrays, with one row for each patch.
+
+    Attributes:
+        values: (n, length).
+        positions: (n, 2) x and y of the centre, where the first pixel's centre is (0, 0).
+        sizes: (n,) the side of the described square, in pixels.
+        angles: (n,) radians from the x axis towards the y axis, which points down.
+
+    Example:
+        >>> found = hc.SIFT().extract("team.jpg")
+        >>> found.values.shape, found.positions[0]
+    """
 
     values: Array  # (n, length)
     positions: Array  # (n, 2): x and y of the centre, where the first pixel's centre is (0, 0)

@@ -43,6 +43,9 @@ class Spots(Feature):
     Each value is the logarithm of a filter's extreme response over its mean one. Invariant to position, and nearly
     to brightness, contrast and gamma. The cost: one speck of dirt counts as much as a hundred.
 
+    Args:
+        levels: of the pyramid, each with 10 values.
+
     Example:
         >>> hc.Spots(levels=4)(np.zeros((200, 200), np.uint8)).shape
         (40,)

@@ -19,6 +19,11 @@ class Textons(DenseFeature):
     being magnified. The cost: shade and colour are lost. A patch changes with any shift, turn or change of scale, so
     a vocabulary spends words on those.
 
+    Args:
+        size: a patch's side, in pixels.
+        step: pixels between patches.
+        damping: in grey levels.
+
     Example:
         >>> hc.Textons().extract(np.zeros((16, 16), np.uint8)).values.shape
         (16, 49)

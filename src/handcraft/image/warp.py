@@ -6,7 +6,19 @@ import numpy as np
 
 from handcraft.kernels.buffers import Array, frozen
 from handcraft.kernels.compile import inline, kernel
-from handcraft.kernels.lanes import Lanes, convert, join, lane, load, maximum, minimum, multiply_pairs, ramp, reinterpret, store
+from handcraft.kernels.lanes import (
+    Lanes,
+    convert,
+    join,
+    lane,
+    load,
+    maximum,
+    minimum,
+    multiply_pairs,
+    ramp,
+    reinterpret,
+    store,
+)
 
 
 def warp(planes: Array, maps: Array, size: tuple[int, int]) -> Array:

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from handcraft.core.addresses import without_passwords
 from handcraft.core.arguments import whole_number
 from handcraft.core.errors import HandcraftError, MissingFileError, import_extra
 from handcraft.core.files import PathLike
@@ -120,7 +119,7 @@ def read_video(path: PathLike, *, every: int = 1) -> Iterator[VideoFrame]:
 
         return LiveFrames(source, every)
     if not Path(path).exists():
-        raise MissingFileError(without_passwords(f"{path}: no such file"))
+        raise MissingFileError(f"{path}: no such file")
     if Path(path).suffix.lower() in IMAGE_FORMATS["TIFF"].split():
         return _pages(path, every)
     return _frames(import_extra("av", "video", f"{path}: reading video"), path, every)

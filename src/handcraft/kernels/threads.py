@@ -22,7 +22,14 @@ _state = threading.local()
 
 
 def set_threads(count: int | None) -> None:
-    """Use at most `count` threads from now on. None means all usable cores, which is the default."""
+    """Limit the threads from now on. No result depends on their number.
+
+    Args:
+        count: the most to use. None means all usable cores, which is the default.
+
+    Example:
+        >>> hc.set_threads(1)
+    """
     global _chosen
     _chosen = None if count is None else whole_number("threads", count, 1, MAX_THREADS)
 

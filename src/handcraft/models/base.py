@@ -17,6 +17,11 @@ class Model(Checked, RootRecord, ABC):
     """What `handcraft.load` returns: a `Detector`, a `Classifier`, an `AnomalyDetector` or an `Index`.
 
     A model is immutable, safe to share between threads, and can be pickled.
+
+    Example:
+        >>> model = hc.load("face")
+        >>> print(*model.describe(), sep="\\n")
+        >>> model.save("copy.hcm")
     """
 
     noun: ClassVar[str] = "a model"  # for messages

@@ -84,6 +84,11 @@ class Validation:
 class Classifier(Predictor):
     """Names the class of whole images. `train_classifier` makes one, and `load` reads one.
 
+    Attributes:
+        labels: its classes: text, or integers if it was trained on integers.
+        method: the recipe that was chosen.
+        validation: its cross-validated `accuracy`, `mean_accuracy` and `confusion`.
+
     Example:
         ```python
         model = hc.load("boards.hcm")
@@ -177,7 +182,12 @@ class Classifier(Predictor):
         return self._each(answer, images)
 
     def stream(self, frames: Frames, *, threshold: float = 0) -> Iterator[Prediction]:
-        """`classify` each frame of a video file, a folder or any iterable of images: in order, lazily, on all cores."""
+        """`classify` each frame, in order and on all cores. Of a live source it takes the newest frame each time.
+
+        Args:
+            frames: a video file, a folder, any iterable of images, or a live source as `read_video` takes it.
+            threshold: as in `predict`.
+        """
         return stream_frames(partial(self.classify, threshold=real_number("threshold", threshold, 0, 1)), frames)
 
     def probabilities(self, images: ImageLike | Iterable[ImageLike]) -> Array:

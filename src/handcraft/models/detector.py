@@ -29,7 +29,19 @@ class ScanOptions(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Detector(Predictor):
-    """Finds objects. It is immutable, safe to share between threads, and can be pickled."""
+    """Finds objects. It is immutable, safe to share between threads, and can be pickled.
+
+    `train_detector` makes one, and `load` reads one.
+
+    Attributes:
+        threshold: the least score that `detect` reports by default.
+        bits: the depth or the range of the images that it was trained on, if they had over 8 bits.
+        training: what it was trained on, and how it did in validation.
+
+    Example:
+        >>> detector = hc.load("face")
+        >>> len(detector.detect("team.jpg"))
+    """
 
     noun: ClassVar[str] = "a detector"
 
@@ -115,7 +127,17 @@ class Detector(Predictor):
         min_size: float | None = None,
         max_size: float | None = None,
     ) -> Iterator[Detections]:
-        """`detect` in each frame of a video file, a folder or any iterable of images: in order, on all cores."""
+        """`detect` in each frame, in order and on all cores. Of a live source it takes the newest frame each time.
+
+        Args:
+            frames: a video file, a folder, any iterable of images, or a live source as `read_video` takes it.
+            threshold: as in `detect`.
+            min_size: as in `detect`.
+            max_size: as in `detect`.
+
+        Example:
+            >>> counts = [len(found) for found in hc.load("face").stream("clip.mp4")]
+        """
         self.check_options(threshold, min_size, max_size)
         return stream_frames(partial(self.detect, threshold=threshold, min_size=min_size, max_size=max_size), frames)
 

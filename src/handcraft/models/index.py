@@ -48,6 +48,16 @@ _MOST_NAMED = 10
 
 
 class Match(NamedTuple):
+    """One result of `Index.search`.
+
+    Attributes:
+        image: a file's absolute path, or the id of an image that was given as pixels: how many came before it.
+        score: from 0 to 1, which is the very same picture.
+
+    Example:
+        >>> image, score = hc.Index.build("photos/").search("query.jpg")[0]
+    """
+
     image: str | int  # a file's absolute path, or the id of an image that was given as pixels: how many came before it
     score: float  # 0..1, where 1 is the very same picture
 
@@ -57,6 +67,11 @@ class Index(Model):
     """Finds the images that look like a query or show the same thing. Make one with `build` or `load`.
 
     It is immutable, and can be pickled and shared between threads.
+
+    Example:
+        >>> index = hc.Index.build("photos/")
+        >>> best = index.search("query.jpg")[0]
+        >>> index.add("more/").save("photos.hci")
     """
 
     noun: ClassVar[str] = "an index"
@@ -102,11 +117,16 @@ class Index(Model):
     ) -> "Index":
         """Index a folder, or a list of folders, files and arrays.
 
-        `method` is "auto", "vlad", "words", or a distance between colour histograms: "intersection", "chi-squared" or
-        "bhattacharyya". An unreadable image is left out, with a warning or a call of `on_unreadable`.
-        `feature`, any feature or encoder, takes the place of a method.
-        `bits` is the depth in use in 16-bit images, later ones and queries too; by default each image shows its own.
-        `cluster` is the address of a Dask scheduler, whose workers then describe the images.
+        Args:
+            images: a folder, or a list of folders, files and arrays.
+            method: "auto", "vlad", "words", or a distance between colour histograms: "intersection", "chi-squared" or
+                "bhattacharyya".
+            seed: of the vocabularies.
+            feature: any feature or encoder, in place of a method.
+            bits: the depth in use in 16-bit images, later ones and queries too. By default each image shows its own.
+            cluster: the address of a Dask scheduler, whose workers then describe the images.
+            progress: is told how far it is.
+            on_unreadable: gets the message of each image that is left out, in place of a warning.
         """
         one_of("method", method, METHODS)
         require(feature is None or method in ("auto", "feature"), "give a method or a feature, not both")
@@ -238,6 +258,7 @@ class Index(Model):
 
     @classmethod
     def load(cls, path: PathLike) -> "Index":
+        """Read an index that `save` wrote. Its images are sought from where the file now lies."""
         require(is_path(path), f"an index is loaded from a path, not from {type(path).__name__}")
         if not Path(path).is_file():
             raise MissingFileError(f"{path}: {'is a folder, not an index' if Path(path).is_dir() else 'no such file'}")

@@ -20,6 +20,9 @@ _SIDE = 170
 def contact_sheet(results: Sequence[tuple[ImageLike, Sequence[tuple[str | int, float]]]]) -> Image.Image:
     """A row for each pair of a query and its matches. At most 40 queries are drawn, with 20 matches each.
 
+    Args:
+        results: pairs of a query and what `Index.search` gave for it.
+
     Example:
         >>> index = hc.Index.build("photos")
         >>> hc.contact_sheet([("query.jpg", index.search("query.jpg"))]).save("sheet.png")

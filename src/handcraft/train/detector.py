@@ -48,17 +48,27 @@ def train_detector(
     seed: int = 0,
     progress: Progress | None = None,
 ) -> Detector:
-    """Train a detector on an annotated set in any supported format, or on a folder of crops.
-
-    `backgrounds` are images without the objects; crops need them. `label` keeps only those classes of an annotated
-    set, or names the class of a folder of crops. `method` is "auto", "channels", "hog", "haar" or "lbp". `window` is
-    the (width, height) that is slid over images, and `object` the object's (x, y, width, height) in each crop.
-    `rotations` finds objects at any angle. `stages` limits a cascade's stages, or the rounds of mining.
-
-    One image or array, or a set with one example of each class, is learned by the method "shape". Then `object` is
-    the part's box in a photo, and `angles` (degrees) and `scales` are the (least, greatest) at which to seek it.
+    """Train a detector on an annotated set in any supported format, on a folder of crops, or on one example.
 
     The result depends on `seed`, not on the number of threads. Its `.training` holds the validation figures.
+
+    Args:
+        data: the set, the folder, or one image of a rigid part.
+        backgrounds: images without the objects. Crops need them.
+        label: keeps only those classes of an annotated set, or names the class of crops or of an example.
+        method: "auto", "channels", "hog", "haar", "lbp", or "shape", which matches the outline of one example.
+        window: the (width, height) that is slid over images.
+        object: the object's (x, y, width, height) in each crop, or in the example.
+        rotations: find objects at any angle, even if the labelled ones do not turn.
+        angles: for one example, the least and the greatest angle to seek, in degrees. By default all.
+        scales: for one example, the least and the greatest size to seek, relative to its own.
+        stages: the most stages of a cascade, or rounds of mining.
+        seed: of all random choices.
+        progress: is told what was found and chosen.
+
+    Example:
+        >>> detector = hc.train_detector("scenes/")
+        >>> detector.detect("new-scenes/scene-000.jpg").boxes  # (n, 4)
     """
     one_of("method", method, ("auto", *LEARNERS, "shape"))
     stages = None if stages is None else whole_number("stages", stages, 1, 100)

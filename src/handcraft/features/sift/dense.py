@@ -32,7 +32,12 @@ class DenseSIFT(DenseFeature):
 
     Invariant to brightness and contrast, and tolerant of shifts below a bin. The cost: faint noise on a flat wall
     counts as much as a strong edge, and colour is lost. Not invariant to rotation, nor to scale beyond the sizes given.
-    `root` gives RootSIFT, whose Euclidean distances are Hellinger distances. A flat patch gives zeros.
+    A flat patch gives zeros.
+
+    Args:
+        bin_sizes: in pixels.
+        step: pixels between descriptors.
+        root: give RootSIFT, whose Euclidean distances are Hellinger distances.
 
     Example:
         >>> hc.DenseSIFT().extract(np.zeros((32, 32), np.uint8)).values.shape

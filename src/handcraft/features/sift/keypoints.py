@@ -44,9 +44,14 @@ class SIFT(LocalFeature):
     Invariant to shift, rotation, scale, brightness and, for blobs that stay above `contrast`, to contrast. The cost:
     smooth images have few keypoints, and which way is up is lost, so `DenseSIFT` is better for telling scenes apart.
 
-    `contrast` is the least strength of a blob, `edge` its greatest ratio of curvatures, and `limit` the most keypoints
-    to keep. `upsample` doubles the image first, which finds the smallest blobs for four times the work. `root` gives
-    RootSIFT. Called on an image it gives the mean descriptor; `extract` gives them all.
+    Called on an image it gives the mean descriptor; `extract` gives them all.
+
+    Args:
+        contrast: the least strength of a blob.
+        edge: its greatest ratio of curvatures.
+        limit: the most keypoints to keep.
+        upsample: double the image first, which finds the smallest blobs for four times the work.
+        root: give RootSIFT.
 
     Example:
         >>> hc.SIFT(limit=500).extract(np.zeros((32, 32), np.uint8)).positions.shape  # x and y of each
