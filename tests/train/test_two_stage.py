@@ -271,6 +271,9 @@ def test_surface_values_equal_a_plain_count():
     bits = np.array([patch[0, 0, y + dy, x + dx] >= patch[0, 0, y, x] for dy, dx in ring])
     codes = np.where((bits != np.roll(bits, 1, axis=0)).sum(axis=0) <= 2, bits.sum(axis=0), 9)
     values = surface_values(patch, (6, 5))[0]
+    ratios = (128 * (patch[0, 2, y, x] - 128.0) // (patch[0, 0, y, x] + 20.0)).clip(-128, 127) / 128
+    tints = (np.sign(ratios) * np.abs(ratios) ** 0.5 * 20 + 16).clip(0, 31).astype(int)
+    assert values[78:] == pytest.approx(127 * np.bincount(tints, minlength=32).cumsum() / len(y), abs=0.51)
     assert np.array_equal(values[:10], np.rint(127 * np.sqrt(np.bincount(codes, minlength=10) / len(y))))
     assert values[30:46] == pytest.approx(
         127 * np.bincount(patch[0, 0, y, x] // 16, minlength=16).cumsum() / len(y), abs=0.51

@@ -60,7 +60,7 @@ class Member:
             slopes[1][:], slopes[2][:], slopes[3][:] = back.sum(axis=0), hidden.T @ pull, pull.sum(axis=0)
             self._steps += 1
             rate = _RATE * min(self._steps / 30, 1.02 - done) * np.sqrt(1 - _SMOOTHING**self._steps)
-            _adam(*self._state, np.float32(rate))
+            _adam(self._state, np.float32(rate))
 
 
 def joined(members: Sequence[Member]) -> Perceptron:
@@ -82,7 +82,8 @@ def _gather(rows: Array, chosen: Array, mean: Array, gain: Array, masks: Array, 
 
 
 @kernel
-def _adam(values: Array, slopes: Array, means: Array, squares: Array, rate: np.float32) -> None:
+def _adam(state: Array, rate: np.float32) -> None:
+    values, slopes, means, squares = state[0], state[1], state[2], state[3]
     kept, tiny = np.float32(1) - rate * np.float32(_DECAY), np.float32(1e-9)
     for index in range(len(values)):
         slope = slopes[index] + tiny  # or a dead unit's means would decay into slow subnormal numbers

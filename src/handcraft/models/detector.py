@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import partial
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -85,11 +85,6 @@ class Detector(Predictor):
     @abstractmethod
     def find(self, pixels: Array, options: ScanOptions) -> Detections:
         """`detect`, for standard pixels that are not empty."""
-
-    @cached_property
-    def fingerprints(self) -> frozenset[str]:
-        """Of the images that it was trained on."""
-        return frozenset(f"{value:016x}" for value in self.image_hashes.tolist())
 
     def detect(
         self,

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -82,7 +82,7 @@ def train_detector(
     elif is_one_image(data):
         dataset = read_example(data, label, object)
     else:
-        dataset = read_dataset(data, labels=label, window=window, object_box=object)
+        dataset = read_dataset(cast(PathLike, data), labels=label, window=window, object_box=object)
     named, has_backgrounds = label is not None, backgrounds is not None
     if method == "shape" or (
         method == "auto" and are_single_examples(dataset, named=named, backgrounds=has_backgrounds)

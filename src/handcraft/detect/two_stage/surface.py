@@ -45,9 +45,9 @@ def _count(patches: Array, inset: tuple[int, int], tint_bins: Array, counts: Arr
                 here = (index * planes * rows + y) * columns + x
                 for ring, radius in enumerate(_RADII):
                     counts[index, ring * _PATTERNS + _pattern(patches, here, columns, radius)] += 1
-                level = np.int32(at(patches, here))
+                level = at(patches, here) + 0  # widens it
                 counts[index, _TEXTURE_VALUES + level * _LEVELS // 256] += 1
                 for plane in range(1, planes):
-                    chroma = np.int32(at(patches, here + plane * rows * columns)) - 128
+                    chroma = at(patches, here + plane * rows * columns) - 128
                     ratio = min(max((128 * chroma + 128 * (level + 20)) // (level + 20), 0), 255)
                     counts[index, _TEXTURE_VALUES + _LEVELS + (plane - 1) * _TINTS + tint_bins[ratio]] += 1

@@ -49,10 +49,10 @@ class Sources(NamedTuple):
     backgrounds: Sequence[Photo]
     scenes: Scenes
     random: np.random.Generator
-    posed: bool  # the crops lay anyhow. If not, a mirror image might pass for a half turn, and is not learned
 
     def of_objects(self, function: Callable[[OpenPhoto, np.random.Generator], R]) -> list[R]:
-        return self._visit(function, draw_objects(self.objects, _EXAMPLES, self.random), mirrored=self.posed)
+        """Never mirrored, since a mirror image might pass for a half turn."""
+        return self._visit(function, draw_objects(self.objects, _EXAMPLES, self.random), mirrored=False)
 
     def of_backgrounds(self, function: Callable[[OpenPhoto, np.random.Generator], R]) -> list[R]:
         return self._visit(function, some_photos(self.backgrounds, _VISITS, self.random), mirrored=True)

@@ -23,6 +23,7 @@ from handcraft.train.crops.stages import Sources, judge_rounds, proposer_rounds,
 from handcraft.train.detect.collage import turned_scene
 from handcraft.train.detect.job import Job, Trained, TrainingInterrupted, divide_material
 from handcraft.train.detect.scenes import Scenes
+from handcraft.train.detect.windows import train_windows
 from handcraft.train.two_stage.examples import Workshop
 from handcraft.train.two_stage.heads import ROUNDS
 from handcraft.train.two_stage.naming import train_namer
@@ -49,12 +50,12 @@ def train_turning(job: Job) -> Trained:
     # Objects that lie anyhow give crops that are as often tall as wide.
     sizes = np.concatenate([photo.rectangles[:, 2:4] for photo in study.upright])
     lengthwise = abs(np.median(np.log(sizes[:, 0] / sizes[:, 1]))) > _ELONGATED
-    if posed := study.uprightness < SURELY_UPRIGHT and not lengthwise:
-        job.progress.note("The objects lie at many angles, so each is straightened first.")
-        job.progress.note("Such crops train poorly. Crops that all lie one way, or labelled photos, do far better.")
-    else:
-        job.progress.note("The objects all lie one way, which is the angle 0.")
-    photos = {photo.sample: photo for photo in (study.turned if posed else study.upright) if len(photo.classes)}
+    if study.uprightness < SURELY_UPRIGHT and not lengthwise:
+        # A second stage trains poorly on such crops.
+        job.progress.note("The crops lie at many angles, so one window learns them all. Labelled photos do better.")
+        return train_windows(job, "channels")
+    job.progress.note("The objects all lie one way, which is the angle 0.")
+    photos = {photo.sample: photo for photo in study.upright if len(photo.classes)}
     backgrounds = [sample for sample in material.mining if not len(sample.boxes)]
 
     def sheets_of(crops: Sequence[Sample]) -> list[Photo]:
@@ -68,31 +69,28 @@ def train_turning(job: Job) -> Trained:
     shop = Workshop(plan, sheets_of(material.training), scenes, random)
     # Mining looks a little finer than the detector will, and leaves out the coarsest levels, which hold few windows.
     mining = plan._replace(scales=(0.8 * plan.scales[0], 8 * plan.scales[0]))
-    sources = Sources(mining, shop.photos, [*map(background, backgrounds)], scenes, random, posed)
+    sources = Sources(mining, shop.photos, [*map(background, backgrounds)], scenes, random)
     proposer, straightener, judge, rows = _train_stages(job, sources, plan.scales, context)
     namer = None
     if count > 1:
         namer = train_namer(shop, sheets_of(material.held_out), straightener, count, _IMAGE_SIDE)
         namer = replace(namer, sizes=np.ones((count, 2)))  # a crop's size says nothing about its class
     stopped = "the proposer reached its full size" if len(rows) == len(_TREES) else "as asked"
-    mean = mean_object(shop if posed else shop._replace(plan=plan._replace(angles=(0,))))
+    mean = mean_object(shop._replace(plan=plan._replace(angles=(0,))))
     detector = TwoStageDetector(
         tuple(job.labels),
         proposer,
         straightener,
         judge,
         namer,
-        study.roundness if posed else np.full(count, UNKNOWN_ROUNDNESS),
+        np.full(count, UNKNOWN_ROUNDNESS),
         _PROPOSALS,
         _IMAGE_SIDE,
         oriented=True,
         training=TrainingRecord(rounds=[TrainingLog(COLUMNS, rows, stopped, mean)]),
     )
     job.progress.status("Validating")
-    checks = [
-        scene if posed else turned_scene(scene, random.uniform(-180, 180), UNKNOWN_ROUNDNESS)
-        for scene in material.validation
-    ]
+    checks = [turned_scene(scene, random.uniform(-180, 180), UNKNOWN_ROUNDNESS) for scene in material.validation]
     return Trained(*calibrated(detector, checks, pasted=True))
 
 

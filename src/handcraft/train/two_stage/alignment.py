@@ -84,7 +84,7 @@ def fit_outline(seen: Array, angles: Array, *, free: bool = False, roundness: fl
     errors = np.minimum(np.abs(expected - seen), 0.5).mean(axis=3) + 0.004 * np.abs(powers - 1.4)
     errors += 0.02 * aspects[:, None, None]  # where the angles hardly differ, many shapes fit
     aspect, offset, power = np.unravel_index(errors.argmin(), errors.shape)
-    return Outline(offsets[offset], aspects[aspect], powers[power], max(1.25 * errors.min(), 0.06))
+    return Outline(float(offsets[offset]), float(aspects[aspect]), powers[power], max(1.25 * errors.min(), 0.06))
 
 
 def rectangles_within(boxes: Array, angles: Array, outline: Outline) -> Array:
