@@ -47,6 +47,6 @@ def assert_same_boxes(printed, found, pixels=0.25, score=2e-3):
     np.testing.assert_allclose(numbers[:, 4], found.scores, atol=score)
 
 
-def assert_same_class(printed, predicted):
+def assert_same_class(printed, predicted, within=5e-3):
     label, score = printed[0].rsplit(" ", 1)
-    assert (label, float(score)) == (predicted.label, pytest.approx(predicted.score, abs=5e-3))
+    assert (label, float(score)) == (predicted.label, pytest.approx(predicted.score, abs=within))

@@ -13,6 +13,7 @@ import handcraft as hc
 from benchmarks.board import NEEDS, has_board, run_on_board
 from handcraft.core.errors import HandcraftError
 from handcraft.export.api import export
+from handcraft.export.c_source import sample_photo
 
 AWKWARD = 'a "b" */ <é> ??/ %s --\\'
 HERE = Path(__file__).parent
@@ -57,6 +58,20 @@ def test_classifiers_give_the_same_labels(method, options, classifier, scenes, t
     tiny = [] if options else [scenes[0][:1, :1], scenes[0][:5, :40]]
     for image in (*scenes, scenes[0][:96, :96], scenes[1][..., 0].copy(), *tiny):
         assert_same_class(lines(tmp_path, image), model.classify(image))
+
+
+@pytest.mark.parametrize("feature", [hc.LBP(radius=(1.5, 3), grid=2, completed=True), hc.LBP(method="default")])
+def test_other_circles_and_borders_give_the_same_labels(feature, classifier, scenes, tmp_path):
+    build(model := replace(classifier("auto", feature=feature), familiar=None), tmp_path)
+    for image in (*scenes, scenes[0][:2, :3]):  # a sample within a ten-thousandth of a tie can fall in another bin
+        assert_same_class(lines(tmp_path, image), model.classify(image), within=0.02)
+
+
+def test_vector_loops_find_the_same_faces(tmp_path):
+    build(face := hc.load("face"), tmp_path, "-O3", "-march=native", "main.c")
+    image = np.hstack([sample_photo()[:250], sample_photo()[:500:2, ::2]])
+    assert len(face.detect(image)) > 1
+    assert_same_boxes(lines(tmp_path, image), face.detect(image))
 
 
 def test_an_unfamiliar_image_is_unsure_in_c_too(classifier, tmp_path):

@@ -123,8 +123,11 @@ def _flash_needed(fitted: Fitted) -> str:
 
 
 def _instructions_needed(fitted: Fitted) -> str:
-    millions = fitted.instructions / 1e6
-    return f"even at its fastest, it needs {millions:.1f} million instructions for a frame; {fitted.program.advice}"
+    millions, (width, height) = fitted.instructions / 1e6, fitted.budget.size
+    return (
+        f"even at its fastest, it needs {millions:.1f} million instructions for {width}x{height}; "
+        f"{fitted.program.advice}"
+    )
 
 
 def _amount(option: str, value: object, thousand: int) -> int | None:

@@ -33,7 +33,7 @@ def anomaly_program(detector: AnomalyDetector, target: Target) -> CProgram:
     program.define(MOST_BOXES=result._MOST_BOXES)
     _add_work(program, frame, aligning, target)
     program.instructions += _instructions(program, detector, target)
-    program.advice = "train it with --compact, or with a smaller --region"
+    program.advice = "train it with --compact, or on smaller frames"
     return program
 
 

@@ -45,11 +45,13 @@ def _add_lbp(program: CProgram, parts: Sequence[Any]) -> Iterable[Needs]:
         span = 2 * bins + uniform**2 if feature.completed else bins
         settings.append((len(circles), len(radii), feature.levels, rows, columns, bins, span))
         for radius in radii:
-            points, names = circle(_POINTS, radius), [f"lbp_{name}_{len(circles)}" for name in ("points", "bins")]
+            points = circle(_POINTS, radius)
+            names = f"lbp_points_{len(circles)}", f"lbp_bins_{method}_{'_'.join(map(str, points.bits))}"
             weights = np.rint(points.weights / points.weights.sum(axis=1, keepdims=True) * _LBP_UNIT)
             weights[:, 2] += _LBP_UNIT - weights.sum(axis=1)  # flat areas must tie
             program.table(names[0], np.hstack([points.places[:, 2:], weights]), np.int32)
-            program.table(names[1], [_bins(method, points), _bins(UNIFORM, points)], np.uint8)
+            if all(names[1] not in other for other in circles):
+                program.table(names[1], [_bins(method, points), _bins(UNIFORM, points)], np.uint8)
             small, margin = points.reach * (radius in (1, 2)), points.reach * (feature.border == "skip")
             circles.append((*names, small, points.reach, margin, max(round(radius), 1)))
         reach = max(circle(_POINTS, radius).reach for radius in radii)
