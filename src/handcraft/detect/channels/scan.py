@@ -9,12 +9,13 @@ import numpy as np
 from handcraft.detect.channels.compute import CELL, MARGIN, channel_count, fill_channels, sums_buffer
 from handcraft.detect.channels.model import SoftCascade
 from handcraft.detect.channels.slide import PackedTrees, slide
+from handcraft.detect.gather import MOST_GATHERED, gather_hits
 from handcraft.detect.pyramid import Hits, Level, Pyramid, gather_bands, split_columns, split_rows
 from handcraft.image.resize import Region, resize_buffers, resize_region
 from handcraft.kernels.buffers import Array, frozen, per_thread, round_up, scratch
 from handcraft.kernels.compile import kernel
 from handcraft.kernels.lanes import splat, store
-from handcraft.kernels.threads import parallel_map, thread_count
+from handcraft.kernels.threads import thread_count
 from handcraft.learn.trees import UNIT, WIDTH
 
 _BAND_PIXELS = 150_000
@@ -51,7 +52,7 @@ def scan_forests(
             _scan_bands(source, job.bands, *trees, limits, work, hits)
         return hits[:count].copy()
 
-    found = np.concatenate([_NO_HITS, *parallel_map(run, jobs)])
+    found = gather_hits(run, jobs, _NO_HITS, MOST_GATHERED * len(forests))
     each = [found.T] if len(forests) == 1 else [found[found[:, 0] == index].T for index in range(len(forests))]
     return [Hits(hits[1], hits[2], hits[3], hits[4] * UNIT) for hits in each]
 

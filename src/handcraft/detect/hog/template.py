@@ -7,6 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from handcraft.core.arguments import real_number, require
+from handcraft.detect.gather import MOST_GATHERED, gather_hits
 from handcraft.detect.pyramid import Hits, Level, Pyramid, split_rows
 from handcraft.detect.scorer import WindowScorer
 from handcraft.features.hog.grid import DalalTriggs, dalal_triggs_plan
@@ -14,7 +15,6 @@ from handcraft.image.resize import Region, resize_parts
 from handcraft.kernels.buffers import Array, frozen, round_up, scratch
 from handcraft.kernels.compile import kernel
 from handcraft.kernels.lanes import at, load, multiply_add, splat, store
-from handcraft.kernels.threads import parallel_map
 
 BLOCK_VALUES = 36
 MAX_BLOCKS = 4096
@@ -67,23 +67,23 @@ class HogTemplate(WindowScorer):
             ends = [region[1] for region in regions[1:]] + [level.region[1] + level.region[3]]
             bands += [(index, region, end) for region, end in zip(regions, ends, strict=True)]
 
-        def run(band: tuple[int, Region, int]) -> list[Array]:
+        def run(band: tuple[int, Region, int]) -> Array:
             index, (left, top, columns, rows), end = band
             # A cell more all round gives the outer blocks their true gradients.
             part = np.array([[*levels[index].size, left - cell, top - cell]])
             pixels = resize_parts(sources[index], part, (columns + 2 * cell, rows + 2 * cell))[0, 0]
             plan = dalal_triggs_plan(pixels.shape, hog_settings(cell))
             planes, found = plan.planes(pixels, "hog planes"), []
-            for scorer, span in zip(scorers, spans, strict=True):
+            for number, (scorer, span) in enumerate(zip(scorers, spans, strict=True)):
                 scores = slide(planes, plan.columns, scorer.weights)[1:-1, 1:-1] if index in span else np.zeros((0, 0))
                 y, x = np.nonzero(scores[: -((top - end) // cell)] >= scorer.rejection_threshold - scorer.bias)
-                found.append(
-                    np.array([np.full(len(x), index), left + x * cell, top + y * cell, scores[y, x] + scorer.bias])
-                )
-            return found
+                owners, places = np.full((len(x), 2), (number, index)), (left + x * cell, top + y * cell)
+                found.append(np.column_stack([owners, *places, scores[y, x] + scorer.bias]))
+            return np.concatenate(found)
 
-        each = zip([np.zeros((4, 0))] * len(scorers), *parallel_map(run, bands), strict=True)
-        return [Hits(*(hits := np.hstack(parts))[:3].astype(int), hits[3]) for parts in each]  # type: ignore[call-arg]
+        found = gather_hits(run, bands, np.zeros((0, 5)), MOST_GATHERED * len(scorers))
+        each = (found[found[:, 0] == number].T for number in range(len(scorers)))
+        return [Hits(*hits[1:4].astype(int), hits[4]) for hits in each]  # type: ignore[call-arg]
 
 
 def slide(planes: Array, columns: int, weights: Array, spacing: tuple[int, int] = (1, 1)) -> Array:
