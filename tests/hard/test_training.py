@@ -56,12 +56,13 @@ def test_ignored_regions_give_no_negatives(stars):
 
 
 def test_a_kill_leaves_the_old_model(stars, tmp_path):
-    (output := tmp_path / "model.hcm").write_bytes(b"the old model")
+    hc.load("face").save(output := tmp_path / "model.hcm")
+    old = output.read_bytes()
     command = command_line("train", "detector", stars, "--method", "haar", "-o", output)
     with subprocess.Popen(command, stderr=subprocess.PIPE, encoding="utf-8") as process:
         next(line for line in process.stderr if line.split()[:1] == ["1"])
         process.kill()
-    assert output.read_bytes() == b"the old model"
+    assert output.read_bytes() == old
 
 
 def test_a_window_of_millions_of_features_fits_in_memory(stars):
