@@ -5,12 +5,12 @@ import io
 import numpy as np
 import pytest
 from PIL import Image
-from skimage import data as pictures
 
 import handcraft as hc
 from handcraft.io.plain import decode_plain
+from handcraft.models.load import BUNDLED
 
-PHOTO = Image.fromarray(pictures.astronaut()[:93, 200:331])
+PHOTO = Image.fromarray(hc.read_image(BUNDLED / "astronaut.jpg")[:93, 200:331])
 
 
 def saved(mode, format, **options):
