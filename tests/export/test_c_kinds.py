@@ -8,10 +8,12 @@ import numpy as np
 import parts
 import pytest
 from exported import assert_same_boxes, build, lines, raw_lines
+from support import data
 
 import handcraft as hc
 from benchmarks.board import NEEDS, has_board, run_on_board
 from handcraft.export import export
+from handcraft.io.images import load_image
 
 HERE = Path(__file__).parent
 
@@ -36,6 +38,24 @@ def test_shapes_get_the_same_rectangles(part, scales, options, tmp_path):
             row = rows[abs(rows[:, :2] - corners.mean(axis=0)).sum(axis=1).argmin()]
             assert row[[0, 1, 4]] == pytest.approx([*corners.mean(axis=0), angle], abs=0.1)
             assert row[9] == pytest.approx(score, abs=0.02)
+
+
+def test_a_pose_that_is_lost_between_levels_is_started_again_alike(tmp_path):
+    folder = data("patterns/crosses")
+    build(model := hc.train_detector(folder / "example.png"), tmp_path)
+    scene = load_image(folder / "scene.png")
+    assert_same_boxes(lines(tmp_path, scene), model.detect(scene), pixels=0.5, score=0.02)
+
+
+@pytest.mark.parametrize("kind", ["two-stage", "haar", "hog", "shape", "anomaly", "classifier"])
+def test_no_size_or_format_leaves_the_buffers(kind, detector, classifier, request, tmp_path):
+    others = {
+        "shape": lambda: hc.train_detector(parts.example(parts.bracket)),
+        "anomaly": lambda: request.getfixturevalue("cloth_model"),
+        "classifier": lambda: classifier("lbp+spots+hog+color"),
+    }
+    build(others[kind]() if kind in others else detector(kind), tmp_path, HERE / "limits.c")
+    assert raw_lines(tmp_path, np.zeros(0)) == ["42"]
 
 
 def test_a_texture_gets_the_same_verdict_at_any_size(cloth_model, tmp_path):

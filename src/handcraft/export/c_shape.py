@@ -15,9 +15,9 @@ from handcraft.detect.shape.template import SCALE_LIMITS, ShapeTemplate
 from handcraft.export.c_source import PYRAMID_BYTES, CProgram, Target, as_floats
 from handcraft.models.shape_detector import ShapeDetector
 
-_CODE_BYTES, MATCHING_CODE_BYTES = 7_000, 14_000
+_CODE_BYTES, MATCHING_CODE_BYTES = 7_000, 14_300
 _DIRECTIONS, _STRENGTHS, _OCTANT_STEPS = 32, 8, 64
-_TILE_SIDE = 44
+_TILE_SIDE = 44  # at most 64: a word has a bit for each row
 _MOST_LEADS = 256  # in a tile
 _CLAIM_BYTES, _LEAST_CLAIMS = 72, 32  # and a claim more for every 576 pixels
 _PLACE_INSTRUCTIONS, _PROBE_INSTRUCTIONS = 70, 2000  # the latter with the false leads that a part brings

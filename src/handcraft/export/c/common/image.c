@@ -50,7 +50,8 @@ static int check_image(const model_image *given, const void *work, size_t work_s
         return MODEL_BAD_ARGUMENT;
     row = (size_t)image->width * pixel_bytes(format);
     if (!image->stride) image->stride = row;
-    if (image->stride < row) return MODEL_BAD_ARGUMENT;
+    /* Offsets have 32 bits. That also refuses a negative stride. */
+    if (image->stride < row || image->stride > (size_t)(INT32_MAX / image->height)) return MODEL_BAD_ARGUMENT;
     return work_size < MODEL_WORK_SIZE(image->width, image->height) ? MODEL_WORK_TOO_SMALL : 0;
 }
 

@@ -64,11 +64,13 @@ static void follow(const quest *task, lead_list *leads, edge *found) {
             for (const float *shift = restarts; shift < restarts + 3 * RESTARTS && leads->count < MOST_LEADS;
                  shift += 3) {
                 lead *retry = &leads->items[leads->count++];
+                pose tried; /* the fit only vouches for a retry. It goes on from its start, so they stay spread */
                 *retry = start;
                 retry->at.x += shift[0] * place.zoom;
                 retry->at.y += shift[1] * place.zoom;
                 if (freedom & TURNS) retry->at.angle += shift[2] / points_of(task->shape, level)->radius;
-                retry->share = fit(&place, &retry->at, freedom, reaches, retry->least, found);
+                tried = retry->at;
+                retry->share = fit(&place, &tried, freedom, reaches, retry->least, found);
             }
         }
         thin_out(leads, place.zoom, full_radius(task));

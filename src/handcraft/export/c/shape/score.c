@@ -90,17 +90,18 @@ static stage score_stage(const quest *task, int strictly) {
     return stage_at(task, MAX(task->shape->score_level - strictly, 0), SCORE_POINTS);
 }
 
-/* A score below `least` may be too high, since clutter is then not measured. */
+/* A score below `least` may be too high, since what would lower it is then not measured. */
 static verdict judge(const quest *task, const pose *at, int strictly, float least, evidence *work) {
     stage place = score_stage(task, strictly);
     stage blanks = with_points(place, points_of(task->shape, BLANKS), MOST_POINTS, task->shape->score_level);
     float credit = 0, mean = 0, agreement = 0, scatter = 0, divisor, credibility;
     verdict made = {0, luck(task->shape, place.points_zoom * (strictly ? STRICT_PIXEL : 1)), 0};
     weigh(&place, at, strictly, 0, work);
+    for (int index = 0; index < place.count; index++) credit += work->seen[index] * place.points[index].share;
+    if ((made.score = above_chance(credit, made.chance)) < least) return made;
     for (int index = 0; index < place.count; index++) {
         float part = work->seen[index] * place.points[index].share;
         work->ratios[index] = part > 0 ? logf(work->ratios[index] + 1e-3f) : 0;
-        credit += part;
         mean += part * work->ratios[index];
     }
     divisor = MAX(credit, 1e-6f);

@@ -111,10 +111,10 @@ static int16_t score_place(const turned_points *turned, int place) {
     return (int16_t)(4 * score + (abs(difference) < score ? 1 : difference > 0 ? 2 : 0));
 }
 
-/* Every other place of every other row is scored, and then the neighbours of those that came near. Returns whether
- * any has a score. */
-static int score_tile(const turned_points *turned, const tile *part, int16_t *scores) {
-    int any = 0;
+/* Every other place of every other row is scored, and then the neighbours of those that came near. Returns a bit
+ * for each row that has a score. */
+static uint64_t score_tile(const turned_points *turned, const tile *part, int16_t *scores) {
+    uint64_t rows = 0;
     for (int y = 0; y < part->height; y += 2)
         for (int x = 0; x < part->width; x += 2) {
             if (!(scores[y * TILE_SIDE + x] = score_place(turned, y * CODE_SIDE + x))) continue;
@@ -122,10 +122,10 @@ static int score_tile(const turned_points *turned, const tile *part, int16_t *sc
                 for (int column = MAX(x - 1, 0); column < MIN(x + 2, part->width); column++) {
                     int16_t *score = &scores[row * TILE_SIDE + column];
                     if (!*score && !(*score = score_place(turned, row * CODE_SIDE + column))) *score = NEARLY;
-                    any |= *score > 0;
+                    if (*score > 0) rows |= (uint64_t)1 << row;
                 }
         }
-    return any;
+    return rows;
 }
 
 static int is_peak(const searcher *work, int place, int score) {
@@ -148,9 +148,10 @@ static void add_lead(lead_list *leads, lead item) {
     if (weakest->share < item.share) *weakest = item;
 }
 
-static void add_peaks(const searcher *work, const int16_t *scores, const tile *part, float angle, lead_list *leads) {
-    for (int y = 1; y < part->height - 1; y++)
-        for (int x = 1; x < part->width - 1; x++) {
+static void add_peaks(const searcher *work, const int16_t *scores, uint64_t rows, const tile *part, float angle,
+                      lead_list *leads) {
+    for (int y = 1; y < part->height - 1 && (rows >>= 1); y++)
+        for (int x = 1; rows & 1 && x < part->width - 1; x++) {
             int entry = scores[y * TILE_SIDE + x];
             if (entry > 0 && is_peak(work, y * TILE_SIDE + x, entry / 4)) {
                 float zoom = part->place.zoom, share = (float)(entry / 4) / (float)(work->turned.count * FULL);
@@ -168,14 +169,15 @@ static void search_tile(searcher *work, const shape_template *shape, const tile 
     float period = 2 * PI / (float)shape->symmetry, span = shape->angles[1] - shape->angles[0];
     float radius = top->radius * part->scale * part->place.points_zoom / part->place.zoom, first, step;
     int wraps = span >= period - 1e-6f, angles;
+    uint64_t scored = 0;
     if (wraps) span = period;
     first = wraps ? shape->rest - span / 2 : shape->angles[0];
     angles = MAX(1, (int)ceilf(span * MAX(radius, LEAST_RADIUS) / STEP));
     step = span / (float)angles;
     encode_tile(part, MAX(FAINT * top->contrast, LEAST_FAINT), work->codes);
-    for (int index = -1, scored = 0; index <= angles; index++) {
+    for (int index = -1; index <= angles; index++) {
         int16_t *scores = work->scores[(index + 3) % 3];
-        int scored_before = scored;
+        uint64_t scored_before = scored;
         memset(scores, 0, sizeof work->scores[0]);
         scored = 0;
         if ((index >= 0 && index < angles) || (wraps && angles > 8)) {
@@ -183,6 +185,7 @@ static void search_tile(searcher *work, const shape_template *shape, const tile 
             scored = score_tile(&work->turned, part, scores);
         }
         if (index > 0 && scored_before)
-            add_peaks(work, work->scores[(index - 1) % 3], part, first + step * ((float)index - 0.5f), leads);
+            add_peaks(work, work->scores[(index - 1) % 3], scored_before, part, first + step * ((float)index - 0.5f),
+                      leads);
     }
 }
