@@ -10,6 +10,7 @@ from PIL import Image
 from typer.testing import CliRunner
 
 import handcraft as hc
+from handcraft.anomaly.margins import between_margins
 from handcraft.cli.commands import app
 from handcraft.datasets.inspected import flaw_mask, is_flawed, read_inspected
 from handcraft.detect.detections import intersections
@@ -94,6 +95,31 @@ def test_a_line_scan_keeps_its_threads():
     assert "a texture" in model.describe()[2] and "4096x256" in model.describe()[2]
     assert_finds(model, draw, ("thread", "stain"), 1)
     assert not model.detect(cloth(np.random.default_rng(1), size=(500, 300))[0]).anomalous
+
+
+@pytest.mark.parametrize("grey", [0, 250])
+@pytest.mark.parametrize(("left", "right", "kept"), [(0, 0, (0, 1024)), (80, 0, (104, 1024)), (400, 64, (424, 936))])
+def test_blank_ends_are_found(grey, left, right, kept):
+    image = cloth(np.random.default_rng(0), size=(1024, 128))[0]
+    image[:, :left] = image[:, 1024 - right :] = grey
+    assert between_margins(image) == between_margins(image.T)[::-1] == (slice(0, 128), slice(*kept))
+
+
+def test_a_scan_with_margins_shows_faint_threads_and_is_flawed_if_blank():
+    def scan(random, flaw=None):
+        image, box = cloth(random, size=(2048, 128))[0], None
+        image[:, : random.integers(100, 600)] = 250
+        if flaw:
+            image[:, 1500:1502], box = image[:, 1500:1502] * 0.75, (1500, 0, 1502, 128)
+        return image, box
+
+    model = hc.train_anomaly(goods(scan, 8))
+    assert "a texture between blank margins" in model.describe()[2]
+    assert_finds(model, scan, ("thread",))
+    scrap = goods(scan, 1)[0]
+    scrap[:, :1900] = 250
+    for image in scrap, *(np.full_like(scrap, grey) for grey in (0, 140, 250)):
+        assert model.detect(image).anomalous
 
 
 def test_light_is_no_flaw_but_a_missing_part_a_black_frame_and_another_product_are(model):

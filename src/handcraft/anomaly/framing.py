@@ -9,6 +9,7 @@ import numpy as np
 from handcraft.anomaly.alignment import Alignment, window_maps
 from handcraft.anomaly.cells import octave_cells
 from handcraft.anomaly.columns import OCTAVES, PLACE
+from handcraft.anomaly.margins import between_margins
 from handcraft.core.arguments import flag, real_number, require, settle, whole_number, whole_pair
 from handcraft.image.planes import to_planes
 from handcraft.image.smooth_resize import smooth_resize
@@ -38,12 +39,14 @@ class Framing(Checked):
     region: tuple[int, int, int, int] | None = None  # x, y, width and height
     alignment: Alignment | None = None
     window: Size | None = None  # what is cut out around the part
+    margins: bool = False  # a line scan's blank ends are cut off
 
     def __post_init__(self) -> None:
         for name, low in (("source", 1), ("size", SMALLEST), ("lights", 1)):
             settle(self, **{name: whole_pair(name, getattr(self, name), low)})
         settle(self, stretches=flag("stretches", self.stretches), colour=flag("colour", self.colour))
-        settle(self, region=checked_region(self.region))
+        settle(self, region=checked_region(self.region), margins=flag("margins", self.margins))
+        require(not self.margins or not (self.stretches or self.window), "only a texture can have margins")
         require(isinstance(self.alignment, Alignment if self.window else type(None)), "its alignment is damaged")
         if self.window:
             settle(self, window=whole_pair("window", self.window, SMALLEST))
@@ -66,6 +69,10 @@ class Framing(Checked):
         else:
             planes = smooth_resize(to_planes(pixels, colour=False)[0], size)[None]
         to_image = np.array([[width / size[0], 0, left], [0, height / size[1], top]])
+        if self.margins:
+            rows, columns = between_margins(planes[0])
+            to_image[:, 2] = to_image @ (columns.start, rows.start, 1)
+            planes = planes[:, rows, columns]
         if not self.alignment or not self.window:
             return View(planes, to_image)
         pose = window_maps(self.alignment.pose(planes[0])[None], self.window)[0]
@@ -74,9 +81,9 @@ class Framing(Checked):
         seen = inside if inside is not None and inside.mean() > _LEAST_SEEN else None
         return View(warp(planes, pose[None], self.window)[0], to_image @ np.vstack([pose, (0, 0, 1)]), seen)
 
-    def cells(self, planes: Array) -> list[Array]:
-        """Of each octave of a view."""
-        light = int(planes[0, ::2, ::2].mean())
+    def cells(self, planes: Array, surround: float = 1) -> list[Array]:
+        """Of each octave of a view, or of a piece of a view that is `surround` times as bright as the piece."""
+        light = int(planes[0, ::2, ::2].mean() * surround)
         return octave_cells(planes, OCTAVES + 1, min(max(light, self.lights[0]), self.lights[1]))
 
     def _size_for(self, width: int, height: int) -> Size:

@@ -11,15 +11,19 @@ from handcraft.kernels.buffers import Array
 
 Random = np.random.Generator
 _VISIBLE = 0.06  # the least change that counts, as a share of the brightness
+_THREADS = 0.3  # their share of a web's flaws
 
 
-def add_flaw(planes: Array, places: Array, random: Random) -> Array:
-    """Draw one flaw into (1 or 3, height, width) planes, and give its mask. `places` is a grid of weights for where."""
+def add_flaw(planes: Array, places: Array, random: Random, *, web: bool = False) -> Array:
+    """Draw one flaw into (1 or 3, height, width) planes, and give its mask. `places` is a grid of weights for where.
+
+    A `web`, such as cloth or sheet under a line camera, also gets faint straight threads.
+    """
     height, width = planes.shape[1:]
     mask = np.zeros((height, width), bool)
     running = np.cumsum(places, dtype=float)
     for _ in range(8):
-        shape, paint = _KINDS[random.integers(len(_KINDS))]
+        shape, paint = (_thread, _faint) if web and random.random() < _THREADS else _KINDS[random.integers(len(_KINDS))]
         cover = shape(random)
         row, column = divmod(int(running.searchsorted(random.random() * running[-1])), places.shape[1])
         top = int((row + random.random()) * height / places.shape[0]) - len(cover) // 2
@@ -108,6 +112,14 @@ def _line(random: Random) -> Array:
     return cover * (0.85 + 0.25 * _noise(cover.shape, 5, random)).clip(0, 1)
 
 
+def _thread(random: Random) -> Array:
+    """Along the web or across it."""
+    y, x = np.ogrid[-(reach := int(_between(random, 30, 130))) : reach + 1, -reach : reach + 1]
+    off = abs(y - np.float32(random.normal(0, 0.01)) * x - random.random())
+    cover = (_between(random, 1.2, 4) / 2 + 0.5 - off).clip(0, 1).astype(np.float32)
+    return cover if random.random() < 0.5 else cover.T
+
+
 Window = tuple[slice, slice]
 
 
@@ -115,6 +127,12 @@ def _shaded(planes: Array, before: Array, window: Window, random: Random) -> Arr
     """Darker or lighter, with the surface showing through."""
     after, strength = before.copy(), _between(random, 0.2, 0.8)
     after[0] += strength * (-before[0] if random.random() < 0.6 else 0.6 * before[0] + 30)
+    return after
+
+
+def _faint(planes: Array, before: Array, window: Window, random: Random) -> Array:
+    after = before.copy()
+    after[0] *= 1 + random.choice((-1, 1)) * _between(random, 0.1, 0.3)
     return after
 
 

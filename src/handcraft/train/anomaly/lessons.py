@@ -36,6 +36,7 @@ class Shot(NamedTuple):
     fold: int
     part: Array | None = None  # see `part_mask`
     flaws: Array | None = None  # (height, width) bytes: 255 on a known flaw
+    surround: float = 1  # the whole view's brightness against this piece's, since that sets the light
 
 
 class Lesson(NamedTuple):
@@ -85,7 +86,9 @@ def _piece(shot: Shot, along: float, random: Random) -> Shot:
     top, left = (middle - PIECE / 2).clip(0, np.maximum(shape - PIECE, 0)).astype(int)
     window = slice(top, top + PIECE), slice(left, left + PIECE)
     flaws = None if shot.flaws is None else shot.flaws[window].copy()
-    return shot._replace(planes=shot.planes[:, *window].copy(), part=None, flaws=flaws)
+    planes = shot.planes[:, *window].copy()
+    surround = float(shot.planes[0, ::2, ::2].mean() / max(planes[0, ::2, ::2].mean(), 1))
+    return shot._replace(planes=planes, part=None, flaws=flaws, surround=surround)
 
 
 class Teacher:
@@ -93,15 +96,14 @@ class Teacher:
 
     def __init__(self, scene: Scene, images: int, mirrors: Sequence[Mirror]) -> None:
         self._framing, self._few, self._mirrors = scene.framing, images < _FEW, mirrors
+        self._web = scene.in_pieces
 
     def good(self, shots: Sequence[Shot], random: Random) -> list[Lesson]:
         """Each shot as it is, and then varied."""
 
         def teach(job: tuple[int, Shot, Random]) -> Lesson:
             number, shot, own = job
-            return Lesson(
-                self._framing.cells((shot if number < len(shots) else self.varied(shot, own)).planes), shot.fold
-            )
+            return self._lesson(shot if number < len(shots) else self.varied(shot, own))
 
         return parallel_map(teach, _jobs(shots, max(_room(shots, _LESSONS), 3 * len(shots) // 2), random))
 
@@ -112,10 +114,10 @@ class Teacher:
             places = np.ones(grid) if shot.part is None else shot.part + 0.02
             cover, numbers = np.zeros(grid, np.float32), np.zeros(grid, np.uint8)
             for number in range(1, 1 + int(np.clip(_FLAWS * planes[0].size / 1e5, 1, 20) + job[2].random())):
-                own = _cover(add_flaw(planes, places, job[2]))
+                own = _cover(add_flaw(planes, places, job[2], web=self._web))
                 numbers[own > cover] = number
                 np.maximum(cover, own, out=cover)
-            return Lesson(self._framing.cells(planes), shot.fold, cover, numbers)
+            return self._lesson(shot._replace(planes=planes), cover, numbers)
 
         return parallel_map(teach, _jobs(shots, _room(shots, _LESSONS), random))
 
@@ -126,13 +128,14 @@ class Teacher:
             number, shot, own = job
             shot = shot if number < len(shots) else self.varied(shot, own)
             if shot.flaws is None or not shot.flaws.any():
-                return Lesson(self._framing.cells(shot.planes), shot.fold, _cover(np.ones(shot.planes.shape[1:], bool)))
-            planes, mask, hosts = shot.planes, shot.flaws > 0, [each for each in good if each.fold == shot.fold]
+                return self._lesson(shot, _cover(np.ones(shot.planes.shape[1:], bool)))
+            mask, hosts = shot.flaws > 0, [each for each in good if each.fold == shot.fold]
             movable = hosts and not self._framing.stretches and mask.mean() < 0.1
             if number >= len(shots) and movable and own.random() < _MOVED:
-                planes = np.array(self.varied(hosts[own.integers(len(hosts))], own).planes)
-                mask = transplant(shot.planes, mask, planes, own)
-            return Lesson(self._framing.cells(planes), shot.fold, _cover(mask))
+                host = self.varied(hosts[own.integers(len(hosts))], own)
+                host = host._replace(planes=np.array(host.planes))
+                shot, mask = host, transplant(shot.planes, mask, host.planes, own)
+            return self._lesson(shot, _cover(mask))
 
         return parallel_map(teach, _jobs(shots, _room(shots, min(16 * len(shots), 240)), random)) if shots else []
 
@@ -143,7 +146,10 @@ class Teacher:
         planes = clipped(planes, random) if self._framing.alignment and random.random() < 0.5 else planes
         part = None if shot.part is None else mirrored(shot.part[None], mirror)[0]
         flaws = None if shot.flaws is None else shifted(mirrored(shot.flaws[None], mirror), shift)[0]
-        return Shot(relit(planes, random) if random.random() < 0.7 else planes, shot.image, shot.fold, part, flaws)
+        return shot._replace(planes=relit(planes, random) if random.random() < 0.7 else planes, part=part, flaws=flaws)
+
+    def _lesson(self, shot: Shot, cover: Array | None = None, flaws: Array | None = None) -> Lesson:
+        return Lesson(self._framing.cells(shot.planes, shot.surround), shot.fold, cover, flaws)
 
 
 def _room(shots: Sequence[Shot], wanted: int) -> int:

@@ -9,6 +9,7 @@ import numpy as np
 
 from handcraft.anomaly.cells import BRIGHTNESS, USED
 from handcraft.anomaly.framing import MOST_PIXELS, Framing, Size, cut_region, whole_places
+from handcraft.anomaly.margins import between_margins
 from handcraft.core.errors import HandcraftError
 from handcraft.datasets.dataset import Sample
 from handcraft.image.grey import to_grey
@@ -46,6 +47,7 @@ class Scene(NamedTuple):
             kind = "a part in a fixture"
         else:
             kind = "a part of no fixed shape" if self.has_part else "a texture"
+        kind += " between blank margins, which are left out" * framing.margins
         position = "matters" if self.agreement >= _STEADY else "matters a little" if self.stride else "does not matter"
         width, height = framing.window or framing.size
         size = "full size" if framing.scale > 0.98 else f"{framing.scale:.0%} of its size"
@@ -78,18 +80,24 @@ def survey_scene(samples: Sequence[Sample], region: tuple[int, int, int, int] | 
     masks = [part_mask(view) for view in views]
     has_part = sum(mask is not None for mask in masks) >= 0.8 * len(masks)
     agreement, typical = _agreement(framing, views)
-    if max(source) >= 6 * min(source) and agreement < 0.8:  # a line scan's selvedges do not make it a part
-        agreement, has_part = 0.0, False
+    margins = False
+    if max(source) >= 6 * min(source):
+        cloths = [view[:, *between_margins(view[0])] for view in views]
+        height, width = np.min([cloth.shape[1:] for cloth in cloths], axis=0)
+        # A line scan's margins and selvedges do not make it a part.
+        if _agreement(framing, [cloth[:, :height, :width] for cloth in cloths])[0] < 0.8:
+            agreement, has_part, margins = 0.0, False, (width, height) != framing.size
     scale = _working_scale(source, source, images[typical], agreement, compact)
     scene = Scene(replace(framing, size=_scaled(source, scale)), agreement, has_part, compact)
     if agreement < 0.97 or len(images) == 1:
         scene = _aligned(scene, images, typical, masks if has_part else [], framing.size)
     uniform = (sizes == source).all(axis=1).mean() >= 0.8
     fixed = scene.agreement >= _STEADY or (uniform and has_part)
-    means = [float(view[0].mean()) for view in (scene.framing.view(image).planes for image in images)]
+    framing = replace(scene.framing, stretches=bool(fixed), margins=bool(margins and not fixed))
+    means = [float(view[0].mean()) for view in (framing.view(image).planes for image in images)]
     dim, bright = np.quantile(means, [0.15, 0.85])
     lights = max(int(dim / 2), 1), min(int(bright * 2) + 1, 255)
-    return scene._replace(framing=replace(scene.framing, stretches=bool(fixed), lights=lights, region=region))
+    return scene._replace(framing=replace(framing, lights=lights, region=region))
 
 
 def _kept(sample: Sample, region: tuple[int, int, int, int] | None) -> Array:

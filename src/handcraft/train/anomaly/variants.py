@@ -76,8 +76,8 @@ def _is_binary(grey: Array) -> bool:
 def _thresholded(grey: Array, random: Random) -> Array:
     """An image that was cut to black and white has other steps in its edges each time, a pixel or so away."""
     low, high = float(grey.min()), float(grey.max())
-    noise = ndimage.gaussian_filter(random.standard_normal(grey.shape, np.float32), random.uniform(0.7, 2))
+    noise = ndimage.gaussian_filter(random.standard_normal(grey.shape, np.float32), random.uniform(0.5, 2))
     noise = (noise * (random.uniform(0.02, 0.12) / noise.std()) + random.uniform(-0.12, 0.12)).clip(-0.4, 0.4)
-    cut = ndimage.gaussian_filter((grey - np.float32(low)) / max(high - low, 1), 1) + noise > 0.5
+    cut = ndimage.gaussian_filter((grey - np.float32(low)) / max(high - low, 1), random.uniform(0.6, 1)) + noise > 0.5
     shift = random.uniform(-0.5, 0.5, 2)
     return np.asarray(low + (high - low) * ndimage.shift(cut.astype(np.float32), shift, order=1, mode="nearest"))
