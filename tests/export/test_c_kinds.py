@@ -67,6 +67,14 @@ def test_a_texture_gets_the_same_verdict_at_any_size(cloth_model, tmp_path):
         assert_same_verdict(lines(tmp_path, image), cloth_model.detect(image))
 
 
+def test_the_same_margins_are_cut_off(cloth_model, tmp_path):
+    build(model := replace(cloth_model, framing=replace(cloth_model.framing, margins=True)), tmp_path)
+    image = goods.cloth(np.random.default_rng(5), "stain", size=(160, 96))[0]
+    image = np.pad(np.pad(image, [(0, 0), (61, 0)], constant_values=250), [(0, 0), (0, 35)])
+    for each in image, image.T.copy(), image * 0, image[:1, :1]:
+        assert_same_verdict(lines(tmp_path, each), model.detect(each))
+
+
 def test_an_anomaly_model_stays_within_its_least_work_buffer(cloth_model, tmp_path):
     image = goods.cloth(np.random.default_rng(6), "stain", size=(160, 120))[0]
     within = replace(cloth_model, framing=replace(cloth_model.framing, region=(7, 9, 140, 100)))

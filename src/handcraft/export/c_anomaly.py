@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from handcraft.anomaly import alignment, bank, cells, columns, framing, judge, products, result, ridges
+from handcraft.anomaly import alignment, bank, cells, columns, framing, judge, margins, products, result, ridges
 from handcraft.export import c_shape
 from handcraft.export.c_source import BLOCK_UNITS, PYRAMID_BYTES, CProgram, Target, as_floats, as_integers, interleaved
 from handcraft.kernels.buffers import Array
@@ -43,6 +43,7 @@ def _add_framing(program: CProgram, frame: framing.Framing) -> None:
     program.define(STRETCHES=frame.stretches, VIEW_SCALE=frame.scale, MOST_VIEW_PIXELS=framing.MOST_PIXELS)
     program.define(LEAST_LIGHT=frame.lights[0], MOST_LIGHT=frame.lights[1], PLACE=columns.PLACE)
     program.define(MAY_SHIFT_OUT=bool(frame.alignment and not frame.alignment.stands_out))
+    program.define(HAS_MARGINS=frame.margins, SELVEDGE=margins.SELVEDGE, LEAST_CLOTH=margins.LEAST_CLOTH)
     program.floats(LEAST_SEEN=framing._LEAST_SEEN)
     program.table("region", frame.region or (0, 0, 0, 0), np.int32)
 

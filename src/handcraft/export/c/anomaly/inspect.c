@@ -9,6 +9,41 @@ typedef struct {
 
 static int whole_places(double length) { return MAX((int)rint(length / PLACE) * PLACE, 2 * PLACE); }
 
+#if HAS_MARGINS
+/* Add the roughness and the light of a band across a line scan to `sums`. */
+static void add_band(const model_image *image, int band, int64_t *sums) {
+    int tall = image->height > image->width;
+    for (int across = 0; across < MIN(image->width, image->height); across += 4)
+        for (int along = band * PLACE; along < (band + 1) * PLACE; along++) {
+            int x = tall ? across : along, y = tall ? along : across, own = plane_near(image, x, y, 0),
+                next = plane_near(image, x + 2 * tall, y + 2 * !tall, 0);
+            sums[0] += MAX(own, next) - MIN(own, next);
+            sums[1] += own;
+        }
+}
+
+/* Cut off the ends that are under half as rough as the middle, for their brightness. */
+static void cut_margins(view *seen) {
+    model_image whole = seen->image;
+    int tall = whole.height > whole.width, count = MAX(whole.width, whole.height) / PLACE, ends[2] = {0, 0}, length;
+    int64_t usual[2] = {0, 0};
+    for (int band = count / 4; band < count - count / 4; band++) add_band(&whole, band, usual);
+    for (int at = 0; at < 2; at++) usual[at] /= count - count / 4 * 2;
+    for (int end = 0; end < 2; end++) {
+        for (; ends[end] < count; ends[end]++) {
+            int64_t own[2] = {0, 0};
+            add_band(&whole, end ? count - 1 - ends[end] : ends[end], own);
+            if (4 * own[0] * usual[1] >= usual[0] * MAX(2 * own[1], usual[1])) break;
+        }
+        if (ends[end]) ends[end] += SELVEDGE;
+    }
+    if ((length = count - ends[0] - ends[1]) < MAX(count / LEAST_CLOTH, 2)) return;
+    seen->map[tall][2] = (float)(ends[0] * PLACE);
+    seen->image = tall ? cropped(whole, 0, ends[0] * PLACE, whole.width, length * PLACE)
+                       : cropped(whole, ends[0] * PLACE, 0, length * PLACE, whole.height);
+}
+#endif
+
 /* The region at the working size, and with its part aligned. */
 static view frame(const model_image *image, uint8_t **spare, uint8_t *end) {
     view made = {*image, {{1, 0, 0}, {0, 1, 0}}, {VIEW_WIDTH, VIEW_HEIGHT}, {0, 0}};
@@ -23,6 +58,9 @@ static view frame(const model_image *image, uint8_t **spare, uint8_t *end) {
     made.scales[1] = (float)image->height / (float)made.resized_size[1];
     if (image->width != made.resized_size[0] || image->height != made.resized_size[1])
         made.image = smooth_resize(image, made.resized_size[0], made.resized_size[1], 0, &rest);
+#if HAS_MARGINS
+    cut_margins(&made);
+#endif
 #if WINDOW_WIDTH
     {
         aligner *work = take(&rest, sizeof *work);
