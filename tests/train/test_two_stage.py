@@ -159,7 +159,7 @@ def test_more_objects_than_training_saw_are_all_found(model):
 def test_the_printed_validation_is_the_saved_models(tmp_path):
     from handcraft.datasets.folds import hold_out
 
-    data = hc.read_dataset(parts(tmp_path, 10, outlined=1))
+    data = hc.read_dataset(parts(tmp_path, 10, outlined=1), labels="key")
     model = hc.train_detector(data, stages=1, progress=(notes := Notes()))
     model.save(tmp_path / "model.hcm")
     held_out = replace(data, samples=tuple(hold_out(data.samples, 150, np.random.default_rng(0))[1]))

@@ -40,10 +40,8 @@ def follow(template: ShapeTemplate, levels: Levels, octave: int, poses: Array, l
         if len(lost := starts[(before >= _SURE) & (shares < _LOST * before)]):
             units = stage.zooms[0], stage.zooms[0], template.freedom[0] / template.radii[level], 0, 0
             retries = (lost[:, None] + _RESTARTS * units).reshape(-1, 5)
-            poses, shares = (
-                np.vstack([poses, retries]),
-                np.hstack([shares, fit(stage, retries, template.freedom, reaches, least)]),
-            )
+            poses = np.vstack([poses, retries])  # a copy: a retry goes on from its start, and the fit only rates it
+            shares = np.hstack([shares, fit(stage, retries, template.freedom, reaches, least)])
         order = (-shares).argsort(kind="stable")
         order = order[shares[order] >= least]
         order = order[distinct(poses[order], stage.zooms[0], template.radii[0])]

@@ -13,6 +13,7 @@ from handcraft.detect.channels.turning import ANGLE_STEP
 from handcraft.detect.frame import WindowLayout
 from handcraft.detect.template import MIN_SCALE, describe_sizes
 from handcraft.detect.two_stage.heads import Head
+from handcraft.detect.two_stage.namer import Namer
 from handcraft.detect.two_stage.patches import POOLED, PatchLayout
 from handcraft.detect.two_stage.proposer import Proposer
 from handcraft.kernels.buffers import Array
@@ -26,7 +27,7 @@ from handcraft.train.detect.scenes import Scenes
 from handcraft.train.detect.windows import train_windows
 from handcraft.train.two_stage.examples import Workshop
 from handcraft.train.two_stage.heads import ROUNDS
-from handcraft.train.two_stage.naming import train_namer
+from handcraft.train.two_stage.naming import train_namers
 from handcraft.train.two_stage.photos import Photo, background
 from handcraft.train.two_stage.poses import SURELY_UPRIGHT, UNKNOWN_ROUNDNESS
 from handcraft.train.two_stage.proposing import COLUMNS, Plan
@@ -71,10 +72,10 @@ def train_turning(job: Job) -> Trained:
     mining = plan._replace(scales=(0.8 * plan.scales[0], 8 * plan.scales[0]))
     sources = Sources(mining, shop.photos, [*map(background, backgrounds)], scenes, random)
     proposer, straightener, judge, rows = _train_stages(job, sources, plan.scales, context)
-    namer = None
+    namers: list[Namer | None] = [None, None]
     if count > 1:
-        namer = train_namer(shop, sheets_of(material.held_out), straightener, count, _IMAGE_SIDE)
-        namer = replace(namer, sizes=np.ones((count, 2)))  # a crop's size says nothing about its class
+        trained = train_namers(shop, sheets_of(material.held_out), straightener, count, _IMAGE_SIDE)
+        namers = [_without_sizes(each) for each in trained]
     stopped = "the proposer reached its full size" if len(rows) == len(_TREES) else "as asked"
     mean = mean_object(shop._replace(plan=plan._replace(angles=(0,))))
     detector = TwoStageDetector(
@@ -82,7 +83,7 @@ def train_turning(job: Job) -> Trained:
         proposer,
         straightener,
         judge,
-        namer,
+        namers[0],
         np.full(count, UNKNOWN_ROUNDNESS),
         _PROPOSALS,
         _IMAGE_SIDE,
@@ -91,7 +92,13 @@ def train_turning(job: Job) -> Trained:
     )
     job.progress.status("Validating")
     checks = [turned_scene(scene, random.uniform(-180, 180), UNKNOWN_ROUNDNESS) for scene in material.validation]
-    return Trained(*calibrated(detector, checks, pasted=True))
+    detector, evaluation = calibrated(detector, checks, pasted=True)
+    return Trained(replace(detector, namer=namers[1]), evaluation)
+
+
+def _without_sizes(namer: Namer) -> Namer:
+    """A crop's size says nothing about its class."""
+    return replace(namer, sizes=np.ones_like(namer.sizes), grey=namer.grey and _without_sizes(namer.grey))
 
 
 def _train_stages(

@@ -3,6 +3,7 @@
 With a few dozen objects of each class it is right more often than a perceptron, and costs the same for any number.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -28,7 +29,6 @@ _SHRINKAGE = 0.15  # in the variance of a usual cell
 _SURFACE_GAIN = 1 / 3.0
 _RELIT = 0.4
 _LEAST_SIZE_DEVIATION = 0.06
-_HANDED = 0.3  # the recall that mirror images must cost one class, to show that they are of another
 _USUAL_LEAD = 4.0  # log odds of the right class, where nothing is held out to tell
 
 
@@ -37,37 +37,49 @@ class Named(NamedTuple):
     classes: Array
 
 
-def train_namer(shop: Workshop, held_out: list[Photo], straightener: Head, count: int, image_side: float) -> Namer:
-    """`held_out` photos tell whether mirror images mislead, and how sure it may be. They are not learned from."""
+def train_namers(
+    shop: Workshop, held_out: list[Photo], straightener: Head, count: int, image_side: float
+) -> tuple[Namer, Namer]:
+    """One to validate, which learns from the `held_out` photos only how sure it may be; and one that learns them too.
+
+    A class has few objects to spare. Naming moves no score across 0.5, so the threshold holds for both.
+    """
     side = np.clip(1.2 * np.exp(np.median(log_sizes(shop.rectangles))), *_SIDES)
     layout = shop.layout(int(side), 0.2)
     plain, mirrored = _draw(shop, layout, straightener, _COPIES)
     gains = np.r_[channel_gains(layout, plain.rows[::4]), np.full(SURFACE_VALUES, _SURFACE_GAIN)].astype(np.float32)
-    both, sizes = Named(*map(np.concatenate, zip(plain, mirrored, strict=True))), _sizes(shop, count, image_side)
-    tested = any(len(photo.classes) for photo in held_out)
-    checks = _draw(shop._replace(photos=held_out), layout, straightener, 8, relit=0)[0] if tested else plain
+    ways = 1 if _is_handed(plain, mirrored, gains, count) else 2
+    first, sizes = _joined([plain, mirrored][:ways]), _sizes(shop, count, image_side)
+    weights, bias = _discriminant(first, gains, count)
+    if any(len(photo.classes) for photo in held_out):
+        spare = shop._replace(photos=held_out)
+        rows, classes = _draw(spare, layout, straightener, 2, relit=0)[0]
+        factor = fit_inverse_temperature((rows @ weights.T + bias)[:, None], classes)
+        copies = -(-2 * len(plain.rows) // len(shop.rectangles))
+        everything = _joined([first, *_draw(spare, layout, straightener, copies)[:ways]])
+    else:
+        leads = np.diff(np.sort(plain.rows[::4] @ weights.T + bias)[:, -2:])
+        everything, factor = first, _USUAL_LEAD / max(float(np.median(leads)), 1e-6)
 
-    def fit(named: Named, gains: Array) -> Namer:
-        weights, bias = _discriminant(named, gains, count)
-        scores = checks.rows[::4] @ weights.T + bias
-        lead = max(np.median(np.diff(np.sort(scores)[:, -2:])), 1e-6)
-        factor = fit_inverse_temperature(scores[:, None], checks.classes[::4]) if tested else _USUAL_LEAD / lead
+    def fit(gains: Array) -> Namer:
+        weights, bias = _discriminant(everything, gains, count)
         return Namer(layout, factor * weights, factor * bias, sizes)
 
-    def recalls(namer: Namer) -> Array:
-        right = (checks.rows @ namer.weights.T + namer.bias).argmax(axis=1) == checks.classes
-        return np.asarray(np.bincount(checks.classes, right) / np.maximum(np.bincount(checks.classes), 1))
-
-    with_mirrors, without = parallel_map(lambda named: fit(named, gains), [both, plain])
-    losses = recalls(without) - recalls(with_mirrors)
-    named, namer = (
-        (plain, without) if not tested or losses.mean() > 0.02 or losses.max() > _HANDED else (both, with_mirrors)
-    )
-    if not layout.colour:
-        return namer
     cells, colourless = np.prod(layout.shape[1:]), gains.copy()
     colourless[GREY_CHANNELS * cells : COLOUR_CHANNELS * cells] = colourless[-TINT_VALUES:] = 0
-    return replace(namer, grey=fit(named, colourless))
+    final, *grey = parallel_map(fit, [gains, colourless] if layout.colour else [gains])
+    return Namer(layout, factor * weights, factor * bias, sizes), replace(final, grey=grey[0] if grey else None)
+
+
+def _joined(parts: Sequence[Named]) -> Named:
+    return Named(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _is_handed(plain: Named, mirrored: Named, gains: Array, count: int) -> bool:
+    """Whether the mirror images of some class are mostly taken for another class."""
+    weights, bias = _discriminant(plain, gains, count)
+    named = (mirrored.rows @ weights.T + bias).argmax(axis=1)
+    return bool((np.bincount(mirrored.classes, named != mirrored.classes) > np.bincount(mirrored.classes) / 2).any())
 
 
 def _draw(shop: Workshop, layout: PatchLayout, straightener: Head, copies: int, relit: float = _RELIT) -> list[Named]:
@@ -84,7 +96,7 @@ def _draw(shop: Workshop, layout: PatchLayout, straightener: Head, copies: int, 
         return Named(naming_rows(layout, relit_patches(layout, photo, moved, relit, random), moved), photo.classes)
 
     parts = shop.of_objects(examples, min(max(copies * len(shop.rectangles), 50 * copies), _MOST_EXAMPLES))
-    return [Named(*map(np.concatenate, zip(*parts[first::2], strict=True))) for first in (0, 1)]
+    return [_joined(parts[first::2]) for first in (0, 1)]
 
 
 def _discriminant(named: Named, gains: Array, count: int) -> tuple[Array, Array]:

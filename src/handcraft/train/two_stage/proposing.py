@@ -33,6 +33,7 @@ _RATE = 0.15
 _WRONG = 0.3  # a window is a negative if its IoU with every object is below this
 # A scan's time goes to the windows that outlast the first trees, so the rejection threshold rises to limit them.
 _REJECTION, _FIRST_TREES = (-0.9, 0.3), 16
+_UPRIGHT_REJECTION = -3.0  # a scan at one angle can afford to start lower
 _SURVIVORS = 2500 / (640 * 480)  # for each pixel
 COLUMNS = "round", "negatives", "trees"
 
@@ -110,14 +111,15 @@ def _cascade(plan: Plan, trees: Sequence[Array], rejection: float) -> SoftCascad
 def _affordable_rejection(
     plan: Plan, trees: BoostedTrees, photos: Sequence[Photo], scenes: Scenes, random: np.random.Generator
 ) -> float:
-    start = Proposer(_cascade(plan, [each[:_FIRST_TREES] for each in trees], _REJECTION[0]), *plan[:3])
+    lowest = _REJECTION[0] if plan.turning else _UPRIGHT_REJECTION
+    start = Proposer(_cascade(plan, [each[:_FIRST_TREES] for each in trees], lowest), *plan[:3])
 
     def needed(photo: OpenPhoto, _: np.random.Generator) -> float:
         most = round(_SURVIVORS * max(math.prod(photo.pyramid.size), 640 * 480)) + 50 * len(photo.classes)
         scores = start.scan(photo.pyramid, (plan.scales[0] / photo.shrink, plan.scales[1] / photo.shrink), most)[1]
-        return float(scores[-1]) if len(scores) == most else _REJECTION[0]
+        return float(scores[-1]) if len(scores) == most else lowest
 
-    return float(np.clip(np.mean(visit(needed, photos, scenes, random)), *_REJECTION))
+    return float(np.clip(np.mean(visit(needed, photos, scenes, random)), lowest, _REJECTION[1]))
 
 
 def propose_in(photo: OpenPhoto, proposer: Proposer, most: int, random: np.random.Generator) -> tuple[Array, Array]:

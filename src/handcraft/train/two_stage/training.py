@@ -26,7 +26,7 @@ from handcraft.train.detect.validation import RIGHT_ENOUGH, fit_calibration
 from handcraft.train.detect.windows import train_windows
 from handcraft.train.two_stage.examples import Workshop
 from handcraft.train.two_stage.heads import ROUNDS, judge_rounds, mine, straightener_rounds
-from handcraft.train.two_stage.naming import train_namer
+from handcraft.train.two_stage.naming import train_namers
 from handcraft.train.two_stage.photos import Photo, background
 from handcraft.train.two_stage.poses import SURELY_TURNING, SURELY_UPRIGHT, UNKNOWN_ROUNDNESS, with_mirror_fronts
 from handcraft.train.two_stage.proposing import COLUMNS, plan_proposer, proposer_rounds
@@ -97,7 +97,8 @@ def _train(job: Job, photos: list[Photo], scenes: Scenes, roundness: Array, *, t
             countdown.status("Learning to straighten", 0.3 + 0.27 * number / rounds)
         for number, judge in enumerate(judge_rounds(shop, mined, straightener, rounds), 1):  # noqa: B007
             countdown.status("Learning to judge", 0.57 + 0.35 * number / rounds)
-        namer = train_namer(shop, held_out, straightener, len(job.labels), side) if len(job.labels) > 1 else None
+        count = len(job.labels)
+        namer, final_namer = train_namers(shop, held_out, straightener, count, side) if count > 1 else (None, None)
         log = TrainingLog(
             COLUMNS, rows, "the proposer reached its full size" if len(rows) > 2 else "as asked", mean_object(shop)
         )
@@ -115,7 +116,8 @@ def _train(job: Job, photos: list[Photo], scenes: Scenes, roundness: Array, *, t
             training=TrainingRecord(rounds=[log]),
         )
         progress.status("Validating")
-        return Trained(*calibrated(detector, material.validation))
+        detector, evaluation = calibrated(detector, material.validation)
+        return Trained(replace(detector, namer=final_namer), evaluation)
     except KeyboardInterrupt:
         if not rows:
             raise
