@@ -50,25 +50,26 @@ def train_namers(
     gains = np.r_[channel_gains(layout, plain.rows[::4]), np.full(SURFACE_VALUES, _SURFACE_GAIN)].astype(np.float32)
     ways = 1 if _is_handed(plain, mirrored, gains, count) else 2
     first, sizes = _joined([plain, mirrored][:ways]), _sizes(shop, count, image_side)
-    weights, bias = _discriminant(first, gains, count)
+    checks, everything = None, first
     if any(len(photo.classes) for photo in held_out):
-        spare = shop._replace(photos=held_out)
-        rows, classes = _draw(spare, layout, straightener, 2, relit=0)[0]
-        factor = fit_inverse_temperature((rows @ weights.T + bias)[:, None], classes)
-        copies = -(-2 * len(plain.rows) // len(shop.rectangles))
+        spare, copies = shop._replace(photos=held_out), -(-2 * len(plain.rows) // len(shop.rectangles))
+        checks = _draw(spare, layout, straightener, 2, relit=0)[0]
         everything = _joined([first, *_draw(spare, layout, straightener, copies)[:ways]])
-    else:
-        leads = np.diff(np.sort(plain.rows[::4] @ weights.T + bias)[:, -2:])
-        everything, factor = first, _USUAL_LEAD / max(float(np.median(leads)), 1e-6)
 
-    def fit(gains: Array) -> Namer:
-        weights, bias = _discriminant(everything, gains, count)
-        return Namer(layout, factor * weights, factor * bias, sizes)
+    def fit(gains: Array) -> list[Namer]:
+        weights, bias = _discriminant(first, gains, count)
+        if checks:
+            factor = fit_inverse_temperature((checks.rows @ weights.T + bias)[:, None], checks.classes)
+        else:
+            leads = np.diff(np.sort(plain.rows[::4] @ weights.T + bias)[:, -2:])
+            factor = _USUAL_LEAD / max(float(np.median(leads)), 1e-6)
+        fits = (weights, bias), _discriminant(everything, gains, count)
+        return [Namer(layout, factor * weights, factor * bias, sizes) for weights, bias in fits]
 
     cells, colourless = np.prod(layout.shape[1:]), gains.copy()
     colourless[GREY_CHANNELS * cells : COLOUR_CHANNELS * cells] = colourless[-TINT_VALUES:] = 0
-    final, *grey = parallel_map(fit, [gains, colourless] if layout.colour else [gains])
-    return Namer(layout, factor * weights, factor * bias, sizes), replace(final, grey=grey[0] if grey else None)
+    (tested, final), *grey = parallel_map(fit, [gains, colourless] if layout.colour else [gains])
+    return tested, replace(final, grey=grey[0][1] if grey else None)
 
 
 def _joined(parts: Sequence[Named]) -> Named:
