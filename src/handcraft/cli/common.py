@@ -37,6 +37,9 @@ Output = Annotated[
     Path | None, typer.Option("--output", "-o", help="A .csv file, or a .jsonl file that a killed run continues.")
 ]
 Draw = Annotated[Path | None, typer.Option(metavar="DIR", help="Save each image and video with its results here.")]
+Threshold = Annotated[float | None, typer.Option(help="The least score, 0 to 1.", show_default="the model's")]
+MinSize = Annotated[float | None, typer.Option(metavar="PX", help="The least for an object's shorter side.")]
+MaxSize = Annotated[float | None, typer.Option(metavar="PX", help="The most for an object's longer side.")]
 Every = Annotated[int, typer.Option(metavar="N", min=1, help="Take every Nth frame of a video.")]
 Bits = Annotated[
     int | None,

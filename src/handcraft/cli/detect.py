@@ -5,7 +5,21 @@ from typing import Annotated
 
 import typer
 
-from handcraft.cli.common import Bits, Cluster, Draw, Every, Inputs, Json, Model, Threads, numbers, with_bits
+from handcraft.cli.common import (
+    Bits,
+    Cluster,
+    Draw,
+    Every,
+    Inputs,
+    Json,
+    MaxSize,
+    MinSize,
+    Model,
+    Threads,
+    Threshold,
+    numbers,
+    with_bits,
+)
 from handcraft.core.errors import HandcraftError
 
 _OUTPUT = "A .jsonl file that a killed run continues, a .csv file, a COCO .json file, or a folder with --format yolo."
@@ -14,13 +28,9 @@ _OUTPUT = "A .jsonl file that a killed run continues, a .csv file, a COCO .json 
 def detect(
     model: Model,
     inputs: Inputs,
-    threshold: Annotated[
-        float | None, typer.Option(help="The least score, 0 to 1.", show_default="the model's")
-    ] = None,
-    min_size: Annotated[
-        float | None, typer.Option(metavar="PX", help="The least for an object's shorter side.")
-    ] = None,
-    max_size: Annotated[float | None, typer.Option(metavar="PX", help="The most for an object's longer side.")] = None,
+    threshold: Threshold = None,
+    min_size: MinSize = None,
+    max_size: MaxSize = None,
     region: Annotated[
         str | None, typer.Option(metavar="X,Y,W,H", help="Keep only the objects whose centres lie here.")
     ] = None,

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from handcraft.cli.common import Bits, Json, Threads, console, say, table
+from handcraft.cli.common import Bits, Json, MaxSize, MinSize, Threads, Threshold, console, say, table
 from handcraft.core.file_kinds import PAGE
 from handcraft.core.files import check_output
 
@@ -19,13 +19,9 @@ def evaluate(
     model: Annotated[str, typer.Argument(help="A bundled model's name, a model file or an OpenCV cascade.")],
     data: Annotated[Path, typer.Argument(help="An annotated set or class folders. Its test split is used, if any.")],
     iou: Annotated[float, typer.Option(help="The overlap at which a detection is right.")] = 0.5,
-    threshold: Annotated[
-        float | None, typer.Option(help="The least score, 0 to 1.", show_default="the model's")
-    ] = None,
-    min_size: Annotated[
-        float | None, typer.Option(metavar="PX", help="The least for an object's shorter side.")
-    ] = None,
-    max_size: Annotated[float | None, typer.Option(metavar="PX", help="The most for an object's longer side.")] = None,
+    threshold: Threshold = None,
+    min_size: MinSize = None,
+    max_size: MaxSize = None,
     label: Annotated[list[str] | None, typer.Option(help="Score only this class. It can be repeated.")] = None,
     bits: Bits = None,
     report: Annotated[Path | None, typer.Option(help="Write a page of curves and mistakes to this .html file.")] = None,
