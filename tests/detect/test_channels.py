@@ -81,7 +81,7 @@ def test_scanning_gives_what_training_would_compute_window_by_window(colour, thr
     pyramid = Pyramid(to_planes(pictures.astronaut()[:200, 100:361], colour=colour))
     levels = tuple(level_at(pyramid.size, scale, (3, 4)) for scale in (1.1, 2.3, 30))
     forests = [random_forest((12, 16), colour, 1), random_forest((20, 8), colour, 2)]
-    for forest, hits in zip(forests, SoftCascade.scan(pyramid, levels, forests, [range(3)] * 2), strict=True):
+    for forest, hits in zip(forests, SoftCascade.plan(levels, forests, [range(3)] * 2)(pyramid), strict=True):
         places = [
             (index, x, y)
             for index, (left, top, columns, rows) in enumerate(level.region for level in levels)

@@ -119,7 +119,7 @@ def test_a_scorer_that_accepts_everything_is_cut_short(forged, detectors, monkey
     monkeypatch.setattr("handcraft.detect.template.MAX_HITS", 3)
     model = forged(holding(detectors, "HogTemplate"), "hog-template", rejection_threshold=-1e6)
     noise = np.random.default_rng(0).integers(0, 256, (200, 200), np.uint8)
-    assert 0 < len(model.candidates(model.pyramid(noise))[0].boxes) <= 3
+    assert 0 < len(model.detect(noise, threshold=0)) <= 3
     assert detectors[1].detect(noise, threshold=0).scores.max() > 0.5
     monkeypatch.setattr("handcraft.models.opencv_detector.MAX_HITS", 3)
     assert detectors[1].detect(noise, threshold=0).scores.max() < 0.5  # which takes four neighbours

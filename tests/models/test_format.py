@@ -13,6 +13,7 @@ import pytest
 import handcraft as hc
 from handcraft.core.registry import FEATURES, OPERATIONS, TAGS, path_of
 from handcraft.models.file import read_record, stored_fields, write_record
+from handcraft.models.migrations import migrated
 
 PINNED = Path(__file__).with_name("stored_fields.json")
 OLD = Path(__file__).with_name("format-1")
@@ -146,3 +147,10 @@ def own_registry():
 if __name__ == "__main__":
     lines = (f"  {json.dumps(tag)}: {json.dumps(list(stored_fields(kind)))}" for tag, kind in sorted(classes().items()))
     PINNED.write_text("{\n" + ",\n".join(lines) + "\n}\n", "utf-8")
+
+
+@pytest.mark.parametrize(("counts", "recalls"), [(np.zeros((2**40, 0)), []), (np.array([2**40]), ["text"])])
+def test_a_damaged_classifier_of_format_1_cannot_ask_for_endless_memory(counts, recalls):
+    fields = {"counts": {"array": "0"}, "validation": {"fields": {"recalls": recalls}}}
+    with pytest.raises((ValueError, ArithmeticError)):  # which loading reports as damage
+        migrated({"record": "Classifier", "fields": fields}, {"0": counts}, 1)

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.svm import LinearSVC
 
-from handcraft.detect.cascade.samples import pack_patches
+from handcraft.detect.cascade.samples import Packer
 from handcraft.detect.cascade.values import WIDENING
 from handcraft.learn.boosting import resample
 from handcraft.learn.cholesky import solve_positive
@@ -25,7 +25,7 @@ def test_the_pool_has_every_haar_feature():
 
 @given(st.integers(0, 162_335))
 def test_haar_values_are_chessboard_sums_over_the_deviation(feature):
-    pool, packs = feature_pool("haar", (24, 24)), pack_patches(PATCHES, np.arange(32))
+    pool, packs = feature_pool("haar", (24, 24)), Packer()(PATCHES, np.arange(32))
     kind, x, y, w, h = pool.shapes[feature]
     columns, rows = [(2, 1), (1, 2), (3, 1), (1, 3), (2, 2)][kind]
     cells = PATCHES[:, y : y + rows * h, x : x + columns * w].reshape(32, rows, h, columns, w).sum((2, 4), int)
@@ -43,7 +43,7 @@ def test_lbp_codes_compare_eight_blocks_with_the_centre(feature):
     _, x, y, w, h = pool.shapes[feature]
     cells = PATCHES[:, y : y + 3 * h, x : x + 3 * w].reshape(32, 3, h, 3, w).sum((2, 4), int)
     codes = ((cells >= cells[:, 1:2, 1:2]) * [[128, 64, 32], [1, 0, 16], [2, 4, 8]]).sum(axis=(1, 2))
-    np.testing.assert_array_equal(feature_values(pool, feature, pack_patches(PATCHES, np.arange(32))), codes)
+    np.testing.assert_array_equal(feature_values(pool, feature, Packer()(PATCHES, np.arange(32))), codes)
 
 
 @pytest.mark.parametrize("method", ["haar", "lbp"])
@@ -52,9 +52,9 @@ def test_the_search_finds_a_planted_difference(method):
     patches = random.integers(0, 160, (640, 12, 12), np.uint8)
     patches[:320, 4:8, 4:8] += 90
     search, weights = StumpSearch(feature_pool(method, (12, 12)), random), np.full(640, 1 / 320, np.float32)
-    search.use(patches, 320)
+    search.use(patches, np.arange(640), 320)
     *_, feature = (search.best_feature(weights) for _ in range(4))  # a round sees only a share of the features
-    values = feature_values(search.pool, feature, pack_patches(patches, np.arange(640)))
+    values = feature_values(search.pool, feature, Packer()(patches, np.arange(640)))
     stump = search.fit(feature, values, weights)
     assert ((np.where(goes_left(stump, values), *stump.leaves) > 0) == (np.arange(640) < 320)).mean() > 0.9
 

@@ -37,7 +37,10 @@ class Detections:
 
     @classmethod
     def empty(cls, *, turned: bool = False) -> "Detections":
-        return cls(np.zeros((0, 4)), np.zeros(0), np.zeros(0, str), np.zeros((0, 5)) if turned else None)
+        found = object.__new__(cls)  # the checks would take as long as scanning a thumbnail does
+        vars(found).update(boxes=np.zeros((0, 4)), scores=np.zeros(0), labels=np.zeros(0, "U1"))
+        vars(found).update(rectangles=np.zeros((0, 5)) if turned else None, source=None)
+        return found
 
     @property
     def corners(self) -> Array:

@@ -34,6 +34,9 @@ class Hits(NamedTuple):
         return Hits(*(column[which] for column in self))
 
 
+NO_HITS = Hits(frozen([], np.int64), frozen([], np.int64), frozen([], np.int64), frozen([]))
+
+
 class Pyramid:
     """An image's planes (see `to_planes`), with their octaves made on demand."""
 

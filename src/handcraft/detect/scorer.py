@@ -1,7 +1,7 @@
 """What every kind of window scorer has in common."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import ClassVar, Self
 
 from handcraft.core.arguments import require
@@ -9,6 +9,7 @@ from handcraft.detect.pyramid import Hits, Level, Pyramid
 from handcraft.kernels.checked import Checked
 
 MAX_WINDOW_SIDE = 512
+Scan = Callable[[Pyramid], list[Hits]]
 
 
 class WindowScorer(Checked, ABC):
@@ -33,10 +34,8 @@ class WindowScorer(Checked, ABC):
 
     @classmethod
     @abstractmethod
-    def scan(
-        cls, pyramid: Pyramid, levels: tuple[Level, ...], scorers: Sequence[Self], spans: Sequence[range]
-    ) -> list[Hits]:
-        """Each scorer's hits on its span of the levels. What the scorers have in common is computed once."""
+    def plan(cls, levels: tuple[Level, ...], scorers: Sequence[Self], spans: Sequence[range]) -> Scan:
+        """The scan that gives each scorer's hits on its span of the levels, and computes once what they share."""
 
     def _check_window(self, smallest: int, largest_area: int) -> None:
         width, height = self.window

@@ -10,7 +10,7 @@ import numpy as np
 
 from handcraft.core.arguments import require
 from handcraft.detect.frame import WindowLayout
-from handcraft.detect.pyramid import Hits, Level, Pyramid, hit_boxes, level_at
+from handcraft.detect.pyramid import Hits, Level, hit_boxes, level_at
 from handcraft.detect.refine import Refiner
 from handcraft.detect.scorer import WindowScorer
 from handcraft.detect.suppression import vote
@@ -21,14 +21,7 @@ MAX_HITS = 300_000  # a scorer that accepts nearly every window must not take ho
 OVERHANG = 0.25  # the share of an object that may lie beyond the image's edge
 LEAST_MARGIN = 1e-3
 VOTE_NORM = 3  # 1 would count votes, and infinity would heed only the best window
-
-
-class Candidates(NamedTuple):
-    boxes: Array
-    evidence: Array
-
-
-_NO_CANDIDATES = Candidates(frozen(np.zeros((0, 4))), frozen(np.zeros(0)))
+_NO_DETECTIONS = frozen(np.zeros((0, 4))), frozen(np.zeros(0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,17 +53,22 @@ class Template:
     def describe_sizes(self) -> str:
         return describe_sizes(self.frame, self.scales)
 
-    def candidates(self, hits: Hits, levels: Sequence[Level]) -> Candidates:
-        """Suppress the hits. Neighbours vote: they move the kept box, and add to its evidence.
+    def detections(self, hits: Hits, levels: Sequence[Level], threshold: float) -> tuple[Array, Array]:
+        """Suppress the hits, and give the boxes that score at least `threshold`, with their scores.
 
-        Evidence is the logarithm of the 3-norm of the voters' margins over the scorer's floor.
+        Neighbours vote: they move the kept box, and add to its evidence. That is the logarithm of the 3-norm of the
+        voters' margins over the scorer's floor.
         """
         if not len(hits.x):
-            return _NO_CANDIDATES
+            return _NO_DETECTIONS
+        votes = (hits.scores + (LEAST_MARGIN - self.scorer.floor)) ** VOTE_NORM
+        if scores_of(np.log(np.add.reduce(votes)) / VOTE_NORM + 1e-9, self.calibration) < threshold:
+            return _NO_DETECTIONS  # even if all were neighbours
         order = (-hits.scores).argsort(kind="stable")[:MAX_HITS]
-        votes = (hits.scores[order] + (LEAST_MARGIN - self.scorer.floor)) ** VOTE_NORM
-        boxes, mass = vote(hit_boxes(hits, levels, self.frame.box)[order], votes, self.overlap)
-        return Candidates(boxes, np.log(mass) / VOTE_NORM)
+        boxes, mass = vote(hit_boxes(hits, levels, self.frame.box)[order], votes[order], self.overlap)
+        scores = scores_of(np.log(mass) / VOTE_NORM, self.calibration)
+        kept = (scores >= threshold).nonzero()[0]
+        return boxes[kept], scores[kept]
 
 
 def scores_of(evidence: Array, calibration: tuple[float, float]) -> Array:
@@ -130,18 +128,3 @@ def plan_scan(
     steps = sorted(set().union(*wanted))
     spans = tuple(range(steps.index(each[0]), steps.index(each[-1]) + 1) if each else each for each in wanted)
     return ScanPlan(tuple(level_at(size, first * ratio**step, (across, down)) for step in steps), spans)
-
-
-def template_hits(
-    pyramid: Pyramid, templates: Sequence[Template], ranges: Sequence[tuple[float, float]]
-) -> tuple[tuple[Level, ...], list[Hits]]:
-    kind = type(templates[0].scorer)
-    levels, spans = plan_scan(pyramid.size, tuple(each.frame for each in templates), tuple(ranges), kind.scale_ratio)
-    return levels, kind.scan(pyramid, levels, [each.scorer for each in templates], spans)
-
-
-def scan_templates(
-    pyramid: Pyramid, templates: Sequence[Template], ranges: Sequence[tuple[float, float]]
-) -> list[Candidates]:
-    levels, found = template_hits(pyramid, templates, ranges)
-    return [template.candidates(hits, levels) for template, hits in zip(templates, found, strict=True)]

@@ -9,7 +9,7 @@ from handcraft.core.arguments import require
 from handcraft.core.registry import dispatch
 from handcraft.detect.detections import checked_corners, iou
 from handcraft.detect.pyramid import Hits, Level, Pyramid, hit_boxes, level_at
-from handcraft.detect.template import MIN_SCALE, Template, template_hits
+from handcraft.detect.template import MIN_SCALE, Template
 from handcraft.explanation.result import Explanation
 from handcraft.kernels.buffers import Array
 from handcraft.models.window_detector import WindowDetector
@@ -54,7 +54,7 @@ def explain_detection(
 
 def strongest_window(model: WindowDetector, pyramid: Pyramid, place: Array, label: str | None) -> Window | None:
     """Of the windows that the model's own scan accepts at `place`, the one furthest above its floor."""
-    levels, found = template_hits(pyramid, model.templates, model.scan_ranges(pyramid))
+    levels, found = model.hits(pyramid)
     windows = []
     for template, hits in zip(model.templates, found, strict=True):
         near = hits.take(iou(hit_boxes(hits, levels, template.frame.box), place)[:, 0] >= SAME_PLACE)

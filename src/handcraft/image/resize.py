@@ -24,12 +24,14 @@ from handcraft.kernels.lanes import (
     ramp,
     reinterpret,
     select,
-    splat,
+    shuffler,
     store,
 )
 
 Region = tuple[int, int, int, int]  # left, top, columns, rows
 _ROUNDER = 1.5 * 2.0**52  # adding and subtracting it rounds a double to the nearest even integer
+_first_of_four = shuffler(lambda count: [index & -4 for index in range(count)])
+_first_of_two = shuffler(lambda count: [index & -2 for index in range(count)])
 
 
 def resize(pixels: Array, width: int, height: int) -> Array:
@@ -88,14 +90,15 @@ def resize_region(
     left, top, columns, rows = region
     padded = (columns + 15) & -16
     weights, shuffles = padded, 2 * padded
+    # Then four outputs, or two, draw on at most eight neighbours, which one shuffle sorts.
+    near, midway = width <= 2 * size[0], width <= 5 * size[0]
     for x in range(0, padded, 8):
         before, weight = _taps(left + x, width, size[0])
         store(taps, x, before)
         store(taps, weights + x, (weight << 16) | (256 - weight))
-        anchors = select(ramp(np.int32, 8) < 4, splat(at(taps, x), np.int32, 8), at(taps, x + 4))
+        anchors = _first_of_four(before, before) if near else _first_of_two(before, before)
         store(taps, shuffles + x, (before - anchors) * 0x02020202 + 0x03020100)
     low, high = at(taps, 0), min(at(taps, padded - 1) + 2, width)
-    near = width <= 2 * size[0]  # then four outputs draw on at most eight neighbours, which one shuffle sorts
     ratio = 1.0 / (size[1] / height)
     for y in range(rows):
         position = min(max(ratio * (top + y + 0.5) - 0.5, 0.0), height - 1.0)
@@ -104,7 +107,9 @@ def resize_region(
         _blend_rows(source, above * width, min(above + 1, height - 1) * width, share, low, high, line)
         for x in range(0, padded, 16):
             if near:
-                first, second = _shuffled(line, taps, x, shuffles), _shuffled(line, taps, x + 8, shuffles)
+                first, second = _shuffled(line, taps, x, 0, shuffles), _shuffled(line, taps, x + 8, 0, shuffles)
+            elif midway:
+                first, second = _shuffled_twice(line, taps, x, shuffles), _shuffled_twice(line, taps, x + 8, shuffles)
             else:
                 first, second = _gathered(line, taps, x), _gathered(line, taps, x + 8)
             sums = join(_weighted(first, taps, weights + x), _weighted(second, taps, weights + x + 8))
@@ -114,20 +119,26 @@ def resize_region(
 @inline
 def _blend_rows(source: Array, above: int, below: int, share: int, low: int, high: int, line: Array) -> None:
     """Blend two rows into `line`, less 32,768 so that signed multiplication can take it from there."""
-    if high < 16:
+    if high < 32:
         for x in range(high):
             put(line, x, at(source, above + x) * (256 - share) + at(source, below + x) * share - 32768)
         return
-    for start in range(low, high, 16):
-        x = min(start, high - 16)
-        upper, lower = convert(load(source, above + x, 16), np.int16), convert(load(source, below + x, 16), np.int16)
+    for start in range(low, high, 32):
+        x = min(start, high - 32)
+        upper, lower = convert(load(source, above + x, 32), np.int16), convert(load(source, below + x, 32), np.int16)
         store(line, x, (upper * (256 - share) + lower * share) ^ -32768)
 
 
 @inline
-def _shuffled(line: Array, taps: Array, x: int, shuffles: int) -> Lanes:
-    both = reinterpret(join(load(line, at(taps, x), 8), load(line, at(taps, x + 4), 8)), np.uint8)
+def _shuffled(line: Array, taps: Array, x: int, anchor: int, shuffles: int) -> Lanes:
+    both = reinterpret(join(load(line, at(taps, x + anchor), 8), load(line, at(taps, x + anchor + 4), 8)), np.uint8)
     return reinterpret(look_up(both, reinterpret(load(taps, shuffles + x, 8), np.uint8)), np.int16)
+
+
+@inline
+def _shuffled_twice(line: Array, taps: Array, x: int, shuffles: int) -> Lanes:
+    first, second = _shuffled(line, taps, x, 0, shuffles), _shuffled(line, taps, x, 2, shuffles)
+    return select(ramp(np.int16, 16) & 4 == 0, first, second)
 
 
 @inline

@@ -11,6 +11,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import caching, cgutils, compiler, event, serialize
 from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import cpu_target
 from numba.core.runtime import rtsys
 from numba.core.typing.templates import AbstractTemplate, infer_global
 
@@ -94,6 +95,11 @@ def call_llvm(builder: Any, name: str, result: Any, *values: Any) -> Any:
 
 def has_feature(context: Any, feature: str) -> bool:
     return f"+{feature}" in context.codegen().magic_tuple()[2].split(",")
+
+
+def processor_has(feature: str) -> bool:
+    """Of the processor that kernels are compiled for."""
+    return has_feature(cpu_target.target_context, feature)
 
 
 def is_arm(context: Any) -> bool:

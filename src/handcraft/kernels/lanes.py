@@ -18,6 +18,7 @@ from handcraft.kernels.vector import Vector, as_vector, common_vector, pick_lane
 Lanes = Any  # a vector, in annotations
 _I32, _I64 = ir.IntType(32), ir.IntType(64)
 _FALSE = ir.IntType(1)(0)
+_BYTE_SHUFFLES = {32: ("avx2", "llvm.x86.avx2.pshuf.b"), 64: ("avx512bw", "llvm.x86.avx512.pshuf.b.512")}
 
 
 def _primitive(define: Callable[..., Any]) -> Callable[..., Any]:
@@ -266,23 +267,26 @@ def running_total(vector: Any) -> Any:
 
 @_primitive
 def look_up(table: Any, indices: Any) -> Any:
-    """Bytes of `table` at `indices`: 32 lanes each, and each half of the indices (0..15) reads its own half."""
-    if (table.bits, table.count, indices.bits, indices.count) != (8, 32, 8, 32):
-        raise TypeError("look_up takes 32 bytes and 32 indices")
+    """Bytes of `table` at `indices`: 32 or 64 lanes each, and each sixteen indices (0..15) read their own sixteen."""
+    if (table.bits, indices.bits) != (8, 8) or table.count != indices.count or table.count not in _BYTE_SHUFFLES:
+        raise TypeError("look_up takes 32 or 64 bytes, and as many indices")
 
     def emit(context: Any, builder: Any, entries: Any, places: Any) -> Any:
-        if has_feature(context, "avx2"):
-            return call_llvm(builder, "llvm.x86.avx2.pshuf.b", table.llvm, entries, places)
-        halves = []
-        for start in (0, 16):
-            pair = [pick_lanes(builder, value, value, range(start, start + 16)) for value in (entries, places)]
-            halves.append(_look_up_half(context, builder, *pair))
-        return pick_lanes(builder, halves[0], halves[1], range(32))
+        count = entries.type.count
+        if count == 16:
+            return _look_up_sixteen(context, builder, entries, places)
+        if has_feature(context, _BYTE_SHUFFLES[count][0]):
+            return call_llvm(builder, _BYTE_SHUFFLES[count][1], entries.type, entries, places)
+        halves = [
+            emit(context, builder, *(pick_lanes(builder, value, value, half) for value in (entries, places)))
+            for half in (range(count // 2), range(count // 2, count))
+        ]
+        return pick_lanes(builder, halves[0], halves[1], range(count))
 
     return table, emit
 
 
-def _look_up_half(context: Any, builder: Any, entries: Any, places: Any) -> Any:
+def _look_up_sixteen(context: Any, builder: Any, entries: Any, places: Any) -> Any:
     if is_arm(context):
         return call_llvm(builder, "llvm.aarch64.neon.tbl1.v16i8", entries.type, entries, places)
     result = entries

@@ -41,24 +41,3 @@ def reached_leaves(values: Array, base: int, offsets: Array, thresholds: Array, 
 def leaf_values(leaves: Array, tree: int, reached: Lanes) -> Lanes:
     eight = load(leaves, tree * LEAVES, LEAVES)
     return convert(look_up(join(join(eight, eight), join(eight, eight)), reached), np.int16)
-
-
-@inline
-def _child(values: Array, base: int, offsets: Array, thresholds: Array, root: int, node: int) -> int:
-    index = root + node
-    difference = at(values, base + at(offsets, 2 * index)) - at(values, base + at(offsets, 2 * index + 1))
-    return 2 * node + 1 + (difference > at(thresholds, index))
-
-
-@inline
-def batch_of_one(values: Array, base: int, offsets: Array, thresholds: Array, leaves: Array, batch: int) -> int:
-    """A batch's sum for one sample, which needs only the nodes on its paths. The four trees descend side by side."""
-    root, first = batch * BATCH * NODES, batch * BATCH * LEAVES - NODES
-    a = b = c = d = 0
-    for _ in range(3):
-        a = _child(values, base, offsets, thresholds, root, a)
-        b = _child(values, base, offsets, thresholds, root + NODES, b)
-        c = _child(values, base, offsets, thresholds, root + 2 * NODES, c)
-        d = _child(values, base, offsets, thresholds, root + 3 * NODES, d)
-    pair = at(leaves, first + a) + at(leaves, first + LEAVES + b)
-    return pair + at(leaves, first + 2 * LEAVES + c) + at(leaves, first + 3 * LEAVES + d)

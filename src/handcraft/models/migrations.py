@@ -48,8 +48,8 @@ def _from_format_1(node: Node, arrays: Mapping[str, Array]) -> Node:
         rounds = [{"record": "training-log", "fields": log | {"rows": _parsed_rows(log["rows"])}} for log in logs]
         fields["training"] = {"record": "training-record", "fields": training | {"rounds": rounds}}
     if node["record"] == "Classifier":  # its accuracy was the mean of the classes' recalls
-        figures, counts = fields["validation"]["fields"], arrays[fields["counts"]["array"]]
-        right = sum(count * recall for count, recall in zip(counts.tolist(), figures["recalls"], strict=True))
+        figures, counts = fields["validation"]["fields"], arrays[fields["counts"]["array"]].ravel()
+        right = sum(count * float(recall) for count, recall in zip(counts.tolist(), figures["recalls"], strict=True))
         figures["accuracy"] = min(right / sum(counts.tolist()), 1.0)
     return {"record": _TAGS.get(node["record"], node["record"].lower()), "fields": fields}
 

@@ -2,15 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
 from handcraft.core.arguments import real_number, require
 from handcraft.detect.detections import Detections
-from handcraft.detect.pyramid import Pyramid
+from handcraft.detect.pyramid import Hits, Level, Pyramid
+from handcraft.detect.scorer import Scan
 from handcraft.detect.suppression import suppress
-from handcraft.detect.template import Candidates, Template, scan_range, scan_templates, scores_of
+from handcraft.detect.template import Template, plan_scan, scan_range
 from handcraft.image.planes import to_planes
 from handcraft.kernels.buffers import Array
 from handcraft.models.detector import Detector, ScanOptions
@@ -57,32 +58,24 @@ class WindowDetector(Detector):
         return list(describe_detector(self.templates, self.threshold, self.training))
 
     def pyramid(self, pixels: Array) -> Pyramid:
-        colour = any(template.needs_colour for template in self.templates)
-        return Pyramid(to_planes(pixels, colour=colour))
+        return Pyramid(to_planes(pixels, colour=self._needs_colour))
 
-    def candidates(
+    def hits(
         self, pyramid: Pyramid, smallest: float | None = None, largest: float | None = None
-    ) -> list[Candidates]:
-        """Each template's boxes and evidence, before refinement and calibration."""
-        return scan_templates(pyramid, self.templates, self.scan_ranges(pyramid, smallest, largest))
-
-    def scan_ranges(
-        self, pyramid: Pyramid, smallest: float | None = None, largest: float | None = None
-    ) -> list[tuple[float, float]]:
-        """The least and the greatest scale at which each template is scanned."""
-        size, side = pyramid.size, self.image_side
-        return [scan_range(each.frame, each.scales, size, side, smallest, largest) for each in self.templates]
+    ) -> tuple[tuple[Level, ...], list[Hits]]:
+        """The levels that are scanned, and each template's hits on them."""
+        levels, scan = _planned(self, pyramid.size, smallest, largest)
+        return levels, scan(pyramid)
 
     def find(self, pixels: Array, options: ScanOptions) -> Detections:
         pyramid, (threshold, smallest, largest) = self.pyramid(pixels), options
+        levels, hits = self.hits(pyramid, smallest, largest)
         found = []
-        for template, (boxes, evidence) in zip(
-            self.templates, self.candidates(pyramid, smallest, largest), strict=True
-        ):
-            scores = scores_of(evidence, template.calibration) if len(evidence) else evidence
-            kept = (scores >= threshold).nonzero()[0]
-            boxes, scores = boxes[kept], scores[kept]
-            found.append((template.refiner.refine(pyramid, boxes) if template.refiner and len(kept) else boxes, scores))
+        for template, own in zip(self.templates, hits, strict=True):
+            boxes, scores = template.detections(own, levels, threshold)
+            found.append(
+                (template.refiner.refine(pyramid, boxes) if template.refiner and len(boxes) else boxes, scores)
+            )
         return self.merge(found, pyramid.size)
 
     def merge(self, found: Sequence[tuple[Array, Array]], size: tuple[int, int]) -> Detections:
@@ -101,3 +94,19 @@ class WindowDetector(Detector):
     def _classes(self) -> Array:
         """Each template's place in `labels`."""
         return np.array([self.labels.index(template.label) for template in self.templates])
+
+    @cached_property
+    def _needs_colour(self) -> bool:
+        return any(template.needs_colour for template in self.templates)
+
+
+@lru_cache(maxsize=64)
+def _planned(
+    detector: WindowDetector, size: tuple[int, int], smallest: float | None, largest: float | None
+) -> tuple[tuple[Level, ...], Scan]:
+    templates, kind = detector.templates, type(detector.templates[0].scorer)
+    ranges = tuple(
+        scan_range(each.frame, each.scales, size, detector.image_side, smallest, largest) for each in templates
+    )
+    levels, spans = plan_scan(size, tuple(each.frame for each in templates), ranges, kind.scale_ratio)
+    return levels, kind.plan(levels, [each.scorer for each in templates], spans)

@@ -8,6 +8,7 @@ from handcraft.kernels.buffers import Array, frozen
 from handcraft.kernels.compile import inline, kernel
 
 _FAR = 1 << 40  # beyond any coordinate
+_SORTED_BY = np.array([0, 1, 3, 2])  # the last decides first
 
 
 class Groups(NamedTuple):
@@ -28,18 +29,17 @@ def group_boxes(boxes: Array, scores: Array, threshold: int, eps: float = 0.2, *
     count = len(boxes)
     if count <= max(threshold, 0):
         return NO_GROUPS
-    wide = frozen(boxes, np.int64)
-    groups, best = np.zeros((count, 6), np.int64), np.full(count, -np.inf)
-    parents, chains = np.arange(count), np.arange(count)
-    _link(wide, np.lexsort((wide[:, 0], wide[:, 1], wide[:, 3], wide[:, 2])), eps, parents, chains)
-    count = _group(wide, frozen(scores, np.float64), threshold, eps, single, parents, groups, best)
-    kept = groups[:count, 5].nonzero()[0]
-    return Groups(groups[kept, :4].astype(np.int32), groups[kept, 4].astype(np.int32), best[kept])
+    boxes, scores = np.ascontiguousarray(boxes, np.int32), np.ascontiguousarray(scores, np.float64)
+    most, order = count // max(threshold + 1, 1), np.lexsort(boxes.T.take(_SORTED_BY, 0))
+    means, members, best = np.empty((most, 4), np.int32), np.empty(most, np.int32), np.empty(most)
+    work = np.empty((2, count), np.int64), np.empty((count, 6), np.int64), np.empty(count)
+    kept = _group(boxes, scores, order, threshold, eps, single, *work, means, members, best)
+    return Groups(means[:kept], members[:kept], best[:kept])
 
 
 def clip_groups(groups: Groups, size: tuple[int, int]) -> Groups:
     """Cut the boxes to the image, and drop those outside it."""
-    if not len(groups.boxes) or _within(frozen(groups.boxes), *size):
+    if not len(groups.boxes) or _within(groups.boxes, *size):
         return groups
     boxes = groups.boxes.copy()
     boxes[:, 2:] = np.minimum(boxes[:, :2] + boxes[:, 2:], size)
@@ -107,7 +107,7 @@ def _link_box(
     return start
 
 
-@kernel
+@inline
 def _link(boxes: Array, order: Array, eps: float, parents: Array, chains: Array) -> None:
     """Join all similar boxes. `order` sorts them by (w, h, y, x), so that no pair that is far apart is tried."""
     count, start = len(order), 0
@@ -128,9 +128,42 @@ def _link(boxes: Array, order: Array, eps: float, parents: Array, chains: Array)
 
 @kernel
 def _group(
-    boxes: Array, scores: Array, threshold: int, eps: float, single: bool, parents: Array, groups: Array, best: Array
+    boxes: Array,
+    scores: Array,
+    order: Array,
+    threshold: int,
+    eps: float,
+    single: bool,
+    links: Array,
+    groups: Array,
+    highest: Array,
+    means: Array,
+    members: Array,
+    best: Array,
 ) -> int:
-    """Fill `groups` with rows (x, y, w, h, members, kept) in the order of their first members, and count them."""
+    """Fill the last three arrays, in the order of the groups' first members, and count the groups."""
+    parents, chains = links[0], links[1]
+    for index in range(len(boxes)):
+        parents[index], chains[index], highest[index] = index, index, -np.inf
+        for column in range(6):
+            groups[index, column] = 0
+    _link(boxes, order, eps, parents, chains)
+    count = _average(boxes, scores, threshold, single, parents, groups, highest)
+    _drop_inner(groups, count, eps)
+    kept = 0
+    for index in range(count):
+        if groups[index, 5]:
+            for side in range(4):
+                means[kept, side] = groups[index, side]
+            members[kept], best[kept], kept = groups[index, 4], highest[index], kept + 1
+    return kept
+
+
+@inline
+def _average(
+    boxes: Array, scores: Array, threshold: int, single: bool, parents: Array, groups: Array, best: Array
+) -> int:
+    """Fill `groups` with a row (x, y, w, h, members, kept) for each that is large enough, and count them."""
     for index in range(len(boxes)):
         root = _root(parents, index)
         for side in range(4):
@@ -147,6 +180,11 @@ def _group(
                 groups[count, side] = np.rint(mean)
             groups[count, 4], groups[count, 5], best[count] = members, 1, best[root]
             count += 1
+    return count
+
+
+@inline
+def _drop_inner(groups: Array, count: int, eps: float) -> None:
     for outer in range(count):
         x, y, w, h, members, _ = groups[outer]
         dx, dy = np.rint(w * eps), np.rint(h * eps)
@@ -161,4 +199,3 @@ def _group(
                 continue
             if inner[0] + inner[2] <= x + w + dx and inner[1] + inner[3] <= y + h + dy:
                 inner[5] = 0
-    return count

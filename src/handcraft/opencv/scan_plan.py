@@ -9,10 +9,11 @@ from handcraft.core.errors import HandcraftError
 from handcraft.detect.cascade.model import Cascade
 from handcraft.detect.cascade.scan import CascadeScan
 from handcraft.detect.pyramid import Level, Pyramid
-from handcraft.kernels.buffers import Array, frozen
+from handcraft.kernels.buffers import Array
+from handcraft.kernels.compile import kernel
+from handcraft.opencv.grouping import NO_GROUPS
 
 MAX_SCALES = 10_000
-_NO_BOXES = frozen(np.zeros((0, 4)), np.int32)
 Size = tuple[int, int]
 
 
@@ -26,12 +27,19 @@ def opencv_hits(
 ) -> tuple[Array, Array]:
     """The int32 boxes (x, y, w, h) that OpenCV would go on to group, and their last stage's sums; the best `most`."""
     plan = _plan(pyramid.size, cascade, factor, smallest, largest)
-    hits = plan.scan(pyramid, most)
-    if not len(hits.x):
-        return _NO_BOXES, hits.scores
-    windows = np.empty((len(hits.x), 4), np.float32)
-    windows[:, 0], windows[:, 1], windows[:, 2:] = hits.x, hits.y, cascade.window
-    return np.rint(windows * plan.scales[hits.levels, None]).astype(np.int32), hits.scores
+    if not len(hits := plan.scan.rows(pyramid, most)):
+        return NO_GROUPS.boxes, NO_GROUPS.scores
+    boxes, scores = np.empty((len(hits), 4), np.int32), np.empty(len(hits))
+    _place(hits, plan.scales, *cascade.window, plan.scan.unit, boxes, scores)
+    return boxes, scores
+
+
+@kernel
+def _place(hits: Array, scales: Array, width: int, height: int, unit: float, boxes: Array, scores: Array) -> None:
+    for index, (level, x, y, summed) in enumerate(hits):
+        for side, value in enumerate((x, y, width, height)):
+            boxes[index, side] = np.rint(np.float32(value) * scales[level])
+        scores[index] = summed * unit
 
 
 @lru_cache(maxsize=256)

@@ -14,6 +14,7 @@ from handcraft.kernels.buffers import Array, frozen
 PAIRS, FIRST, WEIGHT, PIECES, LEFT, RIGHT, NAME, LAST = range(8)
 NODE = 8
 WIDE = 0  # in PAIRS. Then PIECES points at the number of pieces in each of the feature's rectangles
+UNSIGNED = 2  # in an LBP feature's PAIRS, if its cells need all 16 bits
 _SIGNED_AREA, _UNSIGNED_AREA = 32767 // 255, 65535 // 255
 
 
@@ -88,7 +89,8 @@ def lbp_features(cells: Array) -> Features:
     listed = np.stack(np.broadcast_arrays(0 * x, y + rows * h, x + columns * w), -1)
     rows, columns = np.divmod(np.arange(9, dtype=np.int32), 3)
     nine = np.stack(np.broadcast_arrays(x + columns * w, y + rows * h, w, h), -1)
-    return _assemble((w * h <= _SIGNED_AREA)[:, 0], 0, listed, nine, np.zeros(len(cells), bool))
+    form = np.select([w * h <= _SIGNED_AREA, w * h <= _UNSIGNED_AREA], [1, UNSIGNED], WIDE)
+    return _assemble(form[:, 0], 0, listed, nine, np.zeros(len(cells), bool))
 
 
 def _largest_area(rectangles: Array, weights: Array, tilted: Array) -> Array:

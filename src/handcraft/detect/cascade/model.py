@@ -7,8 +7,9 @@ from typing import ClassVar
 import numpy as np
 
 from handcraft.core.arguments import require
+from handcraft.detect.gather import MOST_GATHERED
 from handcraft.detect.pyramid import Hits, Level, Pyramid
-from handcraft.detect.scorer import WindowScorer
+from handcraft.detect.scorer import Scan, WindowScorer
 from handcraft.kernels.buffers import Array
 
 MAX_NODES = 100_000
@@ -89,16 +90,16 @@ class Cascade(WindowScorer):
         return f"{len(self.leaves):,} features in {len(self.stage_ends)} stages ({sizes})"
 
     @classmethod
-    def scan(
-        cls, pyramid: Pyramid, levels: tuple[Level, ...], scorers: Sequence["Cascade"], spans: Sequence[range]
-    ) -> list[Hits]:
-        from handcraft.detect.cascade.scan import scan_cascade
+    def plan(cls, levels: tuple[Level, ...], scorers: Sequence["Cascade"], spans: Sequence[range]) -> Scan:
+        from handcraft.detect.cascade.scan import CascadeScan
 
-        found = [
-            scan_cascade(pyramid, levels[span.start : span.stop], scorer)
-            for scorer, span in zip(scorers, spans, strict=True)
-        ]
-        return [hits._replace(levels=hits.levels + span.start) for hits, span in zip(found, spans, strict=True)]
+        scans = [CascadeScan(levels[span.start : span.stop], each) for each, span in zip(scorers, spans, strict=True)]
+
+        def scan(pyramid: Pyramid) -> list[Hits]:
+            found = (each(pyramid, MOST_GATHERED) for each in scans)
+            return [Hits(hits.levels + span.start, *hits[1:]) for hits, span in zip(found, spans, strict=True)]
+
+        return scan
 
     @property
     def places(self) -> Array:

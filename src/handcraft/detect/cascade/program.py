@@ -16,8 +16,10 @@ from handcraft.kernels.buffers import Array, frozen, round_up
 
 END, BASE, PASS_MARK, REPACK = range(4)  # a stage's columns
 STAGE = 4
-_CELLS_PER_FEATURE = {"haar": 4.0, "lbp": 12.0}  # how many cells are packed in the time that a feature takes
-_STAGES_AHEAD = 1.2  # the work left for a live window, in units of its next stage
+_CELLS_PER_FEATURE = {"haar": 4.0, "lbp": 9.0}  # how many cells are packed in the time that a feature takes
+_CACHED_CELLS = 1000  # a larger pack leaves the nearest cache, and is much slower
+_STAGES_AHEAD = 1.3  # the work left for a live window, in units of its next stage
+_DEEP = 4  # nodes to a tree
 
 
 class Program(NamedTuple):
@@ -26,6 +28,8 @@ class Program(NamedTuple):
     weights: Array
     thresholds: Array
     stages: Array
+    least_sums: Array  # for each node, the sum after its tree below which its stage cannot be passed
+    deep: bool  # whether its trees are so large that most groups miss most nodes
     window: tuple[int, int]
     rim: tuple[int, int]  # the first corner and the number of pieces of the window less its rim
     max_gain: np.float32
@@ -38,10 +42,6 @@ class Prepared(NamedTuple):
     corners: Array
     tables: int
     unit: float  # of the last stage's sum
-
-
-def rim_corners(window: tuple[int, int]) -> Array:
-    return split_rectangles(np.array([[1, 1, window[0] - 2, window[1] - 2]]), np.zeros(1, bool))[1]
 
 
 def pack_layout(window: tuple[int, int], step: int, tables: int) -> Layout:
@@ -72,9 +72,8 @@ def prepare(cascade: Cascade) -> Prepared:
     stages[:, END] = starts + sizes
     stages[:, PASS_MARK] = np.ceil(np.clip(cascade.rejection_thresholds / units, -(2**30), 2**30))
     tables = 1 + bool(cascade.tilted.any())
-    packing = (
-        (cascade.window[1] + 1) * pack_layout(cascade.window, 1, tables).stride / _CELLS_PER_FEATURE[cascade.method]
-    )
+    cells = (cascade.window[1] + 1) * pack_layout(cascade.window, 1, tables).stride
+    packing = cells * max(cells / _CACHED_CELLS, 1) ** 2 / _CELLS_PER_FEATURE[cascade.method]
     stages[:, REPACK] = np.minimum(LANES * _STAGES_AHEAD * sizes / (packing + _STAGES_AHEAD * sizes), LANES // 2)
 
     if len(cascade.tree_ends) < len(
@@ -88,13 +87,15 @@ def prepare(cascade: Cascade) -> Prepared:
         nodes[:, node.LEFT] = leaves[:, 0] - leaves[:, 1]
         stages[:, BASE] = np.add.reduceat(leaves[:, 1], starts)
         order = np.lexsort((nodes[:, node.PAIRS], stage_of))
-    rim = rim_corners(cascade.window)
+    rim = split_rectangles(np.array([[1, 1, cascade.window[0] - 2, cascade.window[1] - 2]]), np.zeros(1, bool))[1]
     program = Program(
         frozen(nodes[order]),
         pieces,
         frozen(cascade.weights[order]),
         frozen(cascade.thresholds[order]),
         frozen(stages),
+        frozen(_least_sums(cascade, leaves, stages), np.int32),
+        bool(len(nodes) >= _DEEP * len(cascade.tree_ends)),
         cascade.window,
         (len(corners), len(rim) // 4),
         max_gain(cascade.window, cascade.min_deviation) / np.float32(WIDENING),
@@ -102,6 +103,14 @@ def prepare(cascade: Cascade) -> Prepared:
     )
     subsets = frozen(cascade.subsets[order]) if cascade.method == "lbp" else None
     return Prepared(program, subsets, np.concatenate([corners, rim], dtype=np.int32), tables, float(units[-1]))
+
+
+def _least_sums(cascade: Cascade, leaves: Array, stages: Array) -> Array:
+    sizes = np.diff(cascade.tree_ends, prepend=0)
+    best = np.where(cascade.children > 0, -(2**30), leaves).max(axis=1)
+    most = np.cumsum(np.maximum.reduceat(best, cascade.tree_ends - sizes), dtype=np.int64)  # up to each tree
+    stage = np.searchsorted(cascade.stage_ends, np.arange(len(sizes)), "right")
+    return np.repeat(stages[stage, PASS_MARK] - (most[cascade.stage_ends - 1][stage] - most), sizes)
 
 
 @lru_cache(maxsize=256)

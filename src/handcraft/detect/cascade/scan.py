@@ -5,21 +5,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from handcraft.detect.cascade.corners import Layout
+from handcraft.detect.cascade.corners import NAME, Layout
 from handcraft.detect.cascade.kernels import QUEUE, TILE_ROWS, Geometry, Work, locate_hits, scan_jobs
 from handcraft.detect.cascade.model import Cascade
 from handcraft.detect.cascade.program import corner_offsets, pack_layout, prepare
 from handcraft.detect.cascade.stages import GROUPS, SECTIONS, Groups
 from handcraft.detect.cascade.values import LANES
-from handcraft.detect.gather import MOST_GATHERED, best_hits, gather_hits
-from handcraft.detect.pyramid import Hits, Level, Pyramid, gather_bands, split_rows
+from handcraft.detect.gather import best_hits, gather_hits
+from handcraft.detect.pyramid import NO_HITS, Hits, Level, Pyramid, gather_bands, split_rows
 from handcraft.image.resize import Region, resize_buffers
 from handcraft.kernels.buffers import Array, frozen, per_thread, round_up, scratch
 
 _JOB_PIXELS = 300_000
 _SMALL = 60_000  # pixels in all levels, for which waking a thread gains nothing
 _NO_ROWS = frozen(np.zeros((0, 4)), np.int64)
-_NO_HITS = Hits(frozen([], np.int64), frozen([], np.int64), frozen([], np.int64), frozen([]))
 
 
 class _Job(NamedTuple):
@@ -41,69 +40,69 @@ class CascadeScan:
     """A cascade's scan of some levels, planned once: on a small image, planning takes longer than scanning."""
 
     def __init__(self, levels: tuple[Level, ...], cascade: Cascade, *, skip: bool = False) -> None:
-        self._program, self._subsets, _, tables, self._unit = prepare(cascade)
+        program, subsets, _, tables, self.unit = prepare(cascade)
         self._jobs, needs = _plan_jobs(levels, cascade.window, tables, skip)
-        self._needs = needs, len(self._program.stages), len(cascade.tree_ends) < len(self._program.nodes)
+        self._needs = needs, len(program.stages), int(program.nodes[:, NAME].max()) // 2 + 1
         layouts = list(dict.fromkeys(job.geometry.layout for job in self._jobs))
-        self._offsets = frozen([corner_offsets(cascade, layout) for layout in layouts])
-        self._bands = frozen(np.concatenate([np.zeros((0, 8), np.int64), *(job.bands for job in self._jobs)]))
+        offsets = frozen([corner_offsets(cascade, layout) for layout in layouts])
+        bands = frozen(np.concatenate([np.zeros((0, 8), np.int64), *(job.bands for job in self._jobs)]))
+        self._tables = bands, offsets, tuple(program), subsets
         rows, end = [], 0
-        for _, (layout, pack_shape, pitch, _), bands in self._jobs:
-            rows.append((end, end := end + len(bands), layouts.index(layout), *layout, *pack_shape, pitch, skip))
+        for _, (layout, pack_shape, pitch, _), own in self._jobs:
+            rows.append((end, end := end + len(own), layouts.index(layout), *layout, *pack_shape, pitch, skip))
         self._rows = frozen(rows, np.int64)
-        self._at_once = len({job.octave for job in self._jobs}) == 1 and self._bands[:, 4] @ self._bands[:, 5] < _SMALL
+        self._at_once = len({job.octave for job in self._jobs}) == 1 and bands[:, 4] @ bands[:, 5] < _SMALL
 
     def __call__(self, pyramid: Pyramid, most: int | None = None) -> Hits:
         """The windows that pass every stage, each with its last stage's sum; or only the best `most` of them."""
+        found = self.rows(pyramid, most)
+        return Hits(found[:, 0], found[:, 1], found[:, 2], found[:, 3] * self.unit) if len(found) else NO_HITS
+
+    def rows(self, pyramid: Pyramid, most: int | None) -> Array:
+        """The same as rows of level, x, y, and the sum in multiples of `unit`."""
         if self._at_once:
-            found = best_hits(self._run(pyramid, 0, self._rows), most)
-        else:
-            pyramid.octave(max((job.octave for job in self._jobs), default=0))  # before threads ask for it together
-            jobs = range(len(self._jobs))
-            found = gather_hits(lambda job: self._run(pyramid, job, self._rows[: job + 1]), jobs, _NO_ROWS, most)
-        return Hits(found[:, 0], found[:, 1], found[:, 2], found[:, 3] * self._unit) if len(found) else _NO_HITS
+            return best_hits(self._run(pyramid, 0, self._rows), most)
+        pyramid.octave(max((job.octave for job in self._jobs), default=0))  # before threads ask for it together
+        jobs = range(len(self._jobs))
+        return gather_hits(lambda job: self._run(pyramid, job, self._rows[: job + 1]), jobs, _NO_ROWS, most)
 
     def _run(self, pyramid: Pyramid, job: int, rows: Array) -> Array:
-        """A row of level, x, y and sum for each hit of the jobs in `rows[job:]`."""
+        """The hits of the jobs in `rows[job:]`."""
         source, parts = pyramid.octave(self._jobs[job].octave)[0], []
-        buffers = per_thread(_buffers, pyramid.size[0], *self._needs)
+        buffers, starts, sums = per_thread(_buffers, pyramid.size[0], self._needs)
         while job < len(rows):
-            job, count = scan_jobs(
-                source, rows, job, self._bands, self._offsets, self._program, self._subsets, *buffers
-            )
+            job, count = scan_jobs(source, rows, job, *self._tables, *buffers)
             if count:
-                hits = slice(queued := len(self._program.stages) * QUEUE, queued + count)
-                starts, sums, (_, geometry, bands) = buffers[0].starts[hits], buffers[0].sums[hits], self._jobs[job]
+                _, (layout, *_), bands = self._jobs[job]
                 parts.append(np.empty((count, 4), np.int64))
-                locate_hits(starts, sums, starts.argsort(), bands, geometry.layout, parts[-1])
+                locate_hits(starts, sums, starts[:count].argsort(), bands, layout.step, layout.stride, parts[-1])
             job += 1
         return _NO_ROWS if not parts else parts[0] if len(parts) == 1 else np.concatenate(parts)
 
 
-def scan_cascade(pyramid: Pyramid, levels: tuple[Level, ...], cascade: Cascade) -> Hits:
-    return _planned(levels, cascade)(pyramid, MOST_GATHERED)
-
-
-_planned = lru_cache(maxsize=16)(CascadeScan)
-
-
-def _buffers(
-    source_width: int, needs: _Needs, stages: int, deep: bool
-) -> tuple[Work, Groups, Array | None, tuple[Array, Array]]:
+def _buffers(source_width: int, sizes: tuple[_Needs, int, int]) -> tuple[tuple, Array, Array]:
+    """The last arguments of `scan_jobs`, and where it leaves the hits' starts and sums."""
+    needs, stages, largest_tree = sizes
     work = Work(
         scratch("band", needs.pixels, np.uint8),
         scratch("table", needs.table, np.int16),
         scratch("squares", needs.pitch, np.int32),
         scratch("running", TILE_ROWS * needs.pitch, np.int32),
         scratch("carries", TILE_ROWS, np.int32),
+        scratch("tested", TILE_ROWS, np.int64),
         scratch("lengths", stages + 1, np.int32),
         scratch("starts", stages * QUEUE + needs.windows, np.int32),
         scratch("sums", stages * QUEUE + needs.windows, np.int32),
         scratch("gains", stages * QUEUE, np.float32),
     )
-    groups = Groups(scratch("groups", SECTIONS, np.int32), scratch("group gains", GROUPS * LANES, np.float32))
-    reached = scratch("reached nodes", GROUPS * LANES, np.int32) if deep else None
-    return work, groups, reached, resize_buffers(source_width, needs.pitch)
+    groups = Groups(
+        scratch("groups", SECTIONS, np.int32),
+        scratch("group gains", GROUPS * LANES, np.float32),
+        np.zeros(largest_tree + 1, np.int64),
+    )
+    reached = scratch("reached nodes", GROUPS * LANES, np.int32) if largest_tree > 1 else None
+    buffers = tuple(work), tuple(groups), reached, resize_buffers(source_width, needs.pitch)
+    return buffers, work.starts[stages * QUEUE :], work.sums[stages * QUEUE :]
 
 
 @lru_cache(maxsize=64)

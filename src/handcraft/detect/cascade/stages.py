@@ -1,26 +1,50 @@
-"""Adding up a stage for a list of groups of sixteen windows: feature by feature, each over all the groups."""
+"""Adding up a stage for a list of groups of windows: feature by feature, each over all the groups."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from handcraft.detect.cascade.corners import FIRST, LAST, LEFT, NAME, NODE, PAIRS, PIECES, RIGHT, WEIGHT, WIDE
+from handcraft.detect.cascade.corners import FIRST, LAST, LEFT, NAME, NODE, PAIRS, PIECES, RIGHT, UNSIGNED, WEIGHT, WIDE
 from handcraft.detect.cascade.program import Program
-from handcraft.detect.cascade.values import LANES, four, lbp_in_subset, narrow_haar, narrow_lbp, wide_haar, wide_lbp
+from handcraft.detect.cascade.values import (
+    LANES,
+    four,
+    lbp_in_subset,
+    narrow_haar,
+    narrow_lbp,
+    reaching,
+    subset_halves,
+    swap_quarters,
+    wide_haar,
+    wide_lbp,
+)
 from handcraft.kernels.buffers import Array
-from handcraft.kernels.compile import inline, routine
-from handcraft.kernels.lanes import Lanes, at, bits, join, load, select, splat, store
+from handcraft.kernels.compile import inline
+from handcraft.kernels.lanes import Lanes, at, bits, load, lowest_bit, put, select, splat, store
 
-GROUPS = 128  # at most, in a list
-# The sections of `Groups.numbers`: two with a value for each lane, one for each group, and two lists. An item of a
-# list is a pair: the group's slot, which is its first lane, and where its windows lie in the table.
-SUMS, STARTS, LIVES = (index * (GROUPS + 3) * LANES for index in range(3))
+GROUPS = 64  # at most, in a list: a word has a bit for each
+# The sections of `Groups.numbers`: each lane's sum; where the pack's windows came from; for each group, a bit for each
+# live window; and two lists. An item of a list is a group's slot, which is its first lane, and its table position.
+SUMS, STARTS, LIVES = 0, GROUPS * LANES, (GROUPS + 1) * LANES
 LISTED, WAITING, SECTIONS = (LIVES + index * GROUPS for index in (1, 3, 5))
+_LANE_BITS = LANES.bit_length() - 1
 
 
 class Groups(NamedTuple):
     numbers: Array
     gains: Array
+    visitors: Array  # for each node of a deep tree, and last for the current one: a bit for each group that goes there
+
+
+@inline
+def lives(numbers: Array, slot: int) -> int:
+    """A bit for each live window of a group."""
+    return at(numbers, LIVES + (slot >> _LANE_BITS)) & 0xFFFF_FFFF
+
+
+@inline
+def set_lives(numbers: Array, slot: int, live: int) -> None:
+    put(numbers, LIVES + (slot >> _LANE_BITS), live)
 
 
 @inline
@@ -82,13 +106,13 @@ def _lbp_node(
     reached: Array | None,
     node: int,
     listed: range,
+    form: int,
 ) -> None:
     nodes, row = program.nodes, node * NODE
     first, name = at(nodes, row + FIRST), at(nodes, row + NAME)
     outcomes = splat(at(nodes, row + LEFT), np.int32, LANES), splat(at(nodes, row + RIGHT), np.int32, LANES)
-    low, high = load(subsets, 32 * node, 16), load(subsets, 32 * node + 16, 16)
-    subset = join(low, low), join(high, high)
-    if at(nodes, row + PAIRS) == WIDE:
+    subset = subset_halves(subsets, node)
+    if form == WIDE:
         for index in listed:
             slot = at(numbers, index)
             fields = wide_lbp(
@@ -99,24 +123,52 @@ def _lbp_node(
     columns, down = four(offsets, first), at(offsets, first + 4) - at(offsets, first)
     for index in listed:
         slot = at(numbers, index)
-        fields = narrow_lbp(table, at(numbers, index + 1), columns, down)
+        fields = narrow_lbp(table, at(numbers, index + 1), columns, down, form == UNSIGNED)
         _decide(numbers, reached, slot, lbp_in_subset(fields, subset), outcomes, name)
 
 
 @inline
-def _at_node(numbers: Array, reached: Array, listed: range, name: int) -> range:
-    """Deep in a tree, many groups have no live lane at a node."""
-    if name <= 5:
-        return listed
-    end = WAITING
-    for index in listed:
-        slot = at(numbers, index)
-        store(numbers, end, load(numbers, index, 2))
-        end += 2 * (bits(load(reached, slot, LANES) == name) & at(numbers, LIVES + (slot >> 4)) != 0)
+def _list_visitors(groups: Groups, place: int, count: int) -> range:
+    """Deep in a tree, most groups have no live window at a node."""
+    numbers, visitors, end = groups.numbers, at(groups.visitors, place), WAITING
+    put(groups.visitors, place, 0)
+    if place == 0:
+        for index in range(count):
+            visitors |= np.int64(lives(numbers, at(numbers, LISTED + 2 * index)) != 0) << index
+    put(groups.visitors, len(groups.visitors) - 1, visitors)
+    while visitors:
+        store(numbers, end, load(numbers, LISTED + 2 * lowest_bit(visitors), 2))
+        visitors, end = visitors & visitors - 1, end + 2
     return range(WAITING, end, 2)
 
 
-@routine
+@inline
+def _send_to_children(groups: Groups, reached: Array, left: int, right: int) -> None:
+    """Tell each child of the current node which of its visitors go on there."""
+    numbers, visitors, leftward, rightward = groups.numbers, groups.visitors[-1], 0, 0
+    while visitors:
+        slot, own = at(numbers, LISTED + 2 * lowest_bit(visitors)), visitors & -visitors
+        names, live = swap_quarters(load(reached, slot, LANES)), lives(numbers, slot)
+        leftward |= own if bits(names == left) & live else 0
+        rightward |= own if bits(names == right) & live else 0
+        visitors ^= own
+    for name, arriving in ((left, leftward), (right, rightward)):
+        if name & 1:
+            groups.visitors[name >> 1] |= arriving
+
+
+@inline
+def _end_tree(program: Program, numbers: Array, reached: Array, node: int, count: int) -> None:
+    """Add the leaves that were reached. After a deep tree it pays to drop the windows that can no longer pass."""
+    for index in range(LISTED, LISTED + 2 * count, 2):
+        slot = at(numbers, index)
+        sums = load(numbers, SUMS + slot, LANES) + load(reached, slot, LANES)
+        store(numbers, SUMS + slot, sums)
+        if program.deep:
+            set_lives(numbers, slot, lives(numbers, slot) & reaching(sums, at(program.least_sums, node)))
+
+
+@inline
 def add_nodes(
     program: Program,
     subsets: Array | None,
@@ -134,19 +186,22 @@ def add_nodes(
     numbers = groups.numbers
     for node in nodes:
         name, listed = at(program.nodes, node * NODE + NAME), range(LISTED, LISTED + 2 * count, 2)
-        if reached is not None:
-            listed = _at_node(numbers, reached, listed, name)
+        if reached is not None and program.deep:
+            listed = _list_visitors(groups, name >> 1, count)
+        pairs = at(program.nodes, node * NODE + PAIRS)
         if subsets is None:
-            pairs = at(program.nodes, node * NODE + PAIRS)
             if pairs == 1:  # with a constant, each gets a loop of its own
                 _haar_node(program, table, offsets, groups, reached, node, listed, np.int32(1))  # type: ignore[arg-type]
             elif pairs == 2:
                 _haar_node(program, table, offsets, groups, reached, node, listed, np.int32(2))  # type: ignore[arg-type]
             else:
                 _haar_node(program, table, offsets, groups, reached, node, listed, pairs)
+        elif pairs == 1:
+            _lbp_node(program, subsets, table, offsets, numbers, reached, node, listed, np.int32(1))  # type: ignore[arg-type]
         else:
-            _lbp_node(program, subsets, table, offsets, numbers, reached, node, listed)
-        if reached is not None:
-            for index in range(LISTED, LISTED + 2 * count * at(program.nodes, node * NODE + LAST), 2):
-                slot = at(numbers, index)
-                store(numbers, SUMS + slot, load(numbers, SUMS + slot, LANES) + load(reached, slot, LANES))
+            _lbp_node(program, subsets, table, offsets, numbers, reached, node, listed, pairs)
+        left, right = at(program.nodes, node * NODE + LEFT), at(program.nodes, node * NODE + RIGHT)
+        if reached is not None and program.deep and (left | right) & 1:
+            _send_to_children(groups, reached, left, right)
+        if reached is not None and at(program.nodes, node * NODE + LAST):
+            _end_tree(program, numbers, reached, node, count)

@@ -14,7 +14,6 @@ from handcraft.kernels.lanes import (
     Lanes,
     at,
     convert,
-    interleave,
     join,
     lane,
     load,
@@ -27,7 +26,7 @@ from handcraft.kernels.lanes import (
     store,
 )
 
-_DOUBLE = 2 * LANES
+_DOUBLE, _HALF = 2 * LANES, LANES // 2
 
 
 @inline
@@ -73,40 +72,50 @@ def integrate_tilted_row(
 
 
 @inline
-def slide_squares(pixels: Array, entering: int, leaving: int, columns: int, squares: Array) -> None:
-    """Move each column's sum of squares down a row."""
+def squares_grain(inner_width: int, step: int) -> int:
+    """The columns to one sum of squares: two, if every window's inside consists of whole pairs."""
+    return 2 if step == 2 and inner_width % 2 == 0 else 1
+
+
+@inline
+def slide_squares(pixels: Array, entering: int, leaving: int, columns: int, squares: Array, grain: int) -> None:
+    """Move the sums of squares down a row. They start at the second column, inside the first window's rim."""
     for x in range(0, columns, LANES):
-        both = interleave(load(pixels, entering + x, LANES), load(pixels, leaving + x, LANES))
-        _add_squares(squares, x, convert(part(both, 0, LANES, 1), np.int16))
-        _add_squares(squares, x + 8, convert(part(both, LANES, LANES, 1), np.int16))
+        new = convert(load(pixels, entering + x + 1, LANES), np.int16)
+        old = convert(load(pixels, leaving + x + 1, LANES), np.int16)
+        if grain == 2:
+            store(squares, x >> 1, load(squares, x >> 1, _HALF) + multiply_pairs(new + old, new - old))
+        else:
+            more, less = (
+                convert(reinterpret(new * new, np.uint16), np.int32),
+                convert(reinterpret(old * old, np.uint16), np.int32),
+            )
+            store(squares, x, load(squares, x, LANES) + more - less)
 
 
 @inline
-def _add_squares(squares: Array, x: int, pairs: Lanes) -> None:
-    signs = interleave(splat(1, np.int16, 8), splat(-1, np.int16, 8))
-    store(squares, x, load(squares, x, 8) + multiply_pairs(pairs, pairs * signs))
+def accumulate_squares(squares: Array, count: int, running: Array, start: int) -> None:
+    """For each of the sums, the total of those before it."""
+    carry = splat(0, np.int32, LANES)
+    for x in range(0, count, LANES):
+        own = load(squares, x, LANES)
+        sums = running_total(own)
+        store(running, start + x, sums - own + carry)
+        carry += lane(sums, LANES - 1)
 
 
 @inline
-def accumulate_squares(squares: Array, columns: int, running: Array, start: int) -> None:
-    carry = splat(0, np.int32, 8)
-    for x in range(0, columns, 8):
-        sums = running_total(load(squares, x, 8))
-        store(running, start + x, sums + carry)
-        carry += lane(sums, 7)
-
-
-@inline
-def window_squares(running: Array, x: int, inner_width: int, step: int) -> Lanes:
-    """The sums of squares inside the rims of sixteen windows."""
-    if step == 2:
+def window_squares(running: Array, start: int, window: int, inner_width: int, step: int) -> Lanes:
+    """The sums of squares inside the rims of a row's group of windows from number `window` on."""
+    if squares_grain(inner_width, step) < step:
+        x = start + 2 * window
         return part(load(running, x + inner_width, _DOUBLE) - load(running, x, _DOUBLE), 0, LANES, 2)
-    return load(running, x + inner_width, LANES) - load(running, x, LANES)
+    return load(running, start + window + (inner_width >> step - 1), LANES) - load(running, start + window, LANES)
 
 
 def _unpacking(size: int, start: int) -> list[int]:
     """Runs of `size` lanes taken from two vectors in turn, within each 128 bits, as one instruction does."""
-    runs = [(half + run, other) for half in (start, start + 8) for run in range(0, 4, size) for other in (0, LANES)]
+    runs = [(half + run, other) for half in (start, start + 8) for run in range(0, 4, size) for other in (0, 16)]
     return [first + other + index for first, other in runs for index in range(size)]
 
 
@@ -140,15 +149,17 @@ def _store_two(pack: Array, place: int, first: Lanes, second: Lanes) -> None:
 def pack_windows(
     table: Array, starts: Array, index: int, plane: int, pack: Array, place: int, shape: tuple[int, int]
 ) -> None:
-    """Copy the tables of the sixteen windows at `starts[index:]` to `pack[place:]`, in the order [cell][window].
+    """Copy the tables of the group of windows at `starts[index:]` to `pack[place:]`, in the order [cell][window].
 
     `shape` is a window's number of plane rows, and their length in the pack: a multiple of 8.
     """
     for row in range(shape[0]):
         for cell in range(row * plane, row * plane + shape[1], 8):
-            first, second = _transpose_four(table, starts, index, cell), _transpose_four(table, starts, index + 4, cell)
-            _store_two(pack, place, first[0], second[0])
-            _store_two(pack, place + 2 * LANES, first[1], second[1])
-            _store_two(pack, place + 4 * LANES, first[2], second[2])
-            _store_two(pack, place + 6 * LANES, first[3], second[3])
+            for half in range(0, LANES, 16):
+                first = _transpose_four(table, starts, index + half, cell)
+                second = _transpose_four(table, starts, index + half + 4, cell)
+                _store_two(pack, place + half, first[0], second[0])
+                _store_two(pack, place + half + 2 * LANES, first[1], second[1])
+                _store_two(pack, place + half + 4 * LANES, first[2], second[2])
+                _store_two(pack, place + half + 6 * LANES, first[3], second[3])
             place += 8 * LANES

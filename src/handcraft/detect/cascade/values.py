@@ -1,19 +1,21 @@
-"""Feature values of sixteen windows at once. Scanning and training both compute them here.
+"""Feature values of a group of windows at once: 16, or 32 with AVX-512. Scanning and training both compute them here.
 
 `base` is where the windows' top-left corners lie in `table`, side by side. A feature's offsets lead from there; callers
 fetch them once, so that they stay in registers over many windows.
 
-Lanes of 16 bits are in the windows' order. Lanes of 32 bits have their second and third quarters swapped, because that
-is what AVX2's quickest widening gives.
+Lanes of 16 bits are in the windows' order. In a group of 16, lanes of 32 bits have their second and third quarters
+swapped, because that is what AVX2's quickest widening gives.
 """
 
 import numpy as np
 
 from handcraft.kernels.buffers import Array
 from handcraft.kernels.compile import inline
+from handcraft.kernels.internals import processor_has
 from handcraft.kernels.lanes import (
     Lanes,
     at,
+    bits,
     convert,
     load,
     look_up,
@@ -25,10 +27,13 @@ from handcraft.kernels.lanes import (
     square_root,
 )
 
-LANES = 16
+LANES = 32 if processor_has("avx512bw") else 16
+_BYTES = 2 * LANES
 Four = tuple[int, int, int, int]
 WIDENING = 65536  # narrow Haar values come out this many times too large, and gains make up for it
-_QUARTERS = [*range(4), *range(8, 12), *range(4, 8), *range(12, 16)]
+_HALVES = (-32768,) * 3
+_QUARTERS = [*range(4), *range(8, 12), *range(4, 8), *range(12, 16)] if LANES == 16 else [*range(LANES)]
+_repeat = shuffler(lambda count: [index % count for index in range(2 * LANES)])
 _swap = shuffler(lambda _: _QUARTERS)
 _unpack = shuffler(lambda _: [index + half for index in _QUARTERS for half in (0, LANES)])
 
@@ -37,6 +42,18 @@ _unpack = shuffler(lambda _: [index + half for index in _QUARTERS for half in (0
 def swap_quarters(lanes: Lanes) -> Lanes:
     """From either order of lanes to the other."""
     return _swap(lanes, lanes)
+
+
+@inline
+def wide_lane(window: int) -> int:
+    """The lane of 32 bits that belongs to a window."""
+    return window & 3 | window >> 1 & 4 | window << 1 & 8 if LANES == 16 else window
+
+
+@inline
+def reaching(sums: Lanes, least: int) -> int:
+    """A bit for each window, set if its int32 sum is at least `least`."""
+    return bits(swap_quarters(sums >= least))
 
 
 @inline
@@ -140,13 +157,16 @@ def _compare_cells(top: tuple[Lanes, ...], middle: tuple[Lanes, ...], low: tuple
 
 
 @inline
-def narrow_lbp(table: Array, base: int, columns: Four, down: int) -> tuple[Lanes, ...]:
+def narrow_lbp(table: Array, base: int, columns: Four, down: int, unsigned: bool) -> tuple[Lanes, ...]:
     """`columns` are the offsets of the top four corners, and `down` leads to the next four."""
     second, third = _row_of_cells(table, base + down, columns), _row_of_cells(table, base + 2 * down, columns)
+    last = _row_of_cells(table, base + 3 * down, columns)
+    if unsigned:  # every cell touches one of these rows, and so moves into the signed range
+        second, last = _cells_between(second, _HALVES), _cells_between(last, _HALVES)
     return _compare_cells(
         _cells_between(_row_of_cells(table, base, columns), second),
         _cells_between(second, third),
-        _cells_between(third, _row_of_cells(table, base + 3 * down, columns)),
+        _cells_between(third, last),
     )
 
 
@@ -163,9 +183,16 @@ def lbp_codes(fields: tuple[Lanes, ...]) -> Lanes:
 
 
 @inline
+def subset_halves(subsets: Array, node: int) -> tuple[Lanes, Lanes]:
+    """A set's first sixteen bytes and its last, each repeated to fill a vector."""
+    low, high = load(subsets, 32 * node, 16), load(subsets, 32 * node + 16, 16)
+    return _repeat(low, low), _repeat(high, high)
+
+
+@inline
 def lbp_in_subset(fields: tuple[Lanes, ...], subset: tuple[Lanes, Lanes]) -> Lanes:
-    """-1 or 0 in int32. `subset` holds the set's first sixteen bytes twice, and its last sixteen twice."""
+    """-1 or 0 in int32."""
     found = select(reinterpret(fields[2], np.int8) < 0, look_up(subset[0], fields[1]), look_up(subset[1], fields[1]))
-    bit = look_up(1 << (ramp(np.uint8, 32) & 7), fields[0])
-    member = select(found & bit == bit, splat(255, np.uint8, 32), 0)
-    return _widen(reinterpret(member, np.int16), reinterpret(member, np.int16))
+    bit = look_up(1 << (ramp(np.uint8, _BYTES) & 7), fields[0])
+    member = select(reinterpret(found & bit, np.int16) == reinterpret(bit, np.int16), splat(-1, np.int16, LANES), 0)
+    return swap_quarters(convert(member, np.int32))

@@ -8,8 +8,8 @@ import numpy as np
 
 from handcraft.core.arguments import require
 from handcraft.detect.channels.compute import CELL, channel_count
-from handcraft.detect.pyramid import Hits, Level, Pyramid
-from handcraft.detect.scorer import WindowScorer
+from handcraft.detect.pyramid import Level
+from handcraft.detect.scorer import Scan, WindowScorer
 from handcraft.kernels.buffers import Array
 from handcraft.learn.trees import BATCH, LEAVES, NODES, UNIT
 
@@ -59,9 +59,7 @@ class SoftCascade(WindowScorer):
         return f"{len(self.leaves):,} trees on {self.shape[0]} {'colour' if self.colour else 'grey'} channels"
 
     @classmethod
-    def scan(
-        cls, pyramid: Pyramid, levels: tuple[Level, ...], scorers: Sequence["SoftCascade"], spans: Sequence[range]
-    ) -> list[Hits]:
-        from handcraft.detect.channels.scan import scan_forests
+    def plan(cls, levels: tuple[Level, ...], scorers: Sequence["SoftCascade"], spans: Sequence[range]) -> Scan:
+        from handcraft.detect.channels.scan import ForestScan
 
-        return scan_forests(pyramid, levels, scorers, spans)
+        return ForestScan(levels, tuple(scorers), spans)

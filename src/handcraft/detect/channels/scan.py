@@ -1,8 +1,8 @@
 """Scanning with forests: each band's channels are computed once, and every forest slides over them."""
 
 from collections.abc import Sequence
-from functools import lru_cache
-from typing import NamedTuple
+from functools import lru_cache, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from handcraft.detect.channels.compute import CELL, MARGIN, channel_count, fill_
 from handcraft.detect.channels.model import SoftCascade
 from handcraft.detect.channels.slide import PackedTrees, slide
 from handcraft.detect.gather import MOST_GATHERED, gather_hits
-from handcraft.detect.pyramid import Hits, Level, Pyramid, gather_bands, split_columns, split_rows
+from handcraft.detect.pyramid import NO_HITS, Hits, Level, Pyramid, gather_bands, split_columns, split_rows
 from handcraft.image.resize import Region, resize_buffers, resize_region
 from handcraft.kernels.buffers import Array, frozen, per_thread, round_up, scratch
 from handcraft.kernels.compile import kernel
@@ -23,7 +23,7 @@ _STRIP_WIDTH = 800
 _JOB_PIXELS = 75_000
 _LONE_JOB_PIXELS = 4_000_000  # with nobody to share the work, fewer calls are faster
 _USUAL_HITS = 1 << 16
-_NO_HITS = np.zeros((0, 5), np.int32)
+_NO_ROWS = np.zeros((0, 5), np.int32)
 
 
 class _Job(NamedTuple):
@@ -33,28 +33,41 @@ class _Job(NamedTuple):
     rows: int
 
 
-def scan_forests(
-    pyramid: Pyramid, levels: tuple[Level, ...], forests: Sequence[SoftCascade], spans: Sequence[range]
-) -> list[Hits]:
-    colour, forests = any(forest.colour for forest in forests), tuple(forests)
-    pixels = _JOB_PIXELS if thread_count() > 1 else _LONE_JOB_PIXELS
-    widths, heights = zip(*(forest.window for forest in forests), strict=True)
-    jobs = _plan_jobs(levels, (max(widths), max(heights)), pixels)
-    sources = {job.octave: pyramid.octave(job.octave)[: 3 if colour else 1] for job in jobs}
-    limits = _limits(tuple(spans))
+class ForestScan:
+    """Forests' scan of some levels, planned once: on a small image, planning takes longer than scanning."""
 
-    def run(job: _Job) -> Array:
-        source, plane = sources[job.octave], round_up(job.columns + WIDTH, 128) + 64
-        trees = _trees(forests, channel_count(colour), plane)
-        work, hits = per_thread(_buffers, colour, pyramid.size[0], plane, job.rows)
-        if (count := _scan_bands(source, job.bands, *trees, limits, work, hits)) > len(hits):
+    def __init__(self, levels: tuple[Level, ...], forests: tuple[SoftCascade, ...], spans: Sequence[range]) -> None:
+        self._levels, self._forests, self._colour = levels, forests, any(forest.colour for forest in forests)
+        self._window = max(forest.window[0] for forest in forests), max(forest.window[1] for forest in forests)
+        self._spans = frozen([(span.start, span.stop) for span in spans], np.int64)
+        small = sum(level.region[2] * level.region[3] for level in levels) < _JOB_PIXELS
+        self._few_jobs = _plan_jobs(levels, self._window, _LONE_JOB_PIXELS) if small else None
+
+    def __call__(self, pyramid: Pyramid) -> list[Hits]:
+        forests = len(self._forests)
+        if self._few_jobs is not None:
+            parts = [rows for job in self._few_jobs if len(rows := self._run(pyramid, job))]
+            found = parts[0] if len(parts) == 1 else np.concatenate(parts) if parts else _NO_ROWS
+        else:
+            jobs = _plan_jobs(self._levels, self._window, _JOB_PIXELS if thread_count() > 1 else _LONE_JOB_PIXELS)
+            pyramid.octave(max((job.octave for job in jobs), default=0))  # before threads ask for it together
+            found = gather_hits(partial(self._run, pyramid), jobs, _NO_ROWS, MOST_GATHERED * forests)
+        hits = [NO_HITS] * forests
+        for forest, count in enumerate(np.bincount(found[:, 0]).tolist()):
+            if count:
+                own = (found if count == len(found) else found[found[:, 0] == forest]).T
+                hits[forest] = Hits(own[1], own[2], own[3], own[4] * UNIT)
+        return hits
+
+    def _run(self, pyramid: Pyramid, job: _Job) -> Array:
+        source, plane = pyramid.octave(job.octave)[: 3 if self._colour else 1], round_up(job.columns + WIDTH, 128) + 64
+        trees = _trees(self._forests, channel_count(self._colour), plane)
+        work, hits = per_thread(_buffers, self._colour, pyramid.size[0], plane, job.rows)
+        arguments: Any = source, job.bands, *trees, self._spans, *work
+        if (count := _scan_bands(*arguments, hits)) > len(hits):
             hits = np.empty((count, 5), np.int32)
-            _scan_bands(source, job.bands, *trees, limits, work, hits)
-        return hits[:count].copy()
-
-    found = gather_hits(run, jobs, _NO_HITS, MOST_GATHERED * len(forests))
-    each = [found.T] if len(forests) == 1 else [found[found[:, 0] == index].T for index in range(len(forests))]
-    return [Hits(hits[1], hits[2], hits[3], hits[4] * UNIT) for hits in each]
+            _scan_bands(*arguments, hits)
+        return hits[:count].copy() if count else _NO_ROWS
 
 
 def _buffers(colour: bool, source_width: int, plane: int, rows: int) -> tuple[tuple[Array, ...], Array]:
@@ -65,11 +78,6 @@ def _buffers(colour: bool, source_width: int, plane: int, rows: int) -> tuple[tu
         scratch("cells", (rows, channel_count(colour) + 1, plane), np.int8),
     )
     return work, scratch("hits", (_USUAL_HITS, 5), np.int32)
-
-
-@lru_cache(maxsize=64)
-def _limits(spans: tuple[range, ...]) -> Array:
-    return frozen([(span.start, span.stop) for span in spans], np.int64)
 
 
 @lru_cache(maxsize=32)
@@ -119,11 +127,14 @@ def _scan_bands(
     rejection_thresholds: Array,
     forests: Array,
     spans: Array,
-    work: tuple,
+    pixels: Array,
+    line: Array,
+    taps: Array,
+    sums: Array,
+    cells: Array,
     hits: Array,
 ) -> int:
     """Write rows (forest, level, x, y, sum) for as many hits as fit, and count them all."""
-    pixels, line, taps, sums, cells = work
     trees, (height, pitch) = PackedTrees(offsets, thresholds, leaves, rejection_thresholds, forests), pixels.shape[1:]
     for y in range(len(cells)):
         for x in range(0, cells.shape[2], WIDTH):

@@ -7,10 +7,8 @@ import numpy as np
 from handcraft.detect.channels.compute import CELL
 from handcraft.kernels.buffers import Array
 from handcraft.kernels.compile import inline, routine
-from handcraft.kernels.lanes import add_saturated, at, bits, count_ones, lane, lowest_bit, put, splat
-from handcraft.learn.trees import BATCH, WIDTH, batch_of_one, leaf_values, reached_leaves
-
-_FEW = 2  # live windows, which go on faster one by one
+from handcraft.kernels.lanes import add_saturated, at, bits, lane, lowest_bit, put, splat
+from handcraft.learn.trees import BATCH, WIDTH, leaf_values, reached_leaves
 
 
 class PackedTrees(NamedTuple):
@@ -40,7 +38,7 @@ def slide(cells: Array, band: Array, trees: PackedTrees, forest: int, hits: Arra
         for x in range(0, columns, WIDTH):
             base, live = y * cells.shape[1] * cells.shape[2] + x, (1 << min(columns - x, WIDTH)) - 1
             sums, batch = splat(0, np.int16, WIDTH), first
-            while batch < end and count_ones(live) > _FEW:
+            while batch < end and live:
                 added = splat(0, np.int16, WIDTH)
                 for tree in range(batch * BATCH, (batch + 1) * BATCH):
                     added += leaf_values(leaves, tree, reached_leaves(cells, base, offsets, thresholds, tree))
@@ -48,14 +46,6 @@ def slide(cells: Array, band: Array, trees: PackedTrees, forest: int, hits: Arra
                 live &= bits(sums >= at(rejection_thresholds, batch))
                 batch += 1
             while live:
-                place = lowest_bit(live)
-                live &= live - 1
-                score = lane(sums, place) + 0  # widens it
-                for later in range(batch, end):
-                    score += batch_of_one(cells, base + place, offsets, thresholds, leaves, later)
-                    score = max(min(score, 32767), -32768)
-                    if score < at(rejection_thresholds, later):
-                        break
-                else:
-                    count = _record(hits, count, forest, band, x + place, y, score)
+                place, live = lowest_bit(live), live & live - 1
+                count = _record(hits, count, forest, band, x + place, y, lane(sums, place))
     return count

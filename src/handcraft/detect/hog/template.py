@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from handcraft.core.arguments import real_number, require
 from handcraft.detect.gather import MOST_GATHERED, gather_hits
 from handcraft.detect.pyramid import Hits, Level, Pyramid, split_rows
-from handcraft.detect.scorer import WindowScorer
+from handcraft.detect.scorer import Scan, WindowScorer
 from handcraft.features.hog.grid import DalalTriggs, dalal_triggs_plan
 from handcraft.image.resize import Region, resize_parts
 from handcraft.kernels.buffers import Array, frozen, round_up, scratch
@@ -55,8 +56,12 @@ class HogTemplate(WindowScorer):
         return f"{self.weights.size:,} weights on {self.cell}-pixel HOG cells"
 
     @classmethod
-    def scan(
-        cls, pyramid: Pyramid, levels: tuple[Level, ...], scorers: Sequence["HogTemplate"], spans: Sequence[range]
+    def plan(cls, levels: tuple[Level, ...], scorers: Sequence["HogTemplate"], spans: Sequence[range]) -> Scan:
+        return partial(cls._scan, levels, scorers, spans)
+
+    @staticmethod
+    def _scan(
+        levels: tuple[Level, ...], scorers: Sequence["HogTemplate"], spans: Sequence[range], pyramid: Pyramid
     ) -> list[Hits]:
         tallest, cell = max(scorer.window[1] for scorer in scorers), scorers[0].cell
         require(all(scorer.cell == cell for scorer in scorers), "its HOG templates have different cells")

@@ -60,7 +60,7 @@ class Proposer:
     def scan(self, pyramid: Pyramid, scales: tuple[float, float], weak: int) -> tuple[Array, Array]:
         """The rectangles and scores of the strong windows, and of `weak` more, best first."""
         levels, spans = plan_scan(pyramid.size, self.frames, (scales,) * len(self.angles), SCALE_RATIO)
-        found = SoftCascade.scan(pyramid, levels, self.turned, spans)
+        found = SoftCascade.plan(levels, self.turned, spans)(pyramid)
         hits = Hits(*map(np.concatenate, zip(*found, strict=True)))
         order = best_first(hits.scores, min(weak + int((hits.scores >= self.strong).sum()), MAX_HITS))
         turns = np.cumsum([len(each.x) for each in found]).searchsorted(order, "right")

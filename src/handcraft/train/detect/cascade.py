@@ -10,7 +10,7 @@ from typing import ClassVar
 import numpy as np
 
 from handcraft.detect.cascade.model import Cascade
-from handcraft.detect.cascade.samples import pack_patches
+from handcraft.detect.cascade.samples import Packer
 from handcraft.detect.cascade.values import LANES
 from handcraft.kernels.buffers import Array, round_up
 from handcraft.learn.boosting import balanced_weights
@@ -45,28 +45,30 @@ class HaarLearner(WindowLearner):
         room = self.setting.memory // ((height + 1) * (width + 8) * 2 + 3 * width * height)
         count = min(max(30 * len(objects.boxes), 4000), 40_000, room * 2 // 5)
         self._quota = min(max(count // 2, 5000), room * 2 // 5)
-        self._positives = self.patches(objects, count)[:, 0]
-        self._checks = self.patches(held_out if len(held_out.boxes) else objects, max(count // 5, min(count, 3000)))[
-            :, 0
-        ]
-        self._negatives = self._positives[:0]
+        positives = self.patches(objects, count)[:, 0]
+        checks = self.patches(held_out if len(held_out.boxes) else objects, max(count // 5, min(count, 3000)))[:, 0]
+        # Patches never move. These three list their places, and new negatives take those that have come free.
+        self._patches = np.concatenate([positives, checks, np.empty((self._quota + 1, height, width), np.uint8)])
+        self._positives, self._checks, self._negatives = np.arange(count), count + np.arange(len(checks)), np.arange(0)
         self._search = StumpSearch(feature_pool(self.method, self.view.frame.window), self.random)
+        self._pack = Packer()
         self._stumps: list[tuple[int, Stump]] = []
         self._stages: list[tuple[int, float]] = []  # the end in stumps, and the pass mark
         self._scores = np.zeros(len(self._positives) + len(self._checks), np.float32)  # positives, checks, negatives
         self._products = np.ones(2)
-        self._deviation = float(np.clip(np.quantile(self._positives[:2000, 1:-1, 1:-1].std(axis=(1, 2)), 0.002), 1, 10))
+        self._deviation = float(np.clip(np.quantile(positives[:2000, 1:-1, 1:-1].std(axis=(1, 2)), 0.002), 1, 10))
         self.wanted = self._quota
 
     def learn(self, mined: Mined) -> None:
         fresh, sums = mined.patches[:, 0], mined.scores
         if self.method == "haar" and not self._stages:
-            fresh = fresh[
-                fresh[:, 1:-1, 1:-1].std(axis=(1, 2)) > self._deviation
-            ]  # the scanner never judges the others
+            rough = fresh[:, 1:-1, 1:-1].std(axis=(1, 2)) > self._deviation  # the scanner never judges the others
+            fresh = fresh[rough]
             sums = sums[: len(fresh)]
         scores = np.concatenate([self._scores, sums], dtype=np.float32)
-        self._negatives = np.concatenate([self._negatives, fresh])
+        taken = np.concatenate([self._positives, self._checks, self._negatives])
+        free = np.delete(np.arange(len(self._patches)), taken)[: len(fresh)]
+        self._patches[free], self._negatives = fresh, np.concatenate([self._negatives, free])
         if len(self._negatives) < (_FEWEST_NEGATIVES if self._stages else _HELD_OUT):
             self.stopped = f"only {len(fresh):,} false positives were left in {mined.windows:,} windows"
             return
@@ -74,22 +76,22 @@ class HaarLearner(WindowLearner):
         held = np.arange(len(self._negatives)) >= len(self._negatives) - len(self._negatives) // _HELD_OUT
         kinds = np.concatenate([np.zeros(len(self._positives), int), np.full(len(self._checks), 2), 1 + 2 * held])
         order = np.argsort(kinds, kind="stable")
-        patches = np.concatenate([self._positives, self._checks, self._negatives])[order]
+        places = np.concatenate([taken, free])[order]
         scores, kinds = scores[order], kinds[order]
-        stumps, mark, rates = self._boost(patches, scores, np.cumsum(np.bincount(kinds)))
+        stumps, mark, rates = self._boost(places, scores, np.cumsum(np.bincount(kinds)))
         if rates[1] > 0.72 and self._stages:
             self.stopped = f"{len(stumps)} more features could not tell the remaining false positives from the objects"
             return
         self._add_stage(stumps, mark, rates)
         passed = scores >= mark
-        self._positives, self._checks = patches[passed & (kinds == 0)], patches[passed & (kinds == 2)]
-        self._negatives = patches[passed & (kinds % 2 == 1)]
+        self._positives, self._checks = places[passed & (kinds == 0)], places[passed & (kinds == 2)]
+        self._negatives = places[passed & (kinds % 2 == 1)]
         self._scores = np.concatenate([scores[passed & which] for which in (kinds == 0, kinds == 2, kinds % 2 == 1)])
         self.wanted = max(self._quota - len(self._negatives), 1)
 
-    def _boost(self, patches: Array, scores: Array, ends: Array) -> tuple[list[tuple[int, Stump]], float, Array]:
-        packs = pack_patches(patches, np.arange(round_up(len(patches), LANES)) % len(patches))
-        self._search.use(patches, ends[0])
+    def _boost(self, places: Array, scores: Array, ends: Array) -> tuple[list[tuple[int, Stump]], float, Array]:
+        packs = self._pack(self._patches, np.resize(places, round_up(len(places), LANES)))
+        self._search.use(self._patches, places, ends[0])
         stumps: list[tuple[int, Stump]] = []
         missed = math.floor((1 - _DETECTION_RATE) * (ends[2] - ends[1]))
         while True:

@@ -17,6 +17,8 @@ from handcraft.detect.detections import areas, intersections, iou
 from handcraft.detect.pyramid import Hits, Level, Pyramid, hit_boxes
 from handcraft.detect.template import plan_scan
 from handcraft.kernels.buffers import Array
+from handcraft.kernels.compile import kernel
+from handcraft.kernels.lanes import at, put
 from handcraft.kernels.threads import parallel_map
 from handcraft.train.detect.learner import Mined, WindowLearner
 from handcraft.train.detect.scenes import Scenes
@@ -95,7 +97,7 @@ class Miner:
             for learner, span in zip(learners, spans, strict=True)
         ]
         if scorers:
-            scanned = type(scorers[0]).scan(pyramid, levels, scorers, spans)
+            scanned = type(scorers[0]).plan(levels, scorers, spans)(pyramid)
         else:
             scanned = [_any_windows(levels, *each, random) for each in zip(spans, learners, quotas, strict=True)]
         found = []
@@ -120,10 +122,18 @@ def _varied(planes: Array, boxes: Array, flip: Array, random: np.random.Generato
         planes, corners, flip = planes.swapaxes(1, 2), corners[..., ::-1], flip @ TRANSPOSE
     signs = np.diag(flip).astype(int)
     corners = np.sort(np.where(signs < 0, planes.shape[:0:-1] - corners, corners), axis=1)
-    planes = planes[:, :: signs[1], :: signs[0]].copy()
     curve = 255 * np.linspace(0, 1, 256) ** np.exp(random.normal(0, 0.25)) * np.exp(random.normal(0, 0.2))
-    planes[0] = np.take(curve.clip(0, 255).astype(np.uint8), planes[0])
-    return planes, corners.reshape(-1, 4)
+    flipped, varied = planes[:, :: signs[1], :: signs[0]], np.empty(planes.shape, np.uint8)
+    _relight(flipped[0], curve.clip(0, 255).astype(np.uint8), varied[0])
+    varied[1:] = flipped[1:]
+    return varied, corners.reshape(-1, 4)
+
+
+@kernel
+def _relight(grey: Array, curve: Array, relit: Array) -> None:
+    for y, row in enumerate(grey):
+        for x, value in enumerate(row):
+            put(relit, y * len(row) + x, at(curve, value))
 
 
 def _choose_levels(

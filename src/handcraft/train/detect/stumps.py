@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from handcraft.detect.cascade.corners import FIRST, PAIRS, PIECES, WEIGHT, WIDE, haar_features, lbp_features
-from handcraft.detect.cascade.samples import Packs, pack_patches, packed_offsets
+from handcraft.detect.cascade.corners import FIRST, PAIRS, PIECES, UNSIGNED, WEIGHT, WIDE, haar_features, lbp_features
+from handcraft.detect.cascade.samples import Packer, Packs, packed_offsets
 from handcraft.detect.cascade.values import (
     LANES,
     four,
@@ -35,6 +35,7 @@ from handcraft.learn.boosting import (
     resample,
     subset_loss,
 )
+from handcraft.learn.ranking import best_first
 
 _MOST_FEATURES = 300_000  # a larger window's are a random choice
 _DRAWN = 4096  # samples of each class in hand
@@ -42,8 +43,11 @@ _ROUNDS_PER_DRAW = 6
 _SCREENED = {"haar": 256, "lbp": 1024}  # samples of each class
 _FRESH = {"haar": 2400, "lbp": 500}  # features
 _FINALISTS = 64
+_RUN = 16  # samples of one class in a row, whatever the size of a pack
 _RATE = 0.8
 _SMOOTH = 0.03
+_KEY_UNITS = np.array([1 << 40, 1 << 20, 1 << 30, 1, 1 << 10])  # of a shape's columns
+_NUDGES = np.array([-1, 0, 0, 1])
 
 
 class Pool(NamedTuple):
@@ -63,8 +67,10 @@ class Stump(NamedTuple):
     leaves: Array  # left, right
 
 
-def _keys(shapes: Array) -> Array:
-    return shapes.astype(np.int64) @ np.array([1 << 40, 1 << 20, 1 << 30, 1, 1 << 10])
+def _union(first: Array, second: Array) -> Array:
+    """As `np.union1d`, whose hashing takes ten times as long."""
+    both = np.sort(np.concatenate([first, second]))
+    return both[np.diff(both, prepend=-1) > 0]
 
 
 def _rectangles(method: str, shapes: Array) -> tuple[Array, Array]:
@@ -100,7 +106,7 @@ def feature_pool(method: str, window: tuple[int, int]) -> Pool:
         haar_features(rectangles, weights, upright) if method == "haar" else lbp_features(shapes[:, 1:])
     )
     return Pool(
-        method, shapes, _keys(shapes), (frozen(nodes), pieces, frozen(weights), packed_offsets(corners, window))
+        method, shapes, shapes @ _KEY_UNITS, (frozen(nodes), pieces, frozen(weights), packed_offsets(corners, window))
     )
 
 
@@ -120,11 +126,11 @@ def goes_left(stump: Stump, values: Array) -> Array:
 class StumpSearch:
     def __init__(self, pool: Pool, random: np.random.Generator) -> None:
         self.pool, self.random = pool, random
-        self._best = np.zeros(0, np.int64)
+        self._best, self._pack = np.zeros(0, np.int64), Packer()
 
-    def use(self, patches: Array, positives: int) -> None:
-        """Search on these patches from now on. The positives come first."""
-        self._patches, self._positives, self._round = patches, positives, 0
+    def use(self, patches: Array, places: Array, positives: int) -> None:
+        """Search on `patches[places]` from now on. The positives come first."""
+        self._patches, self._places, self._positives, self._round = patches, places, positives, 0
 
     def best_feature(self, weights: Array) -> int:
         method, positives = self.pool.method, self._positives
@@ -133,21 +139,24 @@ class StumpSearch:
                 resample(weights[:positives], _DRAWN, self.random),
                 positives + resample(weights[positives:], _DRAWN, self.random),
             )
-            # Packs of the two classes take turns, so that any run of packs is a fair sample.
-            self._drawn = np.stack([self.random.permutation(part).reshape(-1, LANES) for part in drawn], axis=1).ravel()
-            self._packs, self._drawn_weights = pack_patches(self._patches, self._drawn), weights[self._drawn]
-        change = (weights[self._drawn] / self._drawn_weights).reshape(-1, 2, LANES)
+            # Runs of the two classes take turns, so that any stretch is a fair sample.
+            self._drawn = np.stack([self.random.permutation(part).reshape(-1, _RUN) for part in drawn], axis=1).ravel()
+            self._packs, self._drawn_weights = (
+                self._pack(self._patches, self._places[self._drawn]),
+                weights[self._drawn],
+            )
+        change = (weights[self._drawn] / self._drawn_weights).reshape(-1, 2, _RUN)
         counts = frozen(change * (WEIGHT_TOTAL / change.sum(axis=(0, 2), keepdims=True)), np.int32)
         screened = 2 * _SCREENED[method] // LANES
         first = self._round * screened % len(self._packs.tables)
         self._round += 1
         fresh = self.random.integers(len(self.pool.keys), size=_FRESH[method])
-        candidates = np.unique(np.concatenate([fresh, self._neighbours(self._best, len(fresh) // 3)]))
-        finalists = self._ranked(candidates, counts, first, first + screened, 64)[:_FINALISTS]
-        finalists = np.union1d(finalists, self._best[1:17])
-        self._best = self._ranked(finalists, counts, 0, len(self._packs.tables), BINS)[:32]
-        finalists = np.union1d(self._best[:1], self._neighbours(self._best[:2], 24))
-        return int(self._ranked(finalists, counts, 0, len(self._packs.tables), BINS)[0])
+        candidates = _union(fresh, self._neighbours(self._best, len(fresh) // 3))
+        finalists = self._ranked(candidates, counts, first, first + screened, 64, _FINALISTS)
+        finalists = _union(finalists, self._best[1:17])
+        self._best = self._ranked(finalists, counts, 0, len(self._packs.tables), BINS, 32)
+        finalists = _union(self._best[:1], self._neighbours(self._best[:2], 24))
+        return int(self._ranked(finalists, counts, 0, len(self._packs.tables), BINS, 1)[0])
 
     def fit(self, feature: int, values: Array, weights: Array) -> Stump:
         """The feature's best stump on all samples."""
@@ -174,11 +183,12 @@ class StumpSearch:
     def _neighbours(self, features: Array, count: int) -> Array:
         if not len(features):
             return features
-        shapes = self.pool.shapes[self.random.choice(features, count)]
-        shapes[:, 1:] += self.random.choice([-1, 0, 0, 1], (count, 4)).astype(np.int32)
-        return self.pool.keys.searchsorted(_keys(shapes)).clip(max=len(self.pool.keys) - 1)
+        keys = self.pool.keys[features[self.random.integers(len(features), size=count)]]
+        keys += _NUDGES[self.random.integers(4, size=(count, 4))] @ _KEY_UNITS[1:]
+        keys.sort()  # which makes the search quick
+        return np.minimum(self.pool.keys.searchsorted(keys), len(self.pool.keys) - 1)
 
-    def _ranked(self, candidates: Array, counts: Array, first: int, end: int, bins: int) -> Array:
+    def _ranked(self, candidates: Array, counts: Array, first: int, end: int, bins: int, kept: int) -> Array:
         losses = np.empty(len(candidates), np.float32)
         packs = Packs(self._packs.tables[first:end], self._packs.gains[first * LANES : end * LANES])
         counts = counts.reshape(-1)[first * LANES : end * LANES]
@@ -194,7 +204,7 @@ class StumpSearch:
             )
 
         parallel_map(rate, chunks(len(candidates), -(-len(candidates) // 2)))
-        return candidates[np.argsort(losses, kind="stable")]
+        return candidates[best_first(-losses, kept)]
 
 
 @kernel
@@ -212,7 +222,9 @@ def _all_values(packs: Packs, arrays: tuple[Array, ...], lbp: bool, feature: int
         base = pack * tables.shape[1]
         if lbp:
             fields = (
-                narrow_lbp(tables, base, columns, down) if pairs else wide_lbp(tables, base, offsets, first, counts[0])
+                narrow_lbp(tables, base, columns, down, pairs == UNSIGNED)
+                if pairs
+                else wide_lbp(tables, base, offsets, first, counts[0])
             )
             store(values, pack * LANES, convert(lbp_codes(fields), np.float32))
             continue
@@ -226,12 +238,12 @@ def _all_values(packs: Packs, arrays: tuple[Array, ...], lbp: bool, feature: int
 @inline
 def _spread(values: Array, count: int, bins: int) -> tuple[float, float]:
     """Where the first bin starts, and the bins to a unit, so that they span all but the tails of the first values."""
-    sums = splat(0, np.float32, LANES)
-    for start in range(0, count, LANES):
-        sums += load(values, start, LANES)
-    mean, sums = total(sums) / count, splat(0, np.float32, LANES)
-    for start in range(0, count, LANES):
-        sums += absolute(load(values, start, LANES) - mean)
+    sums = splat(0, np.float32, _RUN)
+    for start in range(0, count, _RUN):
+        sums += load(values, start, _RUN)
+    mean, sums = total(sums) / count, splat(0, np.float32, _RUN)
+    for start in range(0, count, _RUN):
+        sums += absolute(load(values, start, _RUN) - mean)
     reach = 3.5 * total(sums) / count + 1e-6
     return mean - reach, bins / (2 * reach)
 
@@ -252,9 +264,9 @@ def _rate(
     for index, feature in enumerate(candidates):
         _all_values(packs, arrays, lbp, feature, values)
         low, density = (0.0, 1.0) if lbp else _spread(values, min(len(values), 256), bins)
-        for start in range(0, len(values), LANES):
-            place = minimum(maximum((load(values, start, LANES) - low) * density, 0), bins - 1)
-            store(places, start, convert(place, np.int32) + (start // LANES & 1) * BINS)
+        for start in range(0, len(values), _RUN):
+            place = minimum(maximum((load(values, start, _RUN) - low) * density, 0), bins - 1)
+            store(places, start, convert(place, np.int32) + (start // _RUN & 1) * BINS)
         clear_histogram(histogram, bins)
         for sample in range(len(values)):
             put(histogram, at(places, sample), at(histogram, at(places, sample)) + at(counts, sample))
@@ -263,7 +275,7 @@ def _rate(
 
 @kernel
 def _threshold(values: Array, weights: Array, positives: int, histogram: Array) -> float:
-    low, density = _spread(values, len(values) & -LANES, BINS)
+    low, density = _spread(values, len(values) & -_RUN, BINS)
     clear_histogram(histogram, BINS)
     for sample in range(len(values)):
         place = int(min(max((values[sample] - low) * density, 0), BINS - 1)) + BINS * (sample >= positives)
