@@ -5,14 +5,14 @@ import os
 import warnings
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, BinaryIO, TypeGuard
+from typing import Any, BinaryIO
 
 import numpy as np
 from PIL import Image
 
 from handcraft.core.errors import HandcraftWarning
 from handcraft.core.files import PathLike
-from handcraft.image.arrays import Stored, as_pixels
+from handcraft.image.arrays import Stored, as_pixels, is_standard
 from handcraft.image.depth import Bits, overriding
 from handcraft.io.image_file import ImageHeader, opened
 from handcraft.io.listing import TIFF_STARTS
@@ -40,12 +40,11 @@ def read_image(path: PathLike, *, bits: Bits = None) -> Array:
     Example:
         >>> frame = hc.read_image("frame.tif", bits=12)
     """
-    pixels = load_image(path if isinstance(path, str) else Path(path), overriding(bits))
-    return pixels.base if _owns(pixels.base, pixels.shape) else np.array(pixels)
-
-
-def _owns(array: Any, shape: tuple[int, ...]) -> TypeGuard[Array]:
-    return isinstance(array, np.ndarray) and array.flags.owndata and array.flags.writeable and array.shape == shape
+    stored = read_stored(path if isinstance(path, str) else Path(path))
+    bits, values = overriding(bits), stored.values
+    if is_standard(values) and (flags := values.flags).writeable and flags.c_contiguous:
+        return values
+    return np.array(stored.pixels(bits))
 
 
 def is_batch(images: object) -> bool:

@@ -3,7 +3,10 @@
 Pillow, which reads all the others, takes longer over a thumbnail's header than the codec takes over its pixels.
 """
 
+import math
 import struct
+
+import numpy as np
 
 from handcraft.io.image_file import check_size
 from handcraft.kernels.buffers import Array
@@ -23,9 +26,12 @@ def decode_plain(content: bytes, jpeg_side: int = _ANY_SIDE) -> Array | None:
     import imagecodecs
 
     try:
-        if (size := _jpeg_size(content)) and min(size) < jpeg_side:
-            check_size(*size)
-            return imagecodecs.jpeg8_decode(content)
+        if (shape := _jpeg_shape(content)) and min(shape[:2]) < jpeg_side:
+            check_size(shape[1], shape[0])
+            # Rows that start on a vector's boundary would be written past the cache, which is a tenth slower.
+            values = np.ndarray(shape, np.uint8, np.empty(math.prod(shape) + 8, np.uint8), 8)
+            imagecodecs.jpeg8_decode(content, out=values)
+            return values
         if size := _png_size(content):
             check_size(*size)
             return imagecodecs.png_decode(content)
@@ -34,20 +40,20 @@ def decode_plain(content: bytes, jpeg_side: int = _ANY_SIDE) -> Array | None:
     return None
 
 
-def _jpeg_size(content: bytes) -> tuple[int, int] | None:
+def _jpeg_shape(content: bytes) -> tuple[int, ...] | None:
     if content[:2] != b"\xff\xd8" or content[-2:] != b"\xff\xd9":  # the codec would fill a truncated one with grey
         return None
-    place, size = 2, None
+    place, shape = 2, None
     while content[place] == 0xFF and (marker := content[place + 1]) != _SCAN:
         if marker in _FRAMES:
             depth, height, width, channels = struct.unpack_from(">BHHB", content, place + 4)
-            if size or depth != 8 or channels not in (1, 3):
+            if shape or depth != 8 or channels not in (1, 3):
                 return None
-            size = width, height
+            shape = (height, width) if channels == 1 else (height, width, 3)
         elif marker not in _HARMLESS_SEGMENTS:
             return None
         place += 2 + (content[place + 2] << 8 | content[place + 3])
-    return size if content[place] == 0xFF else None
+    return shape if content[place] == 0xFF else None
 
 
 def _png_size(content: bytes) -> tuple[int, int] | None:
