@@ -17,7 +17,7 @@ pytestmark = pytest.mark.kernel
 
 @pytest.fixture(scope="module")
 def table():
-    return KeypointTable.learn([pictures.camera()], 0)
+    return KeypointTable.learn([pictures.camera()], 0)[0]
 
 
 def random_keypoints(random, count, words=50):

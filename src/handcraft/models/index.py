@@ -26,7 +26,7 @@ from handcraft.learn.ranking import best_first
 from handcraft.models.base import Model
 from handcraft.models.file import read_record, write_record
 from handcraft.search.feature_table import FeatureTable
-from handcraft.search.filling import SAMPLE, Described, describe_sources, learn_tables
+from handcraft.search.filling import SAMPLE, Described, Learned, describe_sources, learn_tables
 from handcraft.search.keypoints import KeypointTable
 from handcraft.search.methods import METHODS, Ranker, absolute_scores, confirmed
 from handcraft.search.sources import (
@@ -137,8 +137,9 @@ class Index(Model):
         folder, no_stamps = full_path(), np.empty((0, 3), np.int64)
         with workers(cluster) as spread:
             progress.status("Learning what sets these images apart")
-            tables = learn_tables(METHODS[method].tables, sources, seed, bits, **settings)
-            new = describe_sources(tables, sources, len(sources), seed, bits, spread, progress)
+            files = list(map(file_stamp, sources))
+            learned = learn_tables(METHODS[method].tables, sources, seed, bits, **settings)
+            new = describe_sources(learned, sources, files, len(sources), seed, bits, spread, progress)
         rows = _merged((), no_stamps, sources, new, folder, on_unreadable)
         return cls(method, seed, len(rows["names"]), folder, **rows, bits=bits, absolute=True)
 
@@ -178,7 +179,14 @@ class Index(Model):
             )
         with workers(cluster) as spread:
             new = describe_sources(
-                self._tables, sources, total, self.seed, self.bits, spread, checked_progress(progress)
+                Learned(self._tables),
+                sources,
+                list(map(file_stamp, sources)),
+                total,
+                self.seed,
+                self.bits,
+                spread,
+                checked_progress(progress),
             )
         return self._derived(self, **_merged(self.names, self.stamps, sources, new, self.folder, on_unreadable))
 

@@ -39,7 +39,9 @@ class FeatureTable(Table):
         return self.feature.settings if isinstance(self.feature, Fitted) else self.feature
 
     @classmethod
-    def learn(cls, pictures: Sequence[Array], seed: int, feature: Feature | Encoder | None = None) -> "FeatureTable":
+    def learn(
+        cls, pictures: Sequence[Array], seed: int, feature: Feature | Encoder | None = None
+    ) -> tuple["FeatureTable", list[Array]]:
         if not isinstance(feature, Feature | Encoder):
             raise HandcraftError(f"feature must be a feature or an encoder, such as hc.LBP(), not {feature!r}")
         side = feature.common_side or SMALL_SIDE
@@ -47,10 +49,13 @@ class FeatureTable(Table):
         fitted = feature.fit(small, seed) if isinstance(feature, Encoder) else feature
         vectors = parallel_map(lambda pixels: _vector(fitted, pixels), small)
         require(len(set(map(len, vectors))) == 1, "the feature gives vectors of several lengths; give it a common_side")
-        return cls(fitted, np.mean(vectors, axis=0), np.empty((0, len(vectors[0])), np.float32), side)
+        table = cls(fitted, np.mean(vectors, axis=0), np.empty((0, len(vectors[0])), np.float32), side)
+        return table, list(map(table._centred, vectors))
 
     def describe(self, pixels: Array) -> Array:
-        vector = _vector(self.feature, _sized(self.settings, pixels, self.side))
+        return self._centred(_vector(self.feature, _sized(self.settings, pixels, self.side)))
+
+    def _centred(self, vector: Array) -> Array:
         require(len(vector) == len(self.mean), f"the feature gives {len(vector)} values, not {len(self.mean)}")
         return unit(vector - self.mean)
 

@@ -10,6 +10,7 @@ from handcraft.core.arguments import require
 from handcraft.features.color.feature import ColorHistogram
 from handcraft.features.distances import bhattacharyya, chi_squared, intersection
 from handcraft.kernels.buffers import Array
+from handcraft.kernels.threads import parallel_map
 from handcraft.search.tables import Table
 
 SIMILARITIES: dict[str, Callable[[Array, Array], Any]] = {
@@ -36,8 +37,9 @@ class HistogramTable(Table):
         return len(self.histograms)
 
     @classmethod
-    def learn(cls, pictures: Sequence[Array], seed: int) -> "HistogramTable":
-        return cls(np.empty((0, int(cls.feature.max_values(1))), np.float32))
+    def learn(cls, pictures: Sequence[Array], seed: int) -> tuple["HistogramTable", list[Array]]:
+        table = cls(np.empty((0, int(cls.feature.max_values(1))), np.float32))
+        return table, parallel_map(table.describe, pictures)
 
     def describe(self, pixels: Array) -> Array:
         return self.feature.describe(pixels)

@@ -6,7 +6,7 @@ small ones. The Hamming distance between signatures follows the angle between de
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -81,15 +81,18 @@ class KeypointTable(Table):
         return len(self.counts)
 
     @classmethod
-    def learn(cls, pictures: Sequence[Array], seed: int) -> "KeypointTable":
-        random = np.random.default_rng(seed)
-        descriptors = np.concatenate(parallel_map(lambda pixels: _find(cls.detector, pixels).values, pictures))
+    def learn(cls, pictures: Sequence[Array], seed: int) -> tuple["KeypointTable", list[Keypoints]]:
+        random, found = np.random.default_rng(seed), parallel_map(partial(_find, cls.detector), pictures)
+        descriptors = np.concatenate([each.values for each in found])
         weights, bias = _learn_map(descriptors[random.permutation(len(descriptors))[:_SAMPLES]], random)
-        return cls(weights, bias, **_rows([], MOST_KEYPOINTS))
+        table = cls(weights, bias, **_rows([], MOST_KEYPOINTS))
+        return table, parallel_map(table._encode, found)
 
     def describe(self, pixels: Array) -> Keypoints:
-        found = _find(self.detector, pixels)
-        first, second, signs = np.split(self._map(found.values), [CENTRES, 2 * CENTRES], axis=1)
+        return self._encode(_find(self.detector, pixels))
+
+    def _encode(self, found: Descriptors) -> Keypoints:
+        first, second, signs = np.split(self._map.padded(found.values), [CENTRES, 2 * CENTRES], axis=1)
         words = _best_two(first)[:, :, None] * CENTRES + _best_two(second)[:, None, :]
         steps = np.column_stack([found.positions / PIXELS_PER_STEP, np.log2(found.sizes) * STEPS_PER_OCTAVE])
         frames = np.column_stack([steps.clip(0, 255), np.rint(found.angles * 128 / np.pi) % 256])

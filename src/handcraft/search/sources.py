@@ -1,11 +1,12 @@
 """The images that go into an index: listing them, reading them, and telling when one has changed."""
 
 import os
-import zlib
 from collections.abc import Iterable, Sequence
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
+
+from imagecodecs import zlibng_adler32, zlibng_crc32
 
 from handcraft.core.errors import HandcraftError, MissingFileError
 from handcraft.core.files import PathLike, is_path, real_path, relative_name
@@ -60,7 +61,7 @@ def file_stamp(source: Any) -> tuple[int, int]:
 
 def fingerprint(pixels: Array) -> int:
     """63 bits that are the same for equal pixels."""
-    return (zlib.adler32(pixels.data, pixels.shape[1]) >> 1) << 32 | zlib.crc32(pixels.data)
+    return (zlibng_adler32(flat := pixels.reshape(-1), pixels.shape[1]) >> 1) << 32 | int(zlibng_crc32(flat))
 
 
 def file_state(path: str, stamp: Sequence[int], bits: int | None) -> str:

@@ -21,8 +21,8 @@ class Table(Checked, ABC):
 
     @classmethod
     @abstractmethod
-    def learn(cls, pictures: Sequence[Array], seed: int) -> "Table":
-        """A table without rows, ready to describe images like these."""
+    def learn(cls, pictures: Sequence[Array], seed: int) -> tuple["Table", list[Any]]:
+        """A table without rows, ready to describe images like these; and their descriptions, which come cheaply."""
 
     @abstractmethod
     def describe(self, pixels: Array) -> Any:

@@ -68,19 +68,21 @@ class VectorTable(Table):
         return len(self.vectors)
 
     @classmethod
-    def learn(cls, pictures: Sequence[Array], seed: int) -> "VectorTable":
+    def learn(cls, pictures: Sequence[Array], seed: int) -> tuple["VectorTable", list[Array]]:
         small = parallel_map(lambda pixels: at_side(pixels, cls.side), pictures)
         encoder = cls.ENCODER.fit(small, seed)
-        mean = np.mean(
-            parallel_map(lambda pixels: np.concatenate(cls._blocks(encoder, cls.features, pixels)), small), axis=0
-        )
-        return cls(encoder, mean, np.empty((len(mean), 0), np.float32), np.empty((0, len(mean)), np.int8))
+        vectors = parallel_map(lambda pixels: np.concatenate(cls._blocks(encoder, cls.features, pixels)), small)
+        mean = np.mean(vectors, axis=0)
+        table = cls(encoder, mean, np.empty((len(mean), 0), np.float32), np.empty((0, len(mean)), np.int8))
+        return table, list(map(table._centred, vectors))
 
     def describe(self, pixels: Array) -> Array:
         """The vector at full length."""
-        vector, start = np.concatenate(self._blocks(self.encoder, self.features, at_side(pixels, self.side))), 0
+        return self._centred(np.concatenate(self._blocks(self.encoder, self.features, at_side(pixels, self.side))))
+
+    def _centred(self, vector: Array) -> Array:
         require(len(vector) == len(self.mean), "the index is damaged: its features do not fit its vectors")
-        vector = vector - self.mean
+        vector, start = vector - self.mean, 0
         for length, weight in self.blocks:
             vector[start : start + length] = unit(vector[start : start + length]) * weight**0.5
             start += length

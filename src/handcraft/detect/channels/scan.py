@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import lru_cache, partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -63,7 +63,7 @@ class ForestScan:
         source, plane = pyramid.octave(job.octave)[: 3 if self._colour else 1], round_up(job.columns + WIDTH, 128) + 64
         trees = _trees(self._forests, channel_count(self._colour), plane)
         work, hits = per_thread(_buffers, self._colour, pyramid.size[0], plane, job.rows)
-        arguments: Any = source, job.bands, *trees, self._spans, *work
+        arguments = source, job.bands, tuple(trees), self._spans, work
         if (count := _scan_bands(*arguments, hits)) > len(hits):
             hits = np.empty((count, 5), np.int32)
             _scan_bands(*arguments, hits)
@@ -121,21 +121,14 @@ def _plan_jobs(levels: tuple[Level, ...], window: tuple[int, int], pixels: int) 
 def _scan_bands(
     source: Array,
     bands: Array,
-    offsets: Array,
-    thresholds: Array,
-    leaves: Array,
-    rejection_thresholds: Array,
-    forests: Array,
+    packed: tuple,
     spans: Array,
-    pixels: Array,
-    line: Array,
-    taps: Array,
-    sums: Array,
-    cells: Array,
+    work: tuple,
     hits: Array,
 ) -> int:
     """Write rows (forest, level, x, y, sum) for as many hits as fit, and count them all."""
-    trees, (height, pitch) = PackedTrees(offsets, thresholds, leaves, rejection_thresholds, forests), pixels.shape[1:]
+    pixels, line, taps, sums, cells = work
+    trees, (height, pitch) = PackedTrees(*packed), pixels.shape[1:]
     for y in range(len(cells)):
         for x in range(0, cells.shape[2], WIDTH):
             store(cells, ((y + 1) * cells.shape[1] - 1) * cells.shape[2] + x, splat(0, np.int8, WIDTH))

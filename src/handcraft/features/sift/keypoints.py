@@ -94,7 +94,8 @@ class SIFT(LocalFeature):
             following = np.empty(((height + 1) // 2, (width + 1) // 2), np.uint16)
             count = max(-(-height // _BAND_ROWS[1]), min(thread_count(), height // _BAND_ROWS[0]))
             bands = chunks(height, 2 * -(-height // (2 * count)))
-            parts += parallel_map(partial(self._search_band, base, (height, width), spacing, following), bands)
+            weakest = self._weakest(np.concatenate([points[:, 3] for points, _ in parts]))
+            parts += parallel_map(partial(self._search_band, base, (height, width), spacing, weakest, following), bands)
             base, (height, width), spacing = following, following.shape, 2 * spacing
         points, values = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
         points = points.astype(np.float32)
@@ -104,8 +105,16 @@ class SIFT(LocalFeature):
         order = order[fresh][: self.limit]
         return Descriptors(values[order], points[order, :2], points[order, 2], points[order, 4])
 
+    def _weakest(self, strengths: Array) -> float:
+        """The least strength that can still be within the limit. Equal ones may be duplicates, and count as one."""
+        if self.limit is None or len(strengths) <= self.limit:
+            return 0.0
+        ranked = np.sort(strengths.astype(np.float32))
+        distinct = ranked[np.diff(ranked, prepend=-1) > 0]
+        return float(np.nextafter(distinct[-self.limit], np.float32(0))) if len(distinct) > self.limit else 0.0
+
     def _search_band(
-        self, base: Array, shape: tuple[int, int], spacing: float, following: Array, rows: slice
+        self, base: Array, shape: tuple[int, int], spacing: float, weakest: float, following: Array, rows: slice
     ) -> tuple[Array, Array]:
         """Points (x, y, size, strength, angle) and descriptors of some rows. Writes their share of the next octave."""
         height, width = shape
@@ -117,9 +126,7 @@ class SIFT(LocalFeature):
         found, contrast = np.empty((_FIRST_CAPACITY, 4)), self.contrast * 255 * UNIT / STEPS
         while (count := find_extrema(levels, width, first, last, contrast, self.edge, found)) > len(found):
             found = np.empty((count, 4))
-        found = found[:count]
-        if self.limit is not None and count > 2 * self.limit:  # twice, to allow for duplicates
-            found = found[found[:, 3] >= np.partition(found[:, 3], -2 * self.limit)[-2 * self.limit]]
+        found = found[:count][found[:count, 3] >= max(weakest, self._weakest(found[:count, 3]))]
 
         work = scratch("keypoint samples", SAMPLES, np.float32), scratch("keypoint histogram", HISTOGRAM, np.float32)
         points = np.empty((MOST_ANGLES * len(found), 5))

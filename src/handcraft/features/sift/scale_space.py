@@ -36,6 +36,7 @@ FIRST_BLUR = 1.6
 BORDER = 5
 LINE_MARGIN = 32  # more than the radius of any blur
 _FURTHEST_DRIFT = 5
+_RUN = 32  # pixels that are tested for extrema together
 
 
 def padded_width(width: int) -> int:
@@ -101,7 +102,7 @@ def enlarge(grey: Array, top: int, target: Array) -> None:
 
 @inline
 def _differences(levels: Array, index: int, plane: int) -> Lanes:
-    return reinterpret(load(levels, index + plane, 16) - load(levels, index, 16), np.int16)
+    return reinterpret(load(levels, index + plane, _RUN) - load(levels, index, _RUN), np.int16)
 
 
 @inline
@@ -126,15 +127,19 @@ def find_extrema(levels: Array, width: int, top: int, bottom: int, contrast: flo
     plane, count, faintest = height * stride, 0, max(int(0.8 * contrast), 8)
     for y in range(max(top, BORDER), min(bottom, height - BORDER)):
         for level in range(1, STEPS + 1):
-            for x in range(0, width - BORDER, 16):
+            for x in range(0, width - BORDER, _RUN):
                 index = level * plane + y * stride + x
                 here = _differences(levels, index, plane)
                 strong = absolute(here) > faintest
                 if not bits(strong):
                     continue
-                low, high = _extremes(levels, index, plane, here, here)
+                low = high = here
+                for step in (1, -1, stride, -stride, plane, -plane):  # the six nearest rule out most
+                    others = _differences(levels, index + step, plane)
+                    low, high = minimum(low, others), maximum(high, others)
                 if not bits(strong & (here == select(here > 0, high, low))):
                     continue
+                low, high = _extremes(levels, index, plane, low, high)
                 low, high = _extremes(levels, index - plane, plane, low, high)
                 low, high = _extremes(levels, index + plane, plane, low, high)
                 peaks = bits(strong & (here == select(here > 0, high, low)))
