@@ -23,7 +23,7 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # a file name may not fit the locale
     warnings.formatwarning = lambda message, *_, **__: f"warning: {_printable(message)}\n"
-    gc.set_threshold(50_000)  # importing makes many objects and no garbage
+    gc.set_threshold(300_000)  # importing makes many objects and no garbage
     try:
         try:
             ctrl_c.listen()

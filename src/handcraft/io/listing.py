@@ -49,7 +49,7 @@ def is_image(path: Path) -> bool:
 
 
 def is_video(path: Path) -> bool:
-    return path.suffix.lower() in VIDEO_SUFFIXES
+    return path.name.lower().endswith(_VIDEO_ENDINGS)
 
 
 def has_frames(path: Path) -> bool:

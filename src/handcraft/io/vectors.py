@@ -59,7 +59,7 @@ def _of_length(length: int, name: str, vector: Array) -> tuple[str, Array]:
 def _write_npz(stream: BinaryIO, rows: Rows, like: Array, folder: Path) -> None:
     """An array's header holds its number of rows, so they wait on disk until that is known."""
     names = []
-    with tempfile.TemporaryFile(dir=folder) as values, zipfile.ZipFile(stream, "w") as archive:
+    with tempfile.TemporaryFile(buffering=1 << 20, dir=folder) as values, zipfile.ZipFile(stream, "w") as archive:
         for name, vector in rows:
             names.append(name)
             values.write(np.ascontiguousarray(vector, like.dtype).data)

@@ -17,7 +17,7 @@ from handcraft.features.color.counts import BIAS, RUN, count_colours, write_shar
 from handcraft.image.hsv import HUES, to_hsv
 from handcraft.image.lab import to_lab
 from handcraft.io.images import ImageLike, is_batch
-from handcraft.kernels.buffers import Array, frozen, scratch
+from handcraft.kernels.buffers import Array, frozen
 from handcraft.kernels.threads import parallel_map
 
 _DEFAULT_BINS = {"hs": (30, 32), "hsv": (8, 4, 4), "rgb": (8, 8, 8), "lab": (8, 8, 8)}
@@ -111,8 +111,7 @@ class ColorHistogram(Feature):
         """The counts of a band of rows, for each column of the grid."""
         (scales, tables, copies), hsv = self.binning, self.space.startswith("hs")
         part = frozen(pixels[band] if hsv and scales.size else self._converted(pixels[band]))
-        counts = np.zeros((self.regions[0], self._size * copies), np.int32)
-        places = scratch("colour places", RUN, np.int32)
+        counts, places = np.zeros((self.regions[0], self._size * copies), np.int32), np.empty(RUN, np.int32)
         count_colours(part, _NO_MASK if mask is None else mask[band], hsv, scales, tables, copies, places, counts)
         return counts
 
