@@ -64,11 +64,13 @@ def _show(folder: Path) -> None:
         print(title, flush=True)
         print(*(f"   {line}" for line in [*step(folder), f"See {place / picture}"]), sep="\n", end="\n\n", flush=True)
 
-    write_samples(folder)
     with ExitStack() as stack:
         flaws: Callable[[Path], list[str]] = demo_steps.find_flaws
+        pool = None
         if thread_count() > 1:  # most of a first run is compiling, which takes one core in each process
             pool = stack.enter_context(multiprocessing.get_context("spawn").Pool(1, _in_background, [thread_count()]))
+        write_samples(folder)
+        if pool:
             later = pool.apply_async(flaws, [folder])
             flaws = lambda _: later.get()  # noqa: E731
         tell(_FACE, demo_steps.find_face, "face.png")
@@ -81,7 +83,12 @@ def _in_background(threads: int) -> None:
     """The first process hears Ctrl-C, and says that it compiles."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     sys.stderr = io.StringIO()
-    set_threads(threads - 1)
+    set_threads(threads)
+    import numpy as np
+
+    from handcraft.image.planes import to_planes
+
+    to_planes(np.zeros((1, 1, 3), np.uint8), colour=True)  # starts the compiler while the images are being drawn
 
 
 def _is_ours(folder: Path) -> bool:

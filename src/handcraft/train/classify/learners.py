@@ -3,13 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from handcraft.core.errors import HandcraftError
 from handcraft.kernels.buffers import Array
-from handcraft.kernels.threads import chunks, parallel_map
+from handcraft.kernels.threads import chunks, parallel_map, parallel_stream
 from handcraft.learn.cholesky import solve_positive
 from handcraft.learn.scorers import (
     KERNELS,
@@ -29,19 +29,36 @@ _STUMPS = 400
 _CANDIDATES = 512  # random splits tried for each stump
 
 
+class Products(NamedTuple):
+    """The dot products of all pairs of standardised vectors, which join this many features."""
+
+    gram: Array
+    features: int
+
+
 class Learner(ABC):
+    products: Products | None = None
     regularisations: tuple[float, ...] = (1.0,)  # the first is kept unless another is clearly better
 
-    def __init__(self, vectors: Array, value_weights: list[Array], classes: Array, seed: int) -> None:
-        """`value_weights` has an array for each feature that a vector joins: the weights of its values."""
+    def __init__(
+        self, vectors: Array, value_weights: list[Array], classes: Array, seed: int, start: Products | None = None
+    ) -> None:
+        """`value_weights` has an array for each feature that a vector joins: the weights of its values.
+
+        `start` may be the `products` of a learner on the first few of those features. It is used up.
+        """
         self.vectors, self.value_weights, self.classes, self.seed = vectors, value_weights, classes, seed
         self.targets = classes[:, None] == np.arange(classes.max() + 1)
-        self._prepare()
+        self._prepare(start)
 
     @abstractmethod
     def fit(self, rows: Array, regularisation: float) -> Scorer: ...
 
-    def _prepare(self) -> None:  # noqa: B027 (most have nothing to share)
+    def held_out_scores(self, rows: Array, regularisation: float, held: Array) -> Array:
+        """The scores of the `held` rows, after fitting to `rows`."""
+        return self.fit(rows, regularisation).scores(self.vectors[held])
+
+    def _prepare(self, start: Products | None) -> None:  # noqa: B027 (most have nothing to share)
         pass
 
     def _balance(self, rows: Array) -> Array:
@@ -56,8 +73,10 @@ class Learner(ABC):
     @cached_property
     def scales(self) -> Array:
         """Each feature gets an equal share of a total variance of 1."""
-        pieces = chunks(len(self.vectors), 256)
-        squares = sum(np.square(self.vectors[rows] - self._mean).sum(axis=0, dtype=float) for rows in pieces)
+        mean, pieces = self._mean, chunks(len(self.vectors), 64)
+        squares = sum(
+            parallel_stream(lambda rows: np.square(self.vectors[rows] - mean).sum(axis=0, dtype=float), pieces)
+        )
         variances = np.split(
             squares / len(self.vectors), np.cumsum([len(weights) for weights in self.value_weights[:-1]])
         )
@@ -85,41 +104,59 @@ class Ridge(_LinearLearner):
 
     regularisations = (0.03, 0.3)
 
-    def _prepare(self) -> None:
+    def _prepare(self, start: Products | None) -> None:
         count, length = self.vectors.shape
         _check_pairs(min(count, length))
-        self._gram = None
-        if count <= 1.5 * length:
-            self._gram = gram = np.empty((count, count), np.float32)
-            self._rows = standard = self._standard(slice(None))
+        if count > 1.5 * length:
+            return
+        gram, known = start or (np.zeros((count, count), np.float32), 0)
+        self.products, self._rows = Products(gram, len(self.value_weights)), np.empty_like(self.vectors)
+        mean, scales = self._mean, self.scales
+        parallel_map(
+            lambda rows: np.multiply(self.vectors[rows] - mean, scales, out=self._rows[rows]), chunks(count, 16)
+        )
+        fresh = self._rows[:, sum(map(len, self.value_weights[:known])) :]
 
-            def fill(rows: slice) -> None:
-                gram[rows, : rows.stop] = standard[rows] @ standard[: rows.stop].T
-                gram[: rows.start, rows] = gram[rows, : rows.start].T
+        def fill(rows: slice) -> None:
+            gram[rows, : rows.stop] *= known / len(self.value_weights)
+            gram[rows, : rows.stop] += fresh[rows] @ fresh[: rows.stop].T
+            gram[: rows.start, rows] = gram[rows, : rows.start].T
 
-            parallel_map(fill, chunks(count, 256)[::-1])
+        parallel_map(fill, chunks(count, 256)[::-1])
 
     def fit(self, rows: Array, regularisation: float) -> Scorer:
-        balance, targets = self._balance(rows), self.targets[rows] - 1 / self.targets.shape[1]
-        if self._gram is None:
-            roots = np.sqrt(balance, dtype=np.float32)[:, None]
-            size = self.vectors.shape[1] + 1
-            system, sums = np.zeros((size, size), np.float32), np.zeros((size, targets.shape[1]))
-            for piece in chunks(len(rows), 1024):  # every fold's thread would hold a copy of all its rows
-                design = np.hstack([self._standard(rows[piece]) * roots[piece], roots[piece]])
-                for band in chunks(size, 512):
-                    system[band, : band.stop] += design[:, band].T @ design[:, : band.stop]
-                sums += design.T @ (targets[piece] * roots[piece]).astype(np.float32)
-            system[np.diag_indices_from(system)] += regularisation
-            solved = solve_positive(system, sums)
-            return self._folded(solved[:-1].T, solved[-1])
+        if self.products:
+            shares = self._shares(self.products.gram, rows, regularisation)
+            return self._folded(shares.T @ self._rows, shares.sum(axis=0))
+        roots, targets = np.sqrt(self._balance(rows), dtype=np.float32)[:, None], self._centred_targets(rows)
+        size = self.vectors.shape[1] + 1
+        system, sums = np.zeros((size, size), np.float32), np.zeros((size, targets.shape[1]))
+        for piece in chunks(len(rows), 1024):  # every fold's thread would hold a copy of all its rows
+            design = np.hstack([self._standard(rows[piece]) * roots[piece], roots[piece]])
+            for band in chunks(size, 512):
+                system[band, : band.stop] += design[:, band].T @ design[:, : band.stop]
+            sums += design.T @ (targets[piece] * roots[piece]).astype(np.float32)
+        system[np.diag_indices_from(system)] += regularisation
+        solved = solve_positive(system, sums)
+        return self._folded(solved[:-1].T, solved[-1])
+
+    def held_out_scores(self, rows: Array, regularisation: float, held: Array) -> Array:
+        if not self.products:
+            return super().held_out_scores(rows, regularisation, held)
+        return (self.products.gram[held] + 1) @ self._shares(self.products.gram, rows, regularisation)
+
+    def _shares(self, gram: Array, rows: Array, regularisation: float) -> Array:
+        """Each vector's part in each class's weights."""
         system = np.zeros((len(rows), len(rows)), np.float32)
         for band in chunks(len(rows), 128):  # the 1 is a constant feature, for the bias
-            np.add(self._gram[rows[band]].take(rows[: band.stop], axis=1), 1, out=system[band, : band.stop])
-        system[np.diag_indices_from(system)] += regularisation / balance
+            np.add(gram[rows[band]].take(rows[: band.stop], axis=1), 1, out=system[band, : band.stop])
+        system[np.diag_indices_from(system)] += regularisation / self._balance(rows)
         shares = np.zeros(self.targets.shape, np.float32)
-        shares[rows] = solve_positive(system, targets)
-        return self._folded(shares.T @ self._rows, shares.sum(axis=0))
+        shares[rows] = solve_positive(system, self._centred_targets(rows))
+        return shares
+
+    def _centred_targets(self, rows: Array) -> Array:
+        return self.targets[rows] - 1 / self.targets.shape[1]
 
 
 class LinearSVM(_LinearLearner):
@@ -207,7 +244,7 @@ class KernelSVM(Learner):
         self._kernel = kernel
         super().__init__(*arguments)
 
-    def _prepare(self) -> None:
+    def _prepare(self, start: Products | None) -> None:
         _check_pairs(len(self.vectors))
         if self.vectors.min() < 0:
             raise HandcraftError(f"the {self._kernel} kernel is for histograms, but this feature has negative values")

@@ -12,7 +12,7 @@ from handcraft.models.preprocessing import Part
 from handcraft.train.classify.learners import LEARNERS, LINEAR_LEARNERS, Learner
 from handcraft.train.classify.photos import Photos
 from handcraft.train.classify.recipes import RECIPE_FEATURES, Block, RecipeFeature, describe_photos
-from handcraft.train.classify.validation import Trial, choose, cross_validate, fit_images
+from handcraft.train.classify.validation import Trial, choose, cross_validate
 
 _SOLVED = 0.99  # no recipe can show a gain above this mean recall
 _ENOUGH = 15  # images in each class, on average: fewer without an error prove little
@@ -67,7 +67,9 @@ class ModelSelection:
     def fit(self, trial: Trial) -> Scorer:
         """The trial's scorer from all the images."""
         self._progress.status(f"{trial.recipe}: training on all images")
-        return fit_images(self.learner(trial.recipe), self._everyone, trial.views, trial.regularisation)
+        return self.learner(trial.recipe).fit(
+            np.flatnonzero(self._everyone[:, None] & trial.views), trial.regularisation
+        )
 
     def _suitable(self) -> Iterator[str]:
         """Texture first. Then colour, local defects and layout, each added to the best so far."""
@@ -102,12 +104,13 @@ class ModelSelection:
 
     def learner(self, recipe: str) -> Learner:
         if recipe not in self._last:
+            start = next((old.products for name, old in self._last.items() if recipe.startswith(f"{name}+")), None)
             self._last.clear()
             names = recipe.split("+")
             weights = [self._block(name).value_weights for name in names]
             joined, classes = self._joined(names), self._photos.classes.repeat(self._photos.views)
             vectors = joined.reshape(len(classes), -1)
-            self._last[recipe] = LEARNERS[self._classifier](vectors, weights, classes, self._photos.seed)
+            self._last[recipe] = LEARNERS[self._classifier](vectors, weights, classes, self._photos.seed, start)
         return self._last[recipe]
 
     def _joined(self, names: list[str]) -> Array:

@@ -9,7 +9,7 @@ import numpy as np
 
 from handcraft.kernels.buffers import Array
 from handcraft.kernels.threads import parallel_map
-from handcraft.learn.scorers import Scorer, softmax
+from handcraft.learn.scorers import softmax
 from handcraft.train.classify.calibration import class_weights, fit_inverse_temperature
 from handcraft.train.classify.learners import Learner
 from handcraft.train.classify.photos import Photos
@@ -50,24 +50,19 @@ class Trial:
         return (self.right + self.probabilities[np.arange(len(self.classes)), :, self.classes]).mean(axis=1) / 2
 
 
-def fit_images(learner: Learner, images: Array, views: Array, regularisation: float) -> Scorer:
-    """Fit to the views of the images that two masks choose."""
-    return learner.fit(np.flatnonzero(images[:, None] & views), regularisation)
-
-
 def cross_validate(recipe: str, learner: Learner, photos: Photos, folds: Array) -> list[Trial]:
     """The usual setting first. Mirror images usually help, but they may be what tells two classes apart."""
     everything = np.ones(photos.views, bool)
     settings = [(regularisation, everything) for regularisation in learner.regularisations]
     if photos.mirrored.any():
         settings.append((learner.regularisations[0], ~photos.mirrored))
-    vectors = learner.vectors.reshape(len(folds), photos.views, -1)
+    rows = np.arange(len(learner.vectors)).reshape(len(folds), photos.views)
     scores = np.empty((len(settings), len(folds), 2, len(photos.labels)), np.float32)
 
     def hold_out(job: tuple[int, int]) -> None:
         (regularisation, views), held = settings[job[0]], folds == job[1]
-        scorer = fit_images(learner, ~held, views, regularisation)
-        scores[job[0], held] = scorer.scores(vectors[held, :2].reshape(-1, vectors.shape[2])).reshape(held.sum(), 2, -1)
+        own = learner.held_out_scores(rows[~held[:, None] & views], regularisation, rows[held, :2].ravel())
+        scores[job[0], held] = own.reshape(held.sum(), 2, -1)
 
     parallel_map(hold_out, list(product(range(len(settings)), range(folds.max() + 1))))
     return [Trial(recipe, *setting, held, photos.classes) for setting, held in zip(settings, scores, strict=True)]
