@@ -1,9 +1,13 @@
 """The direct way through the codecs gives what Pillow gives, or leaves the file to it."""
 
+import gc
 import io
+import tracemalloc
 
+import imagecodecs
 import numpy as np
 import pytest
+import tifffile
 from PIL import Image
 
 import handcraft as hc
@@ -38,3 +42,37 @@ def test_a_truncated_file_is_refused(tmp_path, format):
     (tmp_path / "cut").write_bytes(saved("RGB", format)[:-300])
     with pytest.raises(hc.HandcraftError, match="truncated"):
         hc.read_image(tmp_path / "cut")
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
+def test_a_damaged_png_leaves_no_memory_behind(tmp_path, dtype):
+    content = bytearray(imagecodecs.png_encode(np.asarray(PHOTO.resize((500, 500))).astype(dtype)))
+    (tmp_path / "whole.png").write_bytes(content)
+    hc.read_image(tmp_path / "whole.png")
+    content[len(content) // 2 : len(content) // 2 + 999] = bytes(999)
+    (tmp_path / "damaged.png").write_bytes(content)
+    tracemalloc.start()
+    for _ in range(10):
+        with pytest.raises(hc.HandcraftError, match=r"damaged\.png"):
+            hc.read_image(tmp_path / "damaged.png")
+    gc.collect()
+    kept = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert kept < 3 * 500 * 500 * 3  # one buffer is kept for reuse
+
+
+def test_a_png_without_its_palette_is_refused(tmp_path):
+    content = saved("P", "PNG")
+    start = content.index(b"PLTE") - 4
+    (tmp_path / "bare.png").write_bytes(content[:start] + content[content.index(b"IDAT") - 4 :])
+    with pytest.raises(hc.HandcraftError, match=r"bare\.png: its palette is missing"):
+        hc.read_image(tmp_path / "bare.png")
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_tiff_whose_channels_differ_in_depth_is_refused_without_a_warning(tmp_path):
+    tifffile.imwrite(path := tmp_path / "odd.tif", np.asarray(PHOTO))
+    with tifffile.TiffFile(path, mode="r+b") as file:
+        file.pages.first.tags["BitsPerSample"].overwrite((16,) + (8,) * 2000)
+    with pytest.raises(hc.HandcraftError, match=r"odd\.tif"):
+        hc.read_image(path)

@@ -63,6 +63,8 @@ def read_photo(picture: Any, stream: BinaryIO, path: str) -> Stored:
 
 def upright_values(picture: Image.Image) -> Array:
     picture.load()  # turns a TIFF itself, and drops its tag
+    if picture.mode in ("P", "PA") and picture.palette is None:
+        raise HandcraftError("its palette is missing")
     if picture.mode.startswith("I") or picture.mode == "F":
         values = plain_numbers(np.asarray(picture))
     else:
@@ -133,6 +135,7 @@ def _deep_png(content: bytes, mode: str) -> tuple[Array, int | None]:
     else:
         from imagecodecs import png_decode
 
+        open_photo(io.BytesIO(content)).load()  # raises on damage, after which png_decode would never free its pixels
         values = png_decode(content)
     chunk = re.search(rb"\0\0\0[\1-\4]sBIT([\x08-\x0f])", content[: content.find(b"IDAT")])
     if not chunk:

@@ -34,7 +34,7 @@ def decode_plain(content: bytes, jpeg_side: int = _ANY_SIDE) -> Array | None:
             return values
         if size := _png_size(content):
             check_size(*size)
-            return imagecodecs.png_decode(content)
+            return imagecodecs.spng_decode(content)  # png_decode never frees the pixels of a damaged file
     except (RuntimeError, IndexError, struct.error):  # Pillow bears some damage, and names the rest
         pass
     return None

@@ -6,6 +6,7 @@ import re
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -24,6 +25,7 @@ _CHANNELS = dict.fromkeys((*_GREY, PHOTOMETRIC.PALETTE), 1) | {PHOTOMETRIC.RGB: 
 _PILLOW_MODES = {PHOTOMETRIC.SEPARATED: "CMYK", PHOTOMETRIC.YCBCR: "YCbCr", PHOTOMETRIC.CIELAB: "LAB"}
 _CHANNELS |= {photometric: Image.getmodebands(mode) for photometric, mode in _PILLOW_MODES.items()}
 _MOST_SAMPLES = 8
+_quietly = np.errstate(all="ignore")  # damaged tags overflow as they are parsed
 
 logging.getLogger("tifffile").addHandler(logging.NullHandler())  # the damage that matters is raised here
 
@@ -36,7 +38,7 @@ class Tiff:
 
     def pages(self) -> Iterator[Any]:
         file, count, seen = self._file, 0, set()
-        for page in file.pages:
+        for page in iter(partial(_quietly(next), iter(file.pages), None), None):
             if page.offset in seen:
                 raise HandcraftError("the file is damaged: its pages lead back to an earlier one")
             seen.add(page.offset)
@@ -106,7 +108,7 @@ class Tiff:
 @contextmanager
 def open_tiff(stream: BinaryIO) -> Iterator[Tiff]:
     # These makers' own layouts are read as plain pages, so that no other file is ever opened.
-    with tifffile.TiffFile(stream, name="image.tif", is_lsm=False, is_ndpi=False, is_scanimage=False) as file:
+    with _quietly(tifffile.TiffFile)(stream, name="image.tif", is_lsm=False, is_ndpi=False, is_scanimage=False) as file:
         if not file.pages:
             raise HandcraftError("the file is cut short or damaged: it has no page")
         yield Tiff(file)
