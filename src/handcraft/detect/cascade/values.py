@@ -137,23 +137,22 @@ def _wide_cells(table: Array, base: int, offsets: Array, first: int, count: int)
 
 
 @inline
-def _darker(cell: Lanes, centre: Lanes) -> Lanes:
-    """-1 or 0, in both bytes of a lane."""
-    return reinterpret(select(cell < centre, splat(-1, np.int16, LANES), 0), np.uint8)
+def _ones(table: Array) -> Lanes:
+    """1 in both bytes of a lane. Were it a constant, LLVM would load it and its multiples anew for every group."""
+    return splat(0x0101 * min(table.size, 1), np.int16, LANES)
 
 
 @inline
-def _compare_cells(top: tuple[Lanes, ...], middle: tuple[Lanes, ...], low: tuple[Lanes, ...]) -> tuple[Lanes, ...]:
-    """The code's low three bits plus 8, its next four, and its top one less 1. Doubling spares constants."""
+def _compare_cells(
+    top: tuple[Lanes, ...], middle: tuple[Lanes, ...], low: tuple[Lanes, ...], one: Lanes
+) -> tuple[Lanes, ...]:
+    """The code's low three bits, its next four, and its top one less 1, each in both bytes of a lane."""
     centre = middle[1]
-    bit = _darker(low[1], centre)
-    bit += bit + _darker(low[0], centre)
-    bit += bit + _darker(middle[0], centre)
-    byte = _darker(top[1], centre)
-    byte += byte + _darker(top[2], centre)
-    byte += byte + _darker(middle[2], centre)
-    byte += byte + _darker(low[2], centre)
-    return bit + 15, byte + 15, _darker(top[0], centre)
+    bit = select(middle[0] < centre, 0, one) + select(low[0] < centre, 0, one * 2) + select(low[1] < centre, 0, one * 4)
+    byte = select(low[2] < centre, 0, one) + select(middle[2] < centre, 0, one * 2)
+    byte += select(top[2] < centre, 0, one * 4) + select(top[1] < centre, 0, one * 8)
+    darker = select(top[0] < centre, splat(-1, np.int16, LANES), 0)
+    return reinterpret(bit, np.uint8), reinterpret(byte, np.uint8), reinterpret(darker, np.uint8)
 
 
 @inline
@@ -167,6 +166,7 @@ def narrow_lbp(table: Array, base: int, columns: Four, down: int, unsigned: bool
         _cells_between(_row_of_cells(table, base, columns), second),
         _cells_between(second, third),
         _cells_between(third, last),
+        _ones(table),
     )
 
 
@@ -174,12 +174,12 @@ def narrow_lbp(table: Array, base: int, columns: Four, down: int, unsigned: bool
 def wide_lbp(table: Array, base: int, offsets: Array, first: int, count: int) -> tuple[Lanes, ...]:
     top = _wide_cells(table, base, offsets, first, count)
     middle = _wide_cells(table, base, offsets, first + 12 * count, count)
-    return _compare_cells(top, middle, _wide_cells(table, base, offsets, first + 24 * count, count))
+    return _compare_cells(top, middle, _wide_cells(table, base, offsets, first + 24 * count, count), _ones(table))
 
 
 @inline
 def lbp_codes(fields: tuple[Lanes, ...]) -> Lanes:
-    return reinterpret((fields[0] & 7) | fields[1] << 3 | (~fields[2] & 128), np.int16) & 255
+    return reinterpret(fields[0] | fields[1] << 3 | (~fields[2] & 128), np.int16) & 255
 
 
 @inline
