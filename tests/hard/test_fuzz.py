@@ -1,5 +1,6 @@
 """A short seeded run of each of the fuzzer's targets, and the kinds of fault that longer runs found."""
 
+import io
 import json
 from dataclasses import replace
 from itertools import islice
@@ -20,7 +21,9 @@ def _tools(monkeypatch):
 
 
 @pytest.mark.kernel
-@pytest.mark.parametrize("target", ["cascade", "model", "index", "image", "vec", "annotations"])
+@pytest.mark.parametrize(
+    "target", ["cascade", "model", "index", "image", "video", "labels", "results", "vec", "annotations"]
+)
 def test_a_short_run_finds_nothing(target, tmp_path):
     from tools.fuzz.runner import cases
 
@@ -191,3 +194,12 @@ def test_a_kernels_width_fits_float32():
 
     with pytest.raises(hc.HandcraftError, match="width"):
         KernelMachine("intersection", 1e308, np.ones((1, 3)), Linear(np.ones((2, 1)), np.zeros(2)))
+
+
+@pytest.mark.parametrize("field", [{"frame": 1.5}, {"frame": "1"}, {"image": 3}, {"error": []}])
+def test_lines_with_fields_of_other_types_are_not_our_results(field):
+    from handcraft.batch.journal import RESULT_LINES, json_line
+
+    record = {"image": "a.mp4", "frame": 1, "detections": []}
+    assert RESULT_LINES.recognises(io.BytesIO(json_line(record)))
+    assert not RESULT_LINES.recognises(io.BytesIO(json_line(record | field)))

@@ -186,3 +186,22 @@ def test_a_foreign_or_damaged_file_is_left_alone(folder, content):
     with pytest.raises(hc.HandcraftError, match=FILE), open_store(folder):
         pass
     assert (folder / FILE).read_text() == content
+
+
+@pytest.mark.parametrize("damage", [{"width": None}, {"width": [1, 2]}, {"height": "48"}, {"file_name": 3}])
+def test_a_photo_with_a_damaged_size_or_name_is_refused(folder, damage):
+    Store(folder).edit(0, [box("1")], done=True)
+    content = json.loads((folder / FILE).read_text())
+    content["images"][0] |= damage
+    (folder / FILE).write_text(json.dumps(content))
+    with pytest.raises(hc.HandcraftError, match=f"{FILE}: it is damaged"):
+        Store(folder)
+
+
+def test_a_name_too_long_for_the_disk_is_a_missing_photo(folder):
+    (store := Store(folder)).edit(0, [box("1")], done=True)
+    store.edit(1, [box("2")], done=True)
+    content = json.loads((folder / FILE).read_text())
+    content["images"][0]["file_name"] = "a" * 999
+    (folder / FILE).write_text(json.dumps(content))
+    assert len(hc.read_dataset(folder).samples) == 1

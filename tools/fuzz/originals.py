@@ -14,11 +14,14 @@ from parts import bracket, example
 from PIL import ExifTags, Image
 
 import handcraft as hc
+from handcraft.batch.journal import json_line
 from handcraft.compat import opencv
 from handcraft.datasets.drawn import OUTLINES, draw_scene
 from handcraft.detect.frame import WindowLayout
 from handcraft.detect.hog.template import HogTemplate
 from handcraft.encode.pooling import Pooling
+from handcraft.label.boxes import IGNORED, OBJECT, REJECTED
+from handcraft.label.store import open_store
 from handcraft.learn.scorers import KERNELS, KernelMachine, Linear, Neighbours, Trees
 from handcraft.models.classifier import Validation
 from handcraft.models.preprocessing import Part, Preprocessing
@@ -125,6 +128,41 @@ def vecs(folder: Path) -> None:
     samples = b"".join(b"\0" + picture[:4, :6, 0].astype("<i2").tobytes() for picture in PICTURES)
     (folder / "0").mkdir()
     (folder / "0" / "crops.vec").write_bytes(struct.pack("<iihh", len(PICTURES), 24, 0, 0) + samples)
+
+
+def videos(folder: Path) -> None:
+    import av
+
+    kinds = {"mp4": "h264", "mkv": "h264", "ts": "mpeg2video", "avi": "mjpeg", "mov": "mpeg4", "webm": "libvpx"}
+    for suffix, codec in kinds.items():
+        (folder / suffix).mkdir()
+        with av.open(folder / suffix / f"clip.{suffix}", "w") as container:
+            stream: Any = container.add_stream(codec, 25)
+            coder = stream.codec_context
+            coder.width, coder.height, coder.pix_fmt = 96, 80, "yuvj420p" if codec == "mjpeg" else "yuv420p"
+            for picture in PICTURES:
+                container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, "rgb24")))
+            container.mux(stream.encode(None))
+
+
+def page_labels(folder: Path) -> None:
+    for name in "ab":
+        annotated.picture(folder / "0" / f"{name}.png")
+    boxes = [
+        {"id": f"{kind}{angle}", "label": "cat", "rectangle": [20, 18, 14, 8, angle], "kind": kind}
+        for kind, angle in ((OBJECT, 0), (OBJECT, 30), (IGNORED, 0), (REJECTED, 0))
+    ]
+    with open_store(folder / "0") as store:
+        store.edit(0, boxes, done=True)
+        store.edit(1, boxes[:2])
+
+
+def unfinished_runs(folder: Path) -> None:
+    """Lines for images, frames and an error. `targets` gives them the record of a run as it uses them."""
+    records: list[dict[str, Any]] = [{"image": "a.png", "detections": []}, {"image": "b.png", "error": "b.png: no"}]
+    records += [{"image": "c.mp4", "frame": frame, "time": frame / 25, "detections": []} for frame in range(3)]
+    (folder / "0").mkdir()
+    (folder / "0" / "found.jsonl").write_bytes(b"".join(map(json_line, records)))
 
 
 def annotations(folder: Path) -> None:

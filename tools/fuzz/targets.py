@@ -1,9 +1,11 @@
 """For each reader: its valid files, how they are changed, and what is done with whatever loads."""
 
+import json
 import math
 import warnings
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import chdir, suppress
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from random import Random
@@ -13,11 +15,14 @@ import numpy as np
 from PIL.Image import DecompressionBombWarning
 
 import handcraft as hc
+from handcraft.batch.journal import Journal
+from handcraft.batch.outcomes import Outcome
 from handcraft.compat import opencv
 from handcraft.datasets.labelled import read_labelled
 from handcraft.datasets.read import read_backgrounds
 from handcraft.io.images import load_image, preview_stored, read_header
-from handcraft.io.listing import is_stack
+from handcraft.io.listing import Listing, is_stack
+from handcraft.label.store import open_store
 from tools.fuzz import originals
 from tools.fuzz.mutations import mutate_binary, mutate_file, mutate_image, mutate_model
 
@@ -115,11 +120,48 @@ def _use_annotations(folder: Path) -> None:
         _check_dataset(hc.read_dataset(folder))
 
 
+def _use_video(folder: Path) -> None:
+    times = []
+    for frame in islice(hc.read_video(_inputs(folder)[0]), 20):
+        assert frame.pixels.dtype == np.uint8 and frame.pixels.shape[2:] in ((), (3,)), "its pixels are not standard"
+        times.append(frame.time)
+    assert times == sorted(times), "time runs backwards"
+
+
+def _use_page_labels(folder: Path) -> None:
+    with suppress(hc.HandcraftError):
+        _check_dataset(hc.read_dataset(folder))
+    with open_store(folder) as store:
+        json.dumps([store.labels(photo).boxes for photo in range(len(store.names))], allow_nan=False)
+        store.edit(1, done=True)
+        store.counts()
+    with open_store(folder):
+        pass
+
+
+def _use_unfinished_run(folder: Path) -> None:
+    with chdir(folder):
+        damaged = (path := Path("found.jsonl")).read_bytes()
+        path.unlink()
+        journal = partial(Journal, path, Listing(["a.png", "b.png", "c.mp4"]), {}, lambda _: True, whole_videos=False)
+        with suppress(KeyboardInterrupt), (first := journal()).writing() as write:
+            for each in first.remaining():
+                write(Outcome(each.path, {"image": str(each.path), "detections": []}, None, True))
+            raise KeyboardInterrupt
+        path.write_bytes(damaged)
+        with (second := journal()).writing():
+            assert all(type(each.first_frame) is int for each in second.remaining()), "a frame has no number"
+            assert all(isinstance(error, str) for error in second.errors), "an error is not text"
+
+
 TARGETS = {
     "cascade": Target(originals.cascades, mutate_file, _use_cascade),
     "model": Target(originals.models, mutate_model, _use_model),
     "index": Target(originals.indexes, mutate_model, _use_model),
     "image": Target(originals.images, mutate_image, _use_image),
+    "video": Target(originals.videos, mutate_image, _use_video),
+    "labels": Target(originals.page_labels, mutate_file, _use_page_labels),
+    "results": Target(originals.unfinished_runs, mutate_file, _use_unfinished_run),
     "vec": Target(originals.vecs, mutate_binary, _use_vec),
     "annotations": Target(originals.annotations, mutate_file, _use_annotations),
 }

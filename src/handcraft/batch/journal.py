@@ -25,6 +25,7 @@ from handcraft.io.listing import Listing
 _START = b'{"image": '
 _RESULTS = {"detections", "score", "matches", "error"}
 _FIELDS = _RESULTS | {"image", "frame", "time", "label", "anomalous", "counts"}
+_READ_BACK = {"image": str, "frame": int, "error": str}
 _STAMP = 8  # bytes
 _PIECE = 1 << 20
 
@@ -44,6 +45,8 @@ def _holds_results(file: BinaryIO) -> bool:
         except (ValueError, RecursionError):
             return False
         if not (_RESULTS & record.keys() and record.keys() <= _FIELDS and json_line(record) == line):
+            return False
+        if any(type(record[name]) is not kind for name, kind in _READ_BACK.items() if name in record):
             return False
     return True
 

@@ -7,9 +7,11 @@ from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from handcraft.core.arguments import require, whole_number
 from handcraft.core.errors import HandcraftError
 from handcraft.core.files import FileKind, write_file
 from handcraft.datasets.formats.revisions import UNFINISHED
+from handcraft.io.image_file import MAX_PIXELS
 from handcraft.io.text import read_json
 from handcraft.label.boxes import REJECTED, Box, checked_box, checked_label, from_coco, to_coco
 
@@ -101,7 +103,11 @@ def _photos(content: dict[str, Any], classes: dict[Any, str], *, done: bool) -> 
         boxes[annotation["image_id"]].append(from_coco(annotation, classes[annotation["category_id"]]))
     photos = {}
     for image in images:
-        size = image["width"], image["height"]
+        size = (
+            whole_number("width", image["width"], 1, MAX_PIXELS),
+            whole_number("height", image["height"], 1, MAX_PIXELS),
+        )
+        require(isinstance(image["file_name"], str), "a photo's name is not text")
         rejected = (checked_box(fields, size) for fields in image.get(REJECTED, []))
         photos[image["file_name"]] = PhotoLabels(size, (*boxes[image["id"]], *rejected), done)
     return photos

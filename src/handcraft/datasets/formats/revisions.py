@@ -4,6 +4,7 @@ It is COCO whose `images` and `annotations` hold only finished photos, so that n
 boxes. The others are under `unfinished`, in the same form.
 """
 
+import os
 from pathlib import Path
 
 from handcraft.core.errors import HandcraftError
@@ -26,7 +27,8 @@ class _ExactFinder(ImageFinder):
 
     def record(self, format: str, place: str, file: Path, name: object, *, own_stem: bool = False) -> RawSample:
         image = file.parent / str(name)
-        found, fault = (image, "") if image.is_file() else (None, f"{place}: cannot find the image {name}")
+        exists = os.path.isfile(image)  # noqa: PTH113 (a Path raises if its name is too long)
+        found, fault = (image, "") if exists else (None, f"{place}: cannot find the image {name}")
         return RawSample(format, place, found, fault, file=file, origin=file)
 
 
