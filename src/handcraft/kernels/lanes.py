@@ -84,6 +84,20 @@ def put(array: Any, index: Any, value: Any) -> Any:
 
 
 @_primitive
+def prefetch(array: Any, index: Any) -> Any:
+    """Start fetching the cache line of an element, which need not lie inside the array."""
+
+    def emit(context: Any, builder: Any, values: Any, place: Any) -> Any:
+        data = context.make_array(array)(context, builder, values).data
+        address = builder.gep(data, [context.cast(builder, place, index, types.intp)])
+        address = builder.bitcast(address, ir.IntType(8).as_pointer())
+        call_llvm(builder, "llvm.prefetch.p0", ir.VoidType(), address, _I32(0), _I32(3), _I32(1))
+        return context.get_dummy_value()
+
+    return types.none, emit
+
+
+@_primitive
 def splat(value: Any, dtype: Any, count: Any) -> Any:
     """`value` as `dtype` in each of `count` lanes."""
     vector = Vector(dtype.instance_type, count.literal_value)

@@ -8,7 +8,7 @@ import numpy as np
 
 from handcraft.kernels.buffers import Array, frozen
 from handcraft.kernels.compile import kernel
-from handcraft.kernels.lanes import at, bits, count_ones, lane, load, lowest_bit, put
+from handcraft.kernels.lanes import at, bits, count_ones, lane, load, lowest_bit, prefetch, put
 from handcraft.search.keypoints import WORDS, Keypoints, KeypointTable
 
 _LANES = 8
@@ -80,7 +80,9 @@ def _vote(
         signature = signatures[0, point]
         for visit in range(words.shape[1]):
             word = words[point, visit]
+            ahead = starts[at(words, min(point * words.shape[1] + visit + 1, words.size - 1))] - starts[word]
             for start in range(starts[word], starts[word + 1], _LANES):
+                prefetch(kept, start + ahead)  # the next word's list, which no processor could foresee
                 distances = count_ones(load(kept, start, _LANES) ^ signature)
                 close = bits(distances <= _REACH) & (1 << min(starts[word + 1] - start, _LANES)) - 1
                 while close:

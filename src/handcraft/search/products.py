@@ -4,10 +4,11 @@ import numpy as np
 
 from handcraft.kernels.buffers import Array, frozen
 from handcraft.kernels.compile import inline, kernel
-from handcraft.kernels.lanes import Lanes, convert, load, multiply_pairs, splat, total
+from handcraft.kernels.lanes import Lanes, convert, load, multiply_pairs, prefetch, splat, total
 from handcraft.kernels.threads import chunks, parallel_map
 
 LANES = 16  # the length of a vector is a multiple of this
+_AHEAD = 1024  # bytes
 _SHARE = 1 << 22  # products in one thread's share of the work
 
 
@@ -52,6 +53,9 @@ def _multiply(left: Array, right: Array, first: int, stop: int, products: Array)
     # Four rows share each load from `left`; the last may repeat. Far apart, they are four streams that memory foresees.
     for a in range(first, first + quarter):
         b, c, d = min(a + quarter, stop - 1), min(a + 2 * quarter, stop - 1), min(a + 3 * quarter, stop - 1)
+        for start in range(_AHEAD, _AHEAD + length, 64):
+            for row in (a, b, c, d):
+                prefetch(right, row * length + start)
         for row in range(len(left)):
             sum_a = sum_b = sum_c = sum_d = splat(0, np.int32, 8)
             for start in range(0, length, LANES):
