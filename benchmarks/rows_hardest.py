@@ -5,6 +5,7 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
+import cv2
 import numpy as np
 from PIL import Image
 from skimage import feature
@@ -15,6 +16,7 @@ from benchmarks.harness import DATA, Row, photo
 from benchmarks.inputs import write_jpegs
 from benchmarks.rows_commands import handcraft, opencv
 from benchmarks.rows_lbp import equal_but_for_ties
+from handcraft.compat import opencv as opencv_compat
 from handcraft.compat import skimage
 from handcraft.datasets.dataset import Sample
 from handcraft.evaluation.boxes import score_detections
@@ -36,7 +38,22 @@ def scoring(boxes, images=20):
     return Row(f"Score {images} images of {boxes:,} boxes", lambda: score_detections(found, samples).summary())
 
 
+def regions(path, smallest, largest, count=300):
+    """As in a search for eyes in faces: views of a photo, of ever other sizes."""
+    random, image = np.random.default_rng(0), photo(640, 480)
+    places = np.hstack([random.integers(0, 350, (count, 2)), random.integers(smallest, largest, (count, 2))])
+    views = [image[y : y + height, x : x + width] for x, y, width, height in places]
+    ours, peer = (
+        partial(lambda cascade: [cascade.detectMultiScale(view) for view in views], each.CascadeClassifier(str(path)))
+        for each in (opencv_compat, cv2)
+    )
+    job = f"`{path.stem}`, {count} regions of {smallest} to {largest} pixels"
+    return Row(job, ours, "OpenCV", peer, lambda *found: all(map(rows_cascades.same_boxes, *found)))
+
+
 def calls(work):
+    for sides in (30, 60), (60, 120):
+        yield regions(rows_cascades.STOCK / "haarcascade_eye.xml", *sides)
     for name in "64×64", "640×480":
         colour = photo(*rows_sizes.SIZES[name], colour=True)
         if name == "64×64":

@@ -88,6 +88,8 @@ def split_rows(region: Region, window_height: int, step: int, pixels: int) -> li
     """Cut a region into bands of about `pixels` pixels, which overlap so that each window lies in exactly one."""
     left, top, columns, rows = region
     positions = (rows - window_height) // step + 1
+    if positions > 0 and columns * rows <= pixels:
+        return [(left, top, columns, (positions - 1) * step + window_height)]
     wanted = max(pixels // columns, 6 * window_height) // step
     each = -(-positions // max(1, round(positions / wanted)))
     firsts = range(0, positions, max(each, 1))

@@ -1,6 +1,8 @@
 """OpenCV's way through the pyramid, as a plan for our scanner: its scales, steps, rounding and lost rows."""
 
 from functools import lru_cache
+from itertools import accumulate, repeat
+from operator import mul
 from typing import NamedTuple
 
 import numpy as np
@@ -43,19 +45,26 @@ def _place(hits: Array, scales: Array, width: int, height: int, unit: float, box
 
 
 @lru_cache(maxsize=256)
-def _plan(size: Size, cascade: Cascade, factor: float, smallest: Size, largest: Size) -> _Plan:
-    window, fitting, scale = cascade.window, [], 1.0
-    while scale < 2**31 and round(window[0] * scale) <= size[0] and round(window[1] * scale) <= size[1]:
-        fitting.append(scale)
-        scale *= factor
-        if len(fitting) > MAX_SCALES:
-            raise HandcraftError(f"scaleFactor {factor!r} would give more than {MAX_SCALES:,} scales")
-    scales = np.array(fitting, np.float32)
-    if not fitting:
-        return _Plan(CascadeScan((), cascade), scales)
+def _scales(window: Size, factor: float, count: int, smallest: Size, largest: Size) -> Array:
+    """Those of the first `count` whose windows are within the limits, or else the nearest to `smallest`."""
+    scales = np.array(list(accumulate(repeat(factor, count - 1), mul, initial=1.0)), np.float32)
     boxes = np.rint(np.array(window, np.float32) * scales[:, None]).astype(np.float64)
-    kept = ((boxes >= smallest) & (boxes <= (largest if all(largest) else size))).all(axis=1)
-    scales = scales[kept] if kept.any() else scales[[((boxes - smallest) ** 2).sum(axis=1).argmin()]]
+    kept = ((boxes >= smallest) & (boxes <= largest)).all(axis=1)
+    return scales[kept] if kept.any() else scales[[((boxes - smallest) ** 2).sum(axis=1).argmin()]]
+
+
+@lru_cache(maxsize=1024)
+def _plan(size: Size, cascade: Cascade, factor: float, smallest: Size, largest: Size) -> _Plan:
+    window, count, scale = cascade.window, 0, 1.0
+    while scale < 2**31 and round(window[0] * scale) <= size[0] and round(window[1] * scale) <= size[1]:
+        count, scale = count + 1, scale * factor
+        if count > MAX_SCALES:
+            raise HandcraftError(f"scaleFactor {factor!r} would give more than {MAX_SCALES:,} scales")
+    if not count:
+        return _Plan(CascadeScan((), cascade), np.zeros(0, np.float32))
+    if not all(largest):  # the image's size; cut to what can matter, so that many sizes share their scales
+        largest = min(size[0], int(window[0] * scale / factor) + 2), min(size[1], int(window[1] * scale / factor) + 2)
+    scales = _scales(window, factor, count, smallest, largest)
     sizes = np.rint(np.array(size, np.float32) / scales[:, None]).astype(int).tolist()
     stripes = max(1, -(-(sizes[0][0] - window[0] + 1) // 32))
     levels = []

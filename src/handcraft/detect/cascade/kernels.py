@@ -278,7 +278,7 @@ def _scan_bands(
     reached: Array | None,
     resizing: tuple[Array, Array],
 ) -> int:
-    """Scan bands (level width, level height, left, top, columns, rows, start in the table), and count the hits."""
+    """Scan bands (level width and height, left, top, columns, rows, start in the table, level); count the hits."""
     layout, pixels = geometry.layout, work.pixels
     width, height = program.window
     step, stride, pitch = layout.step, layout.step * layout.plane * layout.tables, geometry.pitch

@@ -42,6 +42,7 @@ class Prepared(NamedTuple):
     corners: Array
     tables: int
     unit: float  # of the last stage's sum
+    largest_tree: int  # in nodes
 
 
 def pack_layout(window: tuple[int, int], step: int, tables: int) -> Layout:
@@ -102,7 +103,8 @@ def prepare(cascade: Cascade) -> Prepared:
         cascade.cumulative,
     )
     subsets = frozen(cascade.subsets[order]) if cascade.method == "lbp" else None
-    return Prepared(program, subsets, np.concatenate([corners, rim], dtype=np.int32), tables, float(units[-1]))
+    corners = np.concatenate([corners, rim], dtype=np.int32)
+    return Prepared(program, subsets, corners, tables, float(units[-1]), int(cascade.places.max()) + 1)
 
 
 def _least_sums(cascade: Cascade, leaves: Array, stages: Array) -> Array:
@@ -113,9 +115,12 @@ def _least_sums(cascade: Cascade, leaves: Array, stages: Array) -> Array:
     return np.repeat(stages[stage, PASS_MARK] - (most[cascade.stage_ends - 1][stage] - most), sizes)
 
 
-@lru_cache(maxsize=256)
-def corner_offsets(cascade: Cascade, layout: Layout) -> Array:
-    """Two rows: each corner's offset in a table of this layout, and in a pack."""
+@lru_cache(maxsize=64)
+def corner_offsets(cascade: Cascade, layouts: tuple[Layout, ...]) -> Array:
+    """Two rows for each layout: each corner's offset in a table of it, and in a pack."""
     corners = prepare(cascade).corners
-    packed = pack_layout(cascade.window, layout.step, layout.tables).offsets(corners) * LANES
-    return frozen([layout.offsets(corners), packed], np.int32)
+    packs = (pack_layout(cascade.window, layout.step, layout.tables) for layout in layouts)
+    rows = [
+        (layout.offsets(corners), pack.offsets(corners) * LANES) for layout, pack in zip(layouts, packs, strict=True)
+    ]
+    return frozen(rows, np.int32)

@@ -1,12 +1,13 @@
 """Scanning a pyramid with a cascade: the levels are cut into jobs of about equal size, which threads share."""
 
 from functools import lru_cache
+from operator import mul
 from typing import NamedTuple
 
 import numpy as np
 
-from handcraft.detect.cascade.corners import NAME, Layout
-from handcraft.detect.cascade.kernels import QUEUE, TILE_ROWS, Geometry, Work, locate_hits, scan_jobs
+from handcraft.detect.cascade.corners import Layout
+from handcraft.detect.cascade.kernels import QUEUE, TILE_ROWS, Work, locate_hits, scan_jobs
 from handcraft.detect.cascade.model import Cascade
 from handcraft.detect.cascade.program import corner_offsets, pack_layout, prepare
 from handcraft.detect.cascade.stages import GROUPS, SECTIONS, Groups
@@ -18,13 +19,14 @@ from handcraft.kernels.buffers import Array, frozen, per_thread, round_up, scrat
 
 _JOB_PIXELS = 300_000
 _SMALL = 60_000  # pixels in all levels, for which waking a thread gains nothing
+_BAND, _JOB = 8, 10  # the numbers in a row
 _NO_ROWS = frozen(np.zeros((0, 4)), np.int64)
 
 
 class _Job(NamedTuple):
     octave: int
-    geometry: Geometry
-    bands: Array  # as `scan_jobs` takes them, then the level's index
+    layout: Layout
+    bands: slice
 
 
 class _Needs(NamedTuple):
@@ -40,18 +42,12 @@ class CascadeScan:
     """A cascade's scan of some levels, planned once: on a small image, planning takes longer than scanning."""
 
     def __init__(self, levels: tuple[Level, ...], cascade: Cascade, *, skip: bool = False) -> None:
-        program, subsets, _, tables, self.unit = prepare(cascade)
-        self._jobs, needs = _plan_jobs(levels, cascade.window, tables, skip)
-        self._needs = needs, len(program.stages), int(program.nodes[:, NAME].max()) // 2 + 1
-        layouts = list(dict.fromkeys(job.geometry.layout for job in self._jobs))
-        offsets = frozen([corner_offsets(cascade, layout) for layout in layouts])
-        bands = frozen(np.concatenate([np.zeros((0, 8), np.int64), *(job.bands for job in self._jobs)]))
-        self._tables = bands, offsets, tuple(program), subsets
-        rows, end = [], 0
-        for _, (layout, pack_shape, pitch, _), own in self._jobs:
-            rows.append((end, end := end + len(own), layouts.index(layout), *layout, *pack_shape, pitch, skip))
-        self._rows = frozen(rows, np.int64)
-        self._at_once = len({job.octave for job in self._jobs}) == 1 and bands[:, 4] @ bands[:, 5] < _SMALL
+        program, subsets, _, tables, self.unit, largest_tree = prepare(cascade)
+        self._jobs, self._bands, self._rows, layouts, needs = _plan_jobs(levels, cascade.window, tables, skip)
+        self._needs = needs, len(program.stages), largest_tree
+        self._tables = self._bands, corner_offsets(cascade, layouts), tuple(program), subsets
+        area = sum(level.region[2] * level.region[3] for level in levels)
+        self._at_once = area < _SMALL and len({job.octave for job in self._jobs}) == 1
 
     def __call__(self, pyramid: Pyramid, most: int | None = None) -> Hits:
         """The windows that pass every stage, each with its last stage's sum; or only the best `most` of them."""
@@ -69,11 +65,11 @@ class CascadeScan:
     def _run(self, pyramid: Pyramid, job: int, rows: Array) -> Array:
         """The hits of the jobs in `rows[job:]`."""
         source, parts = pyramid.octave(self._jobs[job].octave)[0], []
-        buffers, starts, sums = per_thread(_buffers, pyramid.size[0], self._needs)
+        buffers, starts, sums = per_thread(_buffers, pyramid.size[0] | 255, self._needs)
         while job < len(rows):
             job, count = scan_jobs(source, rows, job, *self._tables, *buffers)
             if count:
-                _, (layout, *_), bands = self._jobs[job]
+                layout, bands = self._jobs[job].layout, self._bands[self._jobs[job].bands]
                 parts.append(np.empty((count, 4), np.int64))
                 locate_hits(starts, sums, starts[:count].argsort(), bands, layout.step, layout.stride, parts[-1])
             job += 1
@@ -108,33 +104,41 @@ def _buffers(source_width: int, sizes: tuple[_Needs, int, int]) -> tuple[tuple, 
 @lru_cache(maxsize=64)
 def _plan_jobs(
     levels: tuple[Level, ...], window: tuple[int, int], tables: int, skip: bool
-) -> tuple[list[_Job], _Needs]:
-    """Small levels share a job and a table, so that their survivors fill packs together."""
+) -> tuple[list[_Job], Array, Array, tuple[Layout, ...], _Needs]:
+    """The jobs; their bands and their rows, as `scan_jobs` takes them; the layouts that those number; and the needs.
+
+    Small levels share a job and a table, so that their survivors fill packs together.
+    """
 
     def bands_of(level: Level) -> list[Region]:
         fits = level.region[2] >= window[0] and level.region[3] >= window[1]
         return split_rows(level.region, window[1], level.step, _JOB_PIXELS) if fits else []
 
-    jobs = [
-        _job(levels[bands[0][0]], [(*levels[at].size, *region, 0, at) for at, region in bands], window, tables, skip)
-        for bands in gather_bands(levels, bands_of, _JOB_PIXELS // 2)
-    ]
-    return [job for job, _ in jobs], _Needs(*map(max, zip((0, 0, 0, 0), *(needs for _, needs in jobs), strict=True)))
-
-
-def _job(
-    level: Level, bands: list[tuple[int, ...]], window: tuple[int, int], tables: int, skip: bool
-) -> tuple[_Job, _Needs]:
-    columns = max(band[4] for band in bands)
-    # Few distinct widths keep the offsets cached, and an odd number of cache lines spreads the rows over the cache.
-    layout = Layout(level.step, round_up(columns // level.step + LANES, 192) + 32, tables)
-    pack = pack_layout(window, level.step, tables)
-    end = (window[1] + 1) * pack.stride * LANES
-    placed = []
-    for band in bands:
-        placed.append((*band[:6], end, band[7]))
-        end += (band[5] + 1) * layout.stride
-    pitch = round_up(columns + 4 * LANES, 64)
-    geometry = Geometry(layout, ((window[1] + 1) * level.step * tables, pack.plane), pitch, skip)
-    needs = _Needs(pitch, (max(band[5] for band in bands) + 1) * pitch, end, sum(band[4] * band[5] for band in bands))
-    return _Job(level.octave, geometry, frozen(placed, np.int64)), needs
+    jobs, bands, rows = [], list[int](), list[int]()
+    layouts, needs = dict[Layout, int](), (0, 0, 0, 0)
+    for listed in gather_bands(levels, bands_of, _JOB_PIXELS // 2):
+        (octave, *_, step), first = levels[listed[0][0]], len(bands) // _BAND
+        _, _, widths, heights = zip(*[region for _, region in listed], strict=True)
+        # Few distinct widths keep the offsets cached, and an odd number of cache lines spreads the rows over the cache.
+        layout, pack = (
+            Layout(step, round_up(max(widths) // step + LANES, 192) + 32, tables),
+            pack_layout(window, step, tables),
+        )
+        end, stride, pitch = (window[1] + 1) * pack.stride * LANES, layout.stride, round_up(max(widths) + 4 * LANES, 64)
+        for index, region in listed:
+            bands += (*levels[index].size, *region, end, index)
+            end += (region[3] + 1) * stride
+        jobs.append(_Job(octave, layout, slice(first, first + len(listed))))
+        number, pack_rows = layouts.setdefault(layout, len(layouts)), (window[1] + 1) * step * tables
+        rows += (first, first + len(listed), number, *layout, pack_rows, pack.plane, pitch, skip)
+        own = pitch, (max(heights) + 1) * pitch, end, sum(map(mul, widths, heights))
+        needs = tuple(map(max, needs, own))  # type: ignore[assignment]
+    # Regions of many sizes then share a few sets of buffers.
+    needs = _Needs(needs[0], *(round_up(size, 1 << max(size.bit_length() - 2, 16)) for size in needs[1:]))
+    return (
+        jobs,
+        frozen(bands, np.int64).reshape(-1, _BAND),
+        frozen(rows, np.int64).reshape(-1, _JOB),
+        tuple(layouts),
+        needs,
+    )
