@@ -110,3 +110,16 @@ def test_all_of_it_holds_on_a_generic_processor_with_bounds_checks():
     command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", __file__]
     done = subprocess.run(command, env=environment, capture_output=True, text=True)
     assert not done.returncode, done.stdout
+
+
+@kernel
+def _wide_look_up(table, places, found):
+    lanes.prefetch(table, 1 << 40)
+    store(found, 0, lanes.look_up(load(table, 0, 64), load(places, 0, 64)))
+
+
+def test_each_sixteen_of_64_indices_read_their_own_table_and_a_stray_prefetch_is_harmless():
+    random = np.random.default_rng(0)
+    table, places = random.integers(0, 256, 64, np.uint8), random.integers(0, 16, 64, np.uint8)
+    _wide_look_up(table, places, found := np.zeros(64, np.uint8))
+    np.testing.assert_array_equal(found, table[np.arange(64) // 16 * 16 + places])

@@ -1,16 +1,22 @@
+import zlib
+
 import numpy as np
 import pytest
 from skimage import data as pictures
 
 from handcraft.core.errors import HandcraftError
 from handcraft.evaluation.retrieval import average_precision, mean_average_precision
+from handcraft.kernels.buffers import frozen
 from handcraft.learn.ranking import best_first
 from handcraft.search.crops import is_crop
 from handcraft.search.diffusion import diffuse
 from handcraft.search.geometry import check_geometry
+from handcraft.search.histograms import HistogramTable
 from handcraft.search.inverted import InvertedIndex
 from handcraft.search.keypoints import Keypoints, KeypointTable
 from handcraft.search.products import dot_products, inverse_lengths
+from handcraft.search.sources import fingerprint
+from handcraft.search.vectors import AppearanceTable, VectorTable
 
 pytestmark = pytest.mark.kernel
 
@@ -91,3 +97,15 @@ def test_a_crop_is_not_a_second_shot(photos):
     moved[20:100, 30:110] = part[30:110, 15:95]
     assert is_crop(part, whole)
     assert not any(is_crop(*pair) for pair in [(whole, part), (moved, whole), (whole, whole), (part * 0, whole)])
+
+
+@pytest.mark.parametrize("kind", [KeypointTable, VectorTable, AppearanceTable, HistogramTable])
+def test_learning_gives_the_descriptions_that_describing_would(kind):
+    photos = [frozen(pictures.astronaut()[:300]), frozen(pictures.chelsea())]
+    table, descriptions = kind.learn(photos, 0)
+    np.testing.assert_equal(descriptions, [table.describe(photo) for photo in photos])
+
+
+def test_a_fingerprint_is_the_one_that_stored_indexes_hold():
+    pixels = frozen(pictures.chelsea())
+    assert fingerprint(pixels) == zlib.adler32(pixels.data, pixels.shape[1]) >> 1 << 32 | zlib.crc32(pixels.data)

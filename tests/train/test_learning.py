@@ -6,12 +6,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.svm import LinearSVC
 
+import handcraft as hc
 from handcraft.detect.cascade.samples import Packer
-from handcraft.detect.cascade.values import WIDENING
+from handcraft.detect.cascade.values import LANES, WIDENING
 from handcraft.learn.boosting import resample
 from handcraft.learn.cholesky import solve_positive
 from handcraft.learn.svm import fit_svm
 from handcraft.learn.tree_boosting import arrange, boost_trees, find_leaves
+from handcraft.train.classify.learners import Ridge
 from handcraft.train.detect.stumps import StumpSearch, feature_pool, feature_values, goes_left
 
 pytestmark = pytest.mark.kernel
@@ -96,3 +98,26 @@ def test_a_nearly_singular_system_is_solved_from_its_lower_triangle(size):
     alike = 1 + 0.003 * np.eye(size)  # as from copies of one image
     expected = np.linalg.solve(alike, targets)
     np.testing.assert_allclose(solve_positive(alike.astype("f4"), targets), expected, atol=0.02 * abs(expected).max())
+
+
+@given(st.integers(3, 40), st.integers(3, 40))
+def test_packs_hold_each_patchs_integral_table_whatever_its_size(width, height):
+    random, pack = np.random.default_rng(width), Packer()
+    patches, which = random.integers(0, 256, (9, height, width), np.uint8), random.integers(9, size=64)
+    pack(patches, which[::-1])  # the next call fills the same memory
+    packs = pack(patches, which)
+    tables = packs.tables.reshape(64 // LANES, height + 1, -1, LANES).transpose(0, 3, 1, 2).reshape(64, height + 1, -1)
+    expected = np.array([hc.integral(patch) for patch in patches[which]]).astype(np.int16)
+    np.testing.assert_array_equal(tables[..., : width + 1], expected)
+    spreads = (width - 2) * (height - 2) * patches[which, 1:-1, 1:-1].std(axis=(1, 2))
+    np.testing.assert_allclose(packs.gains * WIDENING * spreads, spreads > 0, rtol=1e-6)
+
+
+def test_ridge_may_start_from_the_products_of_its_first_features_and_validate_on_them():
+    random, weights, classes = np.random.default_rng(0), [np.ones(90), np.ones(40), np.ones(70)], np.arange(60) % 3
+    vectors = (random.normal(size=(60, 200)) * random.uniform(0.1, 5, 200) + classes[:, None]).astype(np.float32)
+    start = Ridge(vectors[:, :130], weights[:2], classes, 0).products
+    rows, held = np.arange(45), np.arange(45, 60)
+    expected = Ridge(vectors, weights, classes, 0).fit(rows, 0.3).scores(vectors[held])
+    scores = Ridge(vectors, weights, classes, 0, start).held_out_scores(rows, 0.3, held)
+    np.testing.assert_allclose(scores, expected, atol=1e-4)
