@@ -24,9 +24,7 @@ def dead_leaves(random: np.random.Generator, side: int = 256) -> Array:
     """Overlapping shapes of all sizes, whose edges and corners have much the same statistics as a photo's."""
     picture = Image.new("RGB", (side, side))
     pen = ImageDraw.Draw(picture)
-    radii, sides = np.minimum(4 / np.sqrt(1 - random.random((_LEAVES, 1))), side / 4), random.integers(3, 9, _LEAVES)
-    turns = np.exp(2j * np.pi * (np.arange(8) / sides[:, None] + random.random((_LEAVES, 1))))
-    corners = (radii * turns + random.uniform(0, side, (_LEAVES, 2)).view(complex)).view(float).tolist()
-    for outline, count, colour in zip(corners, sides, random.integers(256, size=(_LEAVES, 3)).tolist(), strict=True):
-        pen.polygon(outline[: 2 * count], tuple(colour))
+    for radius in np.minimum(4 / np.sqrt(1 - random.random(_LEAVES)), side / 4):
+        circle, colour = (*random.uniform(0, side, 2), radius), tuple(random.integers(256, size=3))
+        pen.regular_polygon(circle, int(random.integers(3, 9)), random.uniform(0, 360), colour)
     return frozen(np.asarray(picture))
