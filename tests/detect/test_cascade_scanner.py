@@ -1,5 +1,7 @@
 """The scanner against OpenCV's own boxes."""
 
+import weakref
+
 import cv2
 import numpy as np
 import pytest
@@ -10,6 +12,8 @@ from skimage import data as pictures
 
 import handcraft as hc
 from handcraft.compat.opencv import CascadeClassifier
+from handcraft.detect.pyramid import Pyramid
+from handcraft.opencv.cascade_reader import read_cascade
 from handcraft.opencv.grouping import group_boxes
 from handcraft.opencv.scan_plan import opencv_hits
 
@@ -118,3 +122,17 @@ def test_a_loaded_cascade_gives_opencvs_default_boxes():
     assert len(found) > 0
     assert listed(corners) == listed(cv2.CascadeClassifier(str(path)).detectMultiScale(PHOTO))
     assert ((found.scores >= 0.5) & (found.scores < 1)).all()
+
+
+def test_a_huge_scale_factor_scans_one_level(lenient):
+    boxes = [lenient[0].detectMultiScale(PHOTO[:60, :60], factor, 0) for factor in (1e308, 100)]
+    assert listed(boxes[0]) == listed(boxes[1]) != []
+
+
+def test_cascades_that_are_loaded_for_one_image_each_do_not_pile_up(tmp_path):
+    (path := tmp_path / "small.xml").write_text(random_cascade(0, True, (6, 6), stages=1))
+    cascades = weakref.WeakSet()
+    for _ in range(200):
+        cascades.add(cascade := read_cascade(path))
+        opencv_hits(Pyramid(PHOTO[None, :20, :20]), cascade, 1.5, (0, 0), (0, 0))
+    assert len(cascades) <= 128

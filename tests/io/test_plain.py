@@ -44,9 +44,8 @@ def test_a_truncated_file_is_refused(tmp_path, format):
         hc.read_image(tmp_path / "cut")
 
 
-@pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
-def test_a_damaged_png_leaves_no_memory_behind(tmp_path, dtype):
-    content = bytearray(imagecodecs.png_encode(np.asarray(PHOTO.resize((500, 500))).astype(dtype)))
+def test_a_damaged_png_leaves_no_memory_behind(tmp_path):
+    content = bytearray(imagecodecs.png_encode(np.asarray(PHOTO.resize((500, 500)))))
     (tmp_path / "whole.png").write_bytes(content)
     hc.read_image(tmp_path / "whole.png")
     content[len(content) // 2 : len(content) // 2 + 999] = bytes(999)

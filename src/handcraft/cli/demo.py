@@ -69,6 +69,7 @@ def _show(folder: Path) -> None:
         pool = None
         if thread_count() > 1:  # most of a first run is compiling, which takes one core in each process
             pool = stack.enter_context(multiprocessing.get_context("spawn").Pool(1, _in_background, [thread_count()]))
+            pool.apply_async(demo_steps.start_compiler)
         write_samples(folder)
         if pool:
             later = pool.apply_async(flaws, [folder])
@@ -84,11 +85,6 @@ def _in_background(threads: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     sys.stderr = io.StringIO()
     set_threads(threads)
-    import numpy as np
-
-    from handcraft.image.planes import to_planes
-
-    to_planes(np.zeros((1, 1, 3), np.uint8), colour=True)  # starts the compiler while the images are being drawn
 
 
 def _is_ours(folder: Path) -> bool:

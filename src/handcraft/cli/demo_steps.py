@@ -3,10 +3,18 @@
 from collections import Counter
 from pathlib import Path
 
+import numpy as np
+
 import handcraft as hc
 from handcraft.datasets.drawn import PART_SCALES
+from handcraft.image.planes import to_planes
 from handcraft.io.picture_writer import save_picture
 from handcraft.models.load import BUNDLED
+
+
+def start_compiler() -> None:
+    """Its first kernel takes a second longer, which can pass while the images are being drawn."""
+    to_planes(np.zeros((1, 1, 3), np.uint8), colour=True)
 
 
 def find_face(folder: Path) -> list[str]:

@@ -39,7 +39,8 @@ class Detections:
     def empty(cls, *, turned: bool = False) -> "Detections":
         found = object.__new__(cls)  # the checks would take as long as scanning a thumbnail does
         vars(found).update(boxes=np.zeros((0, 4)), scores=np.zeros(0), labels=np.zeros(0, "U1"))
-        vars(found).update(rectangles=np.zeros((0, 5)) if turned else None, source=None)
+        if turned:
+            vars(found).update(rectangles=np.zeros((0, 5)))
         return found
 
     @property

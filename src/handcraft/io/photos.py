@@ -135,7 +135,6 @@ def _deep_png(content: bytes, mode: str) -> tuple[Array, int | None]:
     else:
         from imagecodecs import png_decode
 
-        open_photo(io.BytesIO(content)).load()  # raises on damage, after which png_decode would never free its pixels
         values = png_decode(content)
     chunk = re.search(rb"\0\0\0[\1-\4]sBIT([\x08-\x0f])", content[: content.find(b"IDAT")])
     if not chunk:

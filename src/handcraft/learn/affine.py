@@ -36,7 +36,7 @@ class Affine:
 
 @kernel
 def _multiply(points: Array, panels: Array, result: Array) -> None:
-    """Six rows of one panel at a time, which fills AVX2's registers. The last row stands in for missing ones."""
+    """Six rows of one panel at a time, in twelve registers. The last row stands in for missing ones."""
     count, inputs = points.shape
     width, last = result.shape[1], count - 1
     for a in range(0, count, 6):

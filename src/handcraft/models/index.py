@@ -179,7 +179,7 @@ class Index(Model):
             )
         with workers(cluster) as spread:
             new = describe_sources(
-                Learned(self._tables),
+                Learned(self._tables, {}),
                 sources,
                 list(map(file_stamp, sources)),
                 total,

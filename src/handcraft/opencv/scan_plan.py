@@ -1,6 +1,7 @@
 """OpenCV's way through the pyramid, as a plan for our scanner: its scales, steps, rounding and lost rows."""
 
-from functools import lru_cache
+from collections.abc import Callable
+from functools import lru_cache, partial
 from itertools import accumulate, repeat
 from operator import mul
 from typing import NamedTuple
@@ -28,7 +29,7 @@ def opencv_hits(
     pyramid: Pyramid, cascade: Cascade, factor: float, smallest: Size, largest: Size, most: int | None = None
 ) -> tuple[Array, Array]:
     """The int32 boxes (x, y, w, h) that OpenCV would go on to group, and their last stage's sums; the best `most`."""
-    plan = _plan(pyramid.size, cascade, factor, smallest, largest)
+    plan = _planner(cascade)(pyramid.size, factor, smallest, largest)
     if not len(hits := plan.scan.rows(pyramid, most)):
         return NO_GROUPS.boxes, NO_GROUPS.scores
     boxes, scores = np.empty((len(hits), 4), np.int32), np.empty(len(hits))
@@ -53,17 +54,22 @@ def _scales(window: Size, factor: float, count: int, smallest: Size, largest: Si
     return scales[kept] if kept.any() else scales[[((boxes - smallest) ** 2).sum(axis=1).argmin()]]
 
 
-@lru_cache(maxsize=1024)
-def _plan(size: Size, cascade: Cascade, factor: float, smallest: Size, largest: Size) -> _Plan:
-    window, count, scale = cascade.window, 0, 1.0
+@lru_cache(maxsize=32)
+def _planner(cascade: Cascade) -> Callable[[Size, float, Size, Size], _Plan]:
+    """Many plans are kept, but few cascades: some programs load theirs again for each image."""
+    return lru_cache(maxsize=1024)(partial(_plan, cascade))
+
+
+def _plan(cascade: Cascade, size: Size, factor: float, smallest: Size, largest: Size) -> _Plan:
+    window, count, scale, last = cascade.window, 0, 1.0, 1.0
     while scale < 2**31 and round(window[0] * scale) <= size[0] and round(window[1] * scale) <= size[1]:
-        count, scale = count + 1, scale * factor
+        count, last, scale = count + 1, scale, scale * factor
         if count > MAX_SCALES:
             raise HandcraftError(f"scaleFactor {factor!r} would give more than {MAX_SCALES:,} scales")
     if not count:
         return _Plan(CascadeScan((), cascade), np.zeros(0, np.float32))
     if not all(largest):  # the image's size; cut to what can matter, so that many sizes share their scales
-        largest = min(size[0], int(window[0] * scale / factor) + 2), min(size[1], int(window[1] * scale / factor) + 2)
+        largest = min(size[0], int(window[0] * last) + 2), min(size[1], int(window[1] * last) + 2)
     scales = _scales(window, factor, count, smallest, largest)
     sizes = np.rint(np.array(size, np.float32) / scales[:, None]).astype(int).tolist()
     stripes = max(1, -(-(sizes[0][0] - window[0] + 1) // 32))

@@ -32,7 +32,7 @@ class Described(NamedTuple):
 
 class Learned(NamedTuple):
     tables: Mapping[str, Table]
-    described: Mapping[int, Outcome] = {}  # of the sources that were learned from, by their places
+    described: Mapping[int, Outcome]  # of the sources that were learned from, by their places
 
 
 def learn_tables(

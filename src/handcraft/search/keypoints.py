@@ -92,7 +92,7 @@ class KeypointTable(Table):
         return self._encode(_find(self.detector, pixels))
 
     def _encode(self, found: Descriptors) -> Keypoints:
-        first, second, signs = np.split(self._map.padded(found.values), [CENTRES, 2 * CENTRES], axis=1)
+        first, second, signs = np.split(self._map(found.values), [CENTRES, 2 * CENTRES], axis=1)
         words = _best_two(first)[:, :, None] * CENTRES + _best_two(second)[:, None, :]
         steps = np.column_stack([found.positions / PIXELS_PER_STEP, np.log2(found.sizes) * STEPS_PER_OCTAVE])
         frames = np.column_stack([steps.clip(0, 255), np.rint(found.angles * 128 / np.pi) % 256])

@@ -1,7 +1,7 @@
 """Features as the corners that they read from an integral table.
 
-Tables hold sums modulo 65,536, so that sixteen windows fit one AVX2 register. That is exact for a feature whose value
-fits 16 bits, as most do. A wider feature adds up pieces of at most 257 pixels in 32 bits.
+Tables hold sums modulo 65,536, so that a group of windows fits one vector register. That is exact for a feature whose
+value fits 16 bits, as most do. A wider feature adds up pieces of at most 257 pixels in 32 bits.
 """
 
 from typing import NamedTuple

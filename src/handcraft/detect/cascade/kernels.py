@@ -252,14 +252,17 @@ def scan_jobs(
 ) -> tuple[int, int]:
     """Scan jobs from `first` on until one has hits. Gives the job that it stopped at, and the number of its hits.
 
-    A job is its first and end band, its row of `offsets`, and its `Geometry`. One call does a whole thumbnail.
+    A job is its first and end band, its row of `offsets` if that has several, and its `Geometry`.
+    One call does a whole thumbnail.
     """
     program, work, groups = Program(*settings), Work(*buffers), Groups(*lists)  # named, they take longer to pass
     for index in range(first, len(jobs)):
         start, end, row, step, plane, tables, pack_rows, pack_plane, pitch, skip = jobs[index]
         geometry = Geometry(Layout(step, plane, tables), (pack_rows, pack_plane), pitch, skip != 0)
         own = bands[start:end]
-        count = _scan_bands(source, own, program, subsets, offsets[row], geometry, work, groups, reached, resizing)
+        count = _scan_bands(
+            source, own, program, subsets, offsets[row % len(offsets)], geometry, work, groups, reached, resizing
+        )
         if count:
             return index, count
     return len(jobs), 0

@@ -115,7 +115,7 @@ def _least_sums(cascade: Cascade, leaves: Array, stages: Array) -> Array:
     return np.repeat(stages[stage, PASS_MARK] - (most[cascade.stage_ends - 1][stage] - most), sizes)
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=128)
 def corner_offsets(cascade: Cascade, layouts: tuple[Layout, ...]) -> Array:
     """Two rows for each layout: each corner's offset in a table of it, and in a pack."""
     corners = prepare(cascade).corners

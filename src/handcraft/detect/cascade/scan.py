@@ -44,8 +44,8 @@ class CascadeScan:
     def __init__(self, levels: tuple[Level, ...], cascade: Cascade, *, skip: bool = False) -> None:
         program, subsets, _, tables, self.unit, largest_tree = prepare(cascade)
         self._jobs, self._bands, self._rows, layouts, needs = _plan_jobs(levels, cascade.window, tables, skip)
-        self._needs = needs, len(program.stages), largest_tree
-        self._tables = self._bands, corner_offsets(cascade, layouts), tuple(program), subsets
+        self._needs, self._program = (needs, len(program.stages), largest_tree), (tuple(program), subsets)
+        self._cascade, self._layouts = cascade, layouts
         area = sum(level.region[2] * level.region[3] for level in levels)
         self._at_once = area < _SMALL and len({job.octave for job in self._jobs}) == 1
 
@@ -57,17 +57,21 @@ class CascadeScan:
     def rows(self, pyramid: Pyramid, most: int | None) -> Array:
         """The same as rows of level, x, y, and the sum in multiples of `unit`."""
         if self._at_once:
-            return best_hits(self._run(pyramid, 0, self._rows), most)
-        pyramid.octave(max((job.octave for job in self._jobs), default=0))  # before threads ask for it together
-        jobs = range(len(self._jobs))
-        return gather_hits(lambda job: self._run(pyramid, job, self._rows[: job + 1]), jobs, _NO_ROWS, most)
+            return best_hits(self._run(pyramid, 0, self._rows, self._layouts), most)
 
-    def _run(self, pyramid: Pyramid, job: int, rows: Array) -> Array:
-        """The hits of the jobs in `rows[job:]`."""
+        def run(job: int) -> Array:
+            return self._run(pyramid, job, self._rows[: job + 1], (self._jobs[job].layout,))
+
+        pyramid.octave(max((job.octave for job in self._jobs), default=0))  # before threads ask for it together
+        return gather_hits(run, range(len(self._jobs)), _NO_ROWS, most)
+
+    def _run(self, pyramid: Pyramid, job: int, rows: Array, layouts: tuple[Layout, ...]) -> Array:
+        """The hits of the jobs in `rows[job:]`, which have these layouts."""
         source, parts = pyramid.octave(self._jobs[job].octave)[0], []
+        offsets = corner_offsets(self._cascade, layouts)  # they may be megabytes, so no plan keeps them
         buffers, starts, sums = per_thread(_buffers, pyramid.size[0] | 255, self._needs)
         while job < len(rows):
-            job, count = scan_jobs(source, rows, job, *self._tables, *buffers)
+            job, count = scan_jobs(source, rows, job, self._bands, offsets, *self._program, *buffers)
             if count:
                 layout, bands = self._jobs[job].layout, self._bands[self._jobs[job].bands]
                 parts.append(np.empty((count, 4), np.int64))
