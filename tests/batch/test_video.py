@@ -196,3 +196,13 @@ def test_a_deep_grey_video_with_a_title_in_latin_1_keeps_its_levels(tmp_path):
         file.mux([*stream.encode(frame), *stream.encode(None)])
     (tmp_path / "a.mkv").write_bytes((tmp_path / "a.mkv").read_bytes().replace(b"cam?ra", b"cam\xe9ra"))
     assert next(hc.read_video(tmp_path / "a.mkv")).pixels.ravel().tolist() == list(range(256))
+
+
+def test_a_colour_space_that_ffmpeg_cannot_convert_is_named(tmp_path):
+    with av.open(path := tmp_path / "odd.mkv", "w") as container:
+        stream = container.add_stream("h264", 25, {"x264-params": "colormatrix=YCgCo"})
+        stream.codec_context.width = stream.codec_context.height = 32
+        container.mux(stream.encode(av.VideoFrame.from_ndarray(np.zeros((32, 32, 3), np.uint8), "rgb24")))
+        container.mux(stream.encode(None))
+    with pytest.raises(hc.HandcraftError, match=r"odd\.mkv: FFmpeg cannot turn its frames into RGB"):
+        np.asarray(next(hc.read_video(path)))

@@ -81,8 +81,16 @@ class VideoFrame:
 class _Decoded(NamedTuple):
     frame: Any
     turn: Turn
+    path: PathLike
 
     def values(self) -> Array:
+        try:
+            return self._converted()
+        except OSError:
+            space = f"{self.frame.format.name}, colour space {int(self.frame.colorspace)}"
+            raise HandcraftError(f"{self.path}: FFmpeg cannot turn its frames into RGB ({space})") from None
+
+    def _converted(self) -> Array:
         from handcraft.image.packing import without_padding
 
         frame = self.frame
@@ -157,7 +165,7 @@ def container_frames(
     turn, aspect = None, stream.sample_aspect_ratio or Fraction(1)
     for number, (time, frame) in enumerate(_timed(_decoded(av, container, packets, stream, path), stream)):
         turn = turn or _turn_of(av, frame)
-        yield VideoFrame(number, time, 1 / aspect if turn.swap else aspect, _Decoded(frame, turn))
+        yield VideoFrame(number, time, 1 / aspect if turn.swap else aspect, _Decoded(frame, turn, path))
     if turn is None:
         raise HandcraftError(f"{path}: holds no frames")
 
