@@ -17,6 +17,7 @@ from videos import moving_face, write_video
 
 import handcraft as hc
 from handcraft import cluster
+from handcraft.search import filling
 
 
 @contextmanager
@@ -94,6 +95,7 @@ def test_a_killed_worker_changes_nothing_and_a_killed_scheduler_loses_nothing(ph
 
 def test_a_scheduler_without_workers_or_none_at_all_is_named(photos, tmp_path, monkeypatch):
     monkeypatch.setattr(cluster, "WAIT_FOR_WORKERS_SECONDS", 0.1)
+    monkeypatch.setattr(filling, "SAMPLE", 1)  # those are described here
     with (
         dask_cluster(tmp_path / "cluster", 0) as (address, _),
         pytest.warns(hc.HandcraftWarning, match="waiting"),
@@ -107,8 +109,16 @@ def test_a_scheduler_without_workers_or_none_at_all_is_named(photos, tmp_path, m
 
 def test_a_worker_with_another_handcraft_is_refused(photos, address, monkeypatch):
     monkeypatch.setattr(cluster, "_build", lambda: "other")
+    monkeypatch.setattr(filling, "SAMPLE", 1)
     with pytest.raises(hc.HandcraftError, match="a worker has another handcraft"):
         hc.Index.build("photos/more", "intersection", cluster=address)
+
+
+def test_images_beyond_those_learned_from_are_described_alike_by_workers(photos, address, monkeypatch):
+    monkeypatch.setattr(filling, "SAMPLE", 1)
+    here, there = (hc.Index.build("photos/more", cluster=each) for each in (None, address))
+    assert len(here) > 1
+    assert here.search("photos/b.bmp") == there.search("photos/b.bmp")
 
 
 def test_a_workers_warnings_reach_the_user(photos, address):
