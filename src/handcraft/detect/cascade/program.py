@@ -28,7 +28,7 @@ class Program(NamedTuple):
     weights: Array
     thresholds: Array
     stages: Array
-    least_sums: Array  # for each node, the sum after its tree below which its stage cannot be passed
+    bounds: Array  # see `_bounds`
     deep: bool  # whether its trees are so large that most groups miss most nodes
     window: tuple[int, int]
     rim: tuple[int, int]  # the first corner and the number of pieces of the window less its rim
@@ -77,11 +77,11 @@ def prepare(cascade: Cascade) -> Prepared:
     packing = cells * max(cells / _CACHED_CELLS, 1) ** 2 / _CELLS_PER_FEATURE[cascade.method]
     stages[:, REPACK] = np.minimum(LANES * _STAGES_AHEAD * sizes / (packing + _STAGES_AHEAD * sizes), LANES // 2)
 
-    if len(cascade.tree_ends) < len(
-        nodes
-    ):  # a lane holds an even leaf value, or the odd name of the node that it has reached
+    deep = len(nodes) >= _DEEP * len(cascade.tree_ends)
+    if len(cascade.tree_ends) < len(nodes):
+        # A lane holds an even leaf value, or the odd name of the node that it has reached.
         nodes[:, [node.LEFT, node.RIGHT]] = np.where(cascade.children > 0, 2 * cascade.children + 1, leaves)
-        nodes[:, node.NAME] = 2 * cascade.places + 1
+        nodes[:, node.NAME] = (2 * cascade.places + 1) * (deep | (cascade.places > 0))  # all lanes reach a name of 0
         nodes[cascade.tree_ends - 1, node.LAST] = 1
         order = np.arange(len(nodes))
     else:
@@ -95,8 +95,8 @@ def prepare(cascade: Cascade) -> Prepared:
         frozen(cascade.weights[order]),
         frozen(cascade.thresholds[order]),
         frozen(stages),
-        frozen(_least_sums(cascade, leaves, stages), np.int32),
-        bool(len(nodes) >= _DEEP * len(cascade.tree_ends)),
+        frozen(_bounds(cascade, leaves, stages), np.int32),
+        deep,
         cascade.window,
         (len(corners), len(rim) // 4),
         max_gain(cascade.window, cascade.min_deviation) / np.float32(WIDENING),
@@ -107,12 +107,22 @@ def prepare(cascade: Cascade) -> Prepared:
     return Prepared(program, subsets, corners, tables, float(units[-1]), int(cascade.places.max()) + 1)
 
 
-def _least_sums(cascade: Cascade, leaves: Array, stages: Array) -> Array:
-    sizes = np.diff(cascade.tree_ends, prepend=0)
-    best = np.where(cascade.children > 0, -(2**30), leaves).max(axis=1)
-    most = np.cumsum(np.maximum.reduceat(best, cascade.tree_ends - sizes), dtype=np.int64)  # up to each tree
-    stage = np.searchsorted(cascade.stage_ends, np.arange(len(sizes)), "right")
-    return np.repeat(stages[stage, PASS_MARK] - (most[cascade.stage_ends - 1][stage] - most), sizes)
+def _bounds(cascade: Cascade, leaves: Array, stages: Array) -> Array:
+    """For each node, the sums before its tree up to which the stage must fail, and from which it must pass.
+
+    The second is out of reach where the sum itself is wanted: as a score, or for the next stage to start from.
+    """
+    sizes, is_leaf = np.diff(cascade.tree_ends, prepend=0), cascade.children == 0
+    stage = cascade.stage_ends.searchsorted(np.arange(len(sizes)), "right")
+
+    def from_here_on(values: Array) -> Array:
+        """The most that a tree and the later ones of its stage add, even if some are passed over."""
+        most = np.maximum.reduceat((values * is_leaf).max(axis=1).clip(0), cascade.tree_ends - sizes).astype(np.int64)
+        return most.cumsum()[cascade.stage_ends[stage] - 1] - most.cumsum() + most
+
+    marks, wanted = stages[stage, PASS_MARK], cascade.cumulative | (stage == len(stages) - 1)
+    sure = np.where(wanted, 2**31 - 1, marks + from_here_on(-leaves))
+    return np.column_stack([marks - from_here_on(leaves) - 1, sure]).repeat(sizes, axis=0)
 
 
 @lru_cache(maxsize=128)

@@ -20,7 +20,7 @@ from handcraft.detect.cascade.values import (
 )
 from handcraft.kernels.buffers import Array
 from handcraft.kernels.compile import inline
-from handcraft.kernels.lanes import Lanes, at, bits, load, lowest_bit, put, select, splat, store
+from handcraft.kernels.lanes import Lanes, at, bits, convert, load, lowest_bit, put, select, splat, store
 
 GROUPS = 64  # at most, in a list: a word has a bit for each
 # The sections of `Groups.numbers`: each lane's sum; where the pack's windows came from; for each group, a bit for each
@@ -56,7 +56,7 @@ def _decide(
         store(numbers, SUMS + slot, load(numbers, SUMS + slot, LANES) + (left & outcomes[0]))
     else:
         chosen = select(left < 0, outcomes[0], outcomes[1])
-        if name > 1:
+        if name:
             chosen = select(load(reached, slot, LANES) == name, chosen, load(reached, slot, LANES))
         store(reached, slot, chosen)
 
@@ -128,13 +128,24 @@ def _lbp_node(
 
 
 @inline
-def _list_visitors(groups: Groups, place: int, count: int) -> range:
+def _enter_tree(groups: Groups, reached: Array, count: int, hopeless: int, sure: int) -> None:
+    """Send to a deep tree's root only the windows whose fate in this stage is still open."""
+    numbers, visitors = groups.numbers, 0
+    for index in range(count):
+        slot = at(numbers, LISTED + 2 * index)
+        sums = load(numbers, SUMS + slot, LANES)
+        live = lives(numbers, slot) & reaching(sums, hopeless + 1)
+        set_lives(numbers, slot, live)
+        store(reached, slot, convert(sums < sure, np.int32))
+        visitors |= 1 << index if live & ~reaching(sums, sure) else 0
+    put(groups.visitors, 0, visitors)
+
+
+@inline
+def _list_visitors(groups: Groups, place: int) -> range:
     """Deep in a tree, most groups have no live window at a node."""
     numbers, visitors, end = groups.numbers, at(groups.visitors, place), WAITING
     put(groups.visitors, place, 0)
-    if place == 0:
-        for index in range(count):
-            visitors |= np.int64(lives(numbers, at(numbers, LISTED + 2 * index)) != 0) << index
     put(groups.visitors, len(groups.visitors) - 1, visitors)
     while visitors:
         store(numbers, end, load(numbers, LISTED + 2 * lowest_bit(visitors), 2))
@@ -158,14 +169,10 @@ def _send_to_children(groups: Groups, reached: Array, left: int, right: int) -> 
 
 
 @inline
-def _end_tree(program: Program, numbers: Array, reached: Array, node: int, count: int) -> None:
-    """Add the leaves that were reached. After a deep tree it pays to drop the windows that can no longer pass."""
+def _add_leaves(numbers: Array, reached: Array, count: int) -> None:
     for index in range(LISTED, LISTED + 2 * count, 2):
         slot = at(numbers, index)
-        sums = load(numbers, SUMS + slot, LANES) + load(reached, slot, LANES)
-        store(numbers, SUMS + slot, sums)
-        if program.deep:
-            set_lives(numbers, slot, lives(numbers, slot) & reaching(sums, at(program.least_sums, node)))
+        store(numbers, SUMS + slot, load(numbers, SUMS + slot, LANES) + load(reached, slot, LANES))
 
 
 @inline
@@ -187,7 +194,9 @@ def add_nodes(
     for node in nodes:
         name, listed = at(program.nodes, node * NODE + NAME), range(LISTED, LISTED + 2 * count, 2)
         if reached is not None and program.deep:
-            listed = _list_visitors(groups, name >> 1, count)
+            if name == 1:
+                _enter_tree(groups, reached, count, at(program.bounds, 2 * node), at(program.bounds, 2 * node + 1))
+            listed = _list_visitors(groups, name >> 1)
         pairs = at(program.nodes, node * NODE + PAIRS)
         if subsets is None:
             if pairs == 1:  # with a constant, each gets a loop of its own
@@ -204,4 +213,4 @@ def add_nodes(
         if reached is not None and program.deep and (left | right) & 1:
             _send_to_children(groups, reached, left, right)
         if reached is not None and at(program.nodes, node * NODE + LAST):
-            _end_tree(program, numbers, reached, node, count)
+            _add_leaves(numbers, reached, count)
