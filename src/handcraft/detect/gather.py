@@ -25,6 +25,13 @@ def gather_hits(run: Callable[[T], Array], jobs: Sequence[T], empty: Array, most
     return np.concatenate(parts)
 
 
+def join_hits(parts: Sequence[Array], empty: Array) -> Array:
+    """A small image mostly gives one part or none, which needs no copy."""
+    if len(parts) > 1:
+        return np.concatenate(parts)
+    return parts[0] if parts else empty
+
+
 def best_hits(rows: Array, most: int | None) -> Array:
     """In their own order. Of equal ones, the first are kept."""
     return rows if most is None or len(rows) <= most else rows[np.sort(best_first(rows[:, -1], most))]

@@ -12,7 +12,7 @@ from handcraft.detect.cascade.model import Cascade
 from handcraft.detect.cascade.program import corner_offsets, pack_layout, prepare
 from handcraft.detect.cascade.stages import GROUPS, SECTIONS, Groups
 from handcraft.detect.cascade.values import LANES
-from handcraft.detect.gather import best_hits, gather_hits
+from handcraft.detect.gather import best_hits, gather_hits, join_hits
 from handcraft.detect.pyramid import NO_HITS, Hits, Level, Pyramid, gather_bands, split_rows
 from handcraft.image.resize import Region, resize_buffers
 from handcraft.kernels.buffers import Array, frozen, per_thread, round_up, scratch
@@ -77,7 +77,7 @@ class CascadeScan:
                 parts.append(np.empty((count, 4), np.int64))
                 locate_hits(starts, sums, starts[:count].argsort(), bands, layout.step, layout.stride, parts[-1])
             job += 1
-        return _NO_ROWS if not parts else parts[0] if len(parts) == 1 else np.concatenate(parts)
+        return join_hits(parts, _NO_ROWS)
 
 
 def _buffers(source_width: int, sizes: tuple[_Needs, int, int]) -> tuple[tuple, Array, Array]:

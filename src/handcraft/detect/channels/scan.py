@@ -9,7 +9,7 @@ import numpy as np
 from handcraft.detect.channels.compute import CELL, MARGIN, channel_count, fill_channels, sums_buffer
 from handcraft.detect.channels.model import SoftCascade
 from handcraft.detect.channels.slide import PackedTrees, slide
-from handcraft.detect.gather import MOST_GATHERED, gather_hits
+from handcraft.detect.gather import MOST_GATHERED, gather_hits, join_hits
 from handcraft.detect.pyramid import NO_HITS, Hits, Level, Pyramid, gather_bands, split_columns, split_rows
 from handcraft.image.resize import Region, resize_buffers, resize_region
 from handcraft.kernels.buffers import Array, frozen, per_thread, round_up, scratch
@@ -46,8 +46,7 @@ class ForestScan:
     def __call__(self, pyramid: Pyramid) -> list[Hits]:
         forests = len(self._forests)
         if self._few_jobs is not None:
-            parts = [rows for job in self._few_jobs if len(rows := self._run(pyramid, job))]
-            found = parts[0] if len(parts) == 1 else np.concatenate(parts) if parts else _NO_ROWS
+            found = join_hits([rows for job in self._few_jobs if len(rows := self._run(pyramid, job))], _NO_ROWS)
         else:
             jobs = _plan_jobs(self._levels, self._window, _JOB_PIXELS if thread_count() > 1 else _LONE_JOB_PIXELS)
             pyramid.octave(max((job.octave for job in jobs), default=0))  # before threads ask for it together

@@ -54,9 +54,7 @@ def fit_familiar_range(learner: Learner, parts: Sequence[Part], photos: Photos, 
 
 def _scales(learner: Learner) -> Array:
     """A value that hardly varies in training, such as the share of a colour that never occurs, tells the most."""
-    mean, pieces = learner.vectors.mean(axis=0), chunks(len(learner.vectors), 256)
-    squares = sum(np.square(learner.vectors[rows] - mean).sum(axis=0, dtype=float) for rows in pieces)
-    variances = squares * np.square(learner.scales) / len(learner.vectors) + 1e-12
+    variances = learner.variances * np.square(learner.scales) + 1e-12
     weights = 1 / (variances + _LEAST_VARIANCE * variances.mean())
     return (learner.scales * np.sqrt(weights * variances.sum() / (weights @ variances))).astype(np.float32)
 

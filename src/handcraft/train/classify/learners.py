@@ -71,15 +71,17 @@ class Learner(ABC):
         return self.vectors.mean(axis=0, dtype=float).astype(np.float32)
 
     @cached_property
-    def scales(self) -> Array:
-        """Each feature gets an equal share of a total variance of 1."""
+    def variances(self) -> Array:
         mean, pieces = self._mean, chunks(len(self.vectors), 64)
         squares = sum(
             parallel_stream(lambda rows: np.square(self.vectors[rows] - mean).sum(axis=0, dtype=float), pieces)
         )
-        variances = np.split(
-            squares / len(self.vectors), np.cumsum([len(weights) for weights in self.value_weights[:-1]])
-        )
+        return np.divide(squares, len(self.vectors))
+
+    @cached_property
+    def scales(self) -> Array:
+        """Each feature gets an equal share of a total variance of 1."""
+        variances = np.split(self.variances, np.cumsum([len(weights) for weights in self.value_weights[:-1]]))
         scales = [
             weights / np.sqrt(max(own @ weights**2, 1e-12) * len(self.value_weights))
             for weights, own in zip(self.value_weights, variances, strict=True)
